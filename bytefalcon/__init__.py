@@ -1,0 +1,1 @@
+"""ByteFalcon: small private models that rewrite text the way your examples do."""

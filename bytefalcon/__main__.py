@@ -1,0 +1,5 @@
+"""`python -m bytefalcon`."""
+
+from bytefalcon.cli.main import main
+
+raise SystemExit(main())

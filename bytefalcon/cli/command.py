@@ -1,0 +1,53 @@
+"""What a command is, and the checks that flag values share."""
+
+import argparse
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from bytefalcon.files import Report
+
+Number = TypeVar("Number", int, float)
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    help: str
+    flags: Callable[[argparse.ArgumentParser], None]
+    run: Callable[[argparse.Namespace], Report]
+    summary: Callable[[Report], str]  # For a person: a few lines that end with the next thing to type.
+    prints_text: bool = False  # `run` writes its own stdout unless given --json; the summary goes to stderr.
+    status: Callable[[Report], int] = lambda report: 0
+
+
+def number(
+    kind: type[Number], low: float, high: float = math.inf, ends: str = "[]"
+) -> Callable[[str], Number]:
+    """An argparse type for numbers in an interval; a round bracket in `ends` leaves that end out."""
+
+    def parse(text: str) -> Number:
+        try:
+            value = kind(text)
+        except ValueError:
+            pass
+        else:
+            above = value > low if ends[0] == "(" else value >= low
+            below = value < high if ends[1] == ")" else value <= high
+            if above and below and abs(value) != math.inf:
+                return value
+        wanted = f"{'above' if ends[0] == '(' else 'at least'} {low}"
+        if high != math.inf:
+            wanted += f" and {'below' if ends[1] == ')' else 'at most'} {high}"
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a {'whole ' * (kind is int)}number that is {wanted}"
+        )
+
+    return parse
+
+
+positive_int = number(int, 1)
+count = number(int, 0)
+positive_float = number(float, 0, ends="(]")
+share = number(float, 0, 1)

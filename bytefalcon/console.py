@@ -1,0 +1,55 @@
+"""Notes and progress for the person watching. All of it goes to stderr, so stdout stays parseable."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+SECONDS_BETWEEN_LOG_LINES = 15.0
+
+Update = Callable[[float, str], None]
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}:{rest:02d}"
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Update]:
+    """Yield `update(share_done, detail)`: a bar on a terminal, an occasional line in a log."""
+    if not sys.stderr.isatty():
+        yield _log_lines(title)
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    columns = (
+        TextColumn(title),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as bar:
+        task = bar.add_task("", total=1.0)
+        yield lambda share, detail: bar.update(task, completed=share, description=detail)
+
+
+def _log_lines(title: str) -> Update:
+    last = time.monotonic()
+
+    def update(share: float, detail: str) -> None:
+        nonlocal last
+        if time.monotonic() - last >= SECONDS_BETWEEN_LOG_LINES:
+            last = time.monotonic()
+            note(f"{title} {share:.0%} {detail}".rstrip())
+
+    return update

@@ -1,0 +1,1 @@
+"""Scores, always beside those of leaving the text alone."""

@@ -1,0 +1,142 @@
+"""Writes that land whole or not at all, locks, and hashes."""
+
+import glob
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from filelock import FileLock, Timeout
+
+from bytefalcon.errors import UserError
+
+Report = dict[str, Any]
+
+LOCK_WAIT_SECONDS = 2.0
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat()
+
+
+def sha256_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_json(path: Path) -> Report:
+    try:
+        value = json.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise UserError(f"{path} is not valid JSON ({error}); restore it or make it again.") from error
+    if not isinstance(value, dict):
+        raise UserError(f"{path} does not hold a JSON object; restore it or make it again.")
+    return value
+
+
+def write_json(path: Path, value: Any) -> None:
+    with atomic_file(path) as file:
+        file.write(
+            json.dumps(value, indent=2, ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n"
+        )
+
+
+def require_version(path: Path, found: Any, newest: int) -> None:
+    if not isinstance(found, int) or found > newest:
+        raise UserError(
+            f"{path} has format version {found}, and this release reads up to {newest}; upgrade ByteFalcon."
+        )
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """Write aside, sync, then replace `path`. A link is written through, and an existing mode is kept."""
+    path = path.resolve()
+    aside = _aside(path)
+    try:
+        with aside.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, aside)
+        aside.replace(path)
+        _sync(path.parent)
+    finally:
+        aside.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder that takes the place of `path`, and of all it holds, when the block ends.
+
+    A folder cannot be renamed over another, so the old one steps aside first. `settled` finds it there if
+    the process dies between the two renames.
+    """
+    path = path.resolve()
+    aside, previous = _aside(path), _previous(path)
+    aside.mkdir()
+    try:
+        yield aside
+        for written in [*aside.rglob("*"), aside]:
+            _sync(written)
+        if path.exists():
+            shutil.rmtree(previous, ignore_errors=True)
+            path.rename(previous)
+        aside.rename(path)
+        _sync(path.parent)
+        shutil.rmtree(previous, ignore_errors=True)
+    finally:
+        shutil.rmtree(aside, ignore_errors=True)
+
+
+def settled(path: Path) -> Path:
+    """The folder that holds the last whole version of `path`."""
+    previous = _previous(path.resolve())
+    return previous if not path.exists() and previous.exists() else path
+
+
+@contextmanager
+def lock(path: Path) -> Iterator[None]:
+    """Keep other commands from writing `path`. Holds may nest, and the system frees them if we die."""
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    held = FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True)
+    try:
+        held.acquire(timeout=LOCK_WAIT_SECONDS)
+    except Timeout:
+        raise UserError(f"Another command is writing {path}; run this one again when it has ended.") from None
+    try:
+        yield
+    finally:
+        held.release()
+
+
+def _aside(path: Path) -> Path:
+    """A name to build `path` under, after clearing what killed writers left under such names."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for stale in path.parent.glob(f".{glob.escape(path.name)}.tmp-*"):
+        if stale.is_dir():
+            shutil.rmtree(stale, ignore_errors=True)
+        else:
+            stale.unlink(missing_ok=True)
+    return path.with_name(f".{path.name}.tmp-{os.getpid()}")
+
+
+def _previous(path: Path) -> Path:
+    return path.with_name(f".{path.name}.previous")
+
+
+def _sync(path: Path) -> None:
+    if os.name == "nt":  # Windows syncs neither folders nor files opened for reading.
+        return
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""The choice of device and precision, and the audit of both."""

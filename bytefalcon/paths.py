@@ -1,0 +1,9 @@
+"""Where commands look by default, relative to the current folder."""
+
+from pathlib import Path
+
+CORPUS = Path("rewrite.jsonl")
+TOKENIZER = Path("artifacts/byte-tokenizer")
+PACK = Path("artifacts/packed-4096")
+RUNS = Path("runs")
+WORK = Path(".bytefalcon-work")
