@@ -1,0 +1,1 @@
+"""Everything between a user's file and the corpus."""

@@ -1,0 +1,18 @@
+"""The most that the readers take, so that no file can exhaust the memory or the disk."""
+
+RECORD_BYTES = 4 << 20
+NESTING = 64
+COLUMNS = 4096
+
+# A compressed file may always unpack to the first size, and beyond it to this many times its own.
+UNPACKED_BYTES = 64 << 20
+UNPACKED_RATIO = 200
+
+TOO_LARGE = f"the row is larger than {RECORD_BYTES >> 20} MiB; split it into shorter examples"
+TOO_DEEP = f"lists and objects are nested more than {NESTING} deep; flatten them"
+TOO_WIDE = f"there are more than {COLUMNS:,} columns; keep the ones that are needed"
+TOO_PACKED = f"it unpacks to more than {UNPACKED_RATIO} times its size; save it uncompressed, as JSONL or CSV"
+
+
+def unpacked_bytes(packed_bytes: int) -> int:
+    return max(UNPACKED_BYTES, UNPACKED_RATIO * packed_bytes)

@@ -1,0 +1,25 @@
+"""What is wrong with a user's file, found in one place and given its file and line in another."""
+
+from bytefalcon.errors import UserError
+
+
+class Problem(Exception):
+    """A clause that says what is wrong and, after a semicolon, what to do."""
+
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.line = line
+
+    def sentence(self, file: object, unit: str = "line") -> str:
+        place = file if self.line is None else f"{file}, {unit} {self.line}"
+        return f"{place}: {self.reason}."
+
+    def refusal(self, file: object, unit: str = "line") -> UserError:
+        return UserError(self.sentence(file, unit))
+
+
+def shown(value: object, width: int = 40) -> str:
+    """A user's value, quoted and cut to fit inside a sentence."""
+    text = str(value)
+    return repr(text if len(text) <= width else text[: width - 1] + "…")
