@@ -1,0 +1,103 @@
+"""Where a model runs, and in what precision."""
+
+import os
+import sys
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch import device as TorchDevice
+from torch import dtype as TorchDtype
+
+from bytefalcon.console import note
+from bytefalcon.errors import UserError
+from bytefalcon.hardware.precision import cuda_precisions, rocm_precisions
+from bytefalcon.hardware.system import cpu_name
+
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+GIB = 2**30
+
+
+@dataclass(frozen=True)
+class Device:
+    torch: TorchDevice
+    precision: str
+    name: str
+    is_rocm: bool = False
+    fast_bf16: bool = False
+    pin_memory: bool = True
+
+    @property
+    def dtype(self) -> TorchDtype:
+        return DTYPES[self.precision]
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.torch.type == "cuda"  # ROCm builds of torch answer to this name too.
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        enabled = self.precision != "fp32"
+        return torch.autocast(self.torch.type, self.dtype if enabled else None, enabled=enabled)
+
+    def synchronize(self) -> None:
+        if self.is_gpu:
+            torch.cuda.synchronize(self.torch)
+
+    def peak_gib(self) -> float:
+        """The most memory held so far: by tensors on a GPU, by the whole process on the CPU."""
+        return (torch.cuda.max_memory_allocated(self.torch) if self.is_gpu else _peak_resident_bytes()) / GIB
+
+    def put(self, values: Tensor | NDArray[Any]) -> Tensor:
+        """From pinned memory, the copy to a GPU overlaps the work that is already queued there."""
+        if isinstance(values, np.ndarray):
+            values = torch.from_numpy(np.require(values, requirements=["C", "W"]))
+        if self.is_gpu and self.pin_memory and values.is_cpu:
+            return values.pin_memory().to(self.torch, non_blocking=True)
+        return values.to(self.torch)
+
+
+def choose_device(name: str = "auto", dtype: str | None = None) -> Device:
+    """The GPU if there is one, in the best precision it is quick in, unless the arguments say otherwise."""
+    if name not in ("auto", "cpu", "cuda"):
+        raise UserError(f"There is no device called {name}; choose auto, cpu or cuda (which covers ROCm).")
+    if dtype is not None and dtype not in DTYPES:
+        raise UserError(f"There is no precision called {dtype}; choose bf16, fp16 or fp32.")
+    on_gpu = name != "cpu" and torch.cuda.is_available()
+    if name == "cuda" and not on_gpu:
+        raise UserError("Torch sees no GPU; run `bytefalcon doctor` to learn why, or pass --device cpu.")
+
+    is_rocm = on_gpu and torch.version.hip is not None
+    if on_gpu:
+        place = torch.device("cuda", torch.cuda.current_device())
+        card = torch.cuda.get_device_properties(place)
+        label = card.name
+        fast = rocm_precisions(card.gcnArchName) if is_rocm else cuda_precisions((card.major, card.minor))
+    else:
+        place, label = torch.device("cpu"), cpu_name()
+        fast = ("bf16", "fp32") if cpu_has_fast_bf16() else ("fp32",)
+    if dtype is not None and dtype not in fast:
+        note(f"{label} has no fast {dtype}, so this may be very slow; leave out --dtype to use {fast[0]}.")
+    return Device(place, dtype or fast[0], label, is_rocm, fast_bf16="bf16" in fast)
+
+
+def cpu_has_fast_bf16() -> bool:
+    """The instructions must exist and oneDNN must be free to use them: emulated bf16 is very slow."""
+    native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    limit = (os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA") or "ALL").upper()
+    allowed = limit in ("ALL", "DEFAULT") or any(part in limit for part in ("BF16", "FP16", "AMX", "AVX10"))
+    in_use = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    return bool(native and allowed and in_use and torch.backends.cpu.get_cpu_capability() == "AVX512")
+
+
+def _peak_resident_bytes() -> int:
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
