@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from bytefalcon.cli.command import Command
+from bytefalcon.cli.doctor import DOCTOR
+from bytefalcon.cli.packing import AUDIT_PACKED, PACK, TOKENIZER
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
 
-COMMANDS: list[Command] = []
+COMMANDS: list[Command] = [TOKENIZER, PACK, AUDIT_PACKED, DOCTOR]
 
 
 class Parser(argparse.ArgumentParser):

@@ -30,6 +30,11 @@ ENTRY = np.dtype([("start", "<i8"), ("key", "<u8"), ("text_key", "<u8"), ("lengt
 REPACK = "make it again with `bytefalcon pack --force`"
 
 
+def data_files(version: int) -> list[str]:
+    kinds = ("bin",) if version == CLASSIC_VERSION else ("bin", "idx")
+    return [f"{split}.{kind}" for split in SPLITS for kind in kinds]
+
+
 def short_hash(data: bytes) -> bytes:
     return hashlib.blake2b(data, digest_size=8).digest()
 
@@ -83,8 +88,11 @@ class _PackFolder:
 
     def altered_files(self) -> list[str]:
         """Those that no longer have the hash they were written with. The classic script recorded none."""
-        hashes = self.manifest.get("sha256", {})
-        return [name for name, digest in hashes.items() if sha256_file(self.folder / name) != digest]
+        hashes = self.manifest.get("sha256")
+        if not isinstance(hashes, dict):
+            return []
+        names = data_files(self.manifest["fingerprint"]["packing_version"])
+        return [name for name in names if sha256_file(self.folder / name) != hashes.get(name)]
 
     def _tokens(self, split: str) -> Ids:
         return self._map(f"{split}.bin", TOKEN, self.manifest[f"{split}_tokens"])

@@ -24,6 +24,7 @@ from bytefalcon.data.pack import (
     SPLITS,
     TOKEN,
     VERSION,
+    data_files,
     open_pack,
     read_manifest,
     short_hash,
@@ -46,7 +47,7 @@ from bytefalcon.files import (
 
 VERSIONS = {"records": VERSION, "classic": CLASSIC_VERSION}
 LAYOUTS = {VERSION: "instruction, text, output", CLASSIC_VERSION: r'instruction\n\n"text"\n\n"output"<eos>'}
-PACK_FILES = (MANIFEST, "edits.json", *(f"{split}.{kind}" for split in SPLITS for kind in ("bin", "idx")))
+PACK_FILES = (MANIFEST, "edits.json", *data_files(VERSION))
 
 CHUNK_CHARACTERS = 1 << 18  # Small enough for a chunk's arrays to stay in the processor's cache.
 INSTRUCTIONS_TALLIED = 1000
@@ -76,6 +77,7 @@ def pack(options: PackOptions) -> Report:
     """Bring the pack up to date with the corpus. The report is its manifest, and whether it was `rebuilt`."""
     if not options.data.is_file():
         raise UserError(f"There is no corpus at {options.data}; make one with `bytefalcon sync-data`.")
+    places = {"data": str(options.data), "tokenizer": str(options.tokenizer), "output": str(options.output)}
     with lock(options.output):
         previous = _previous_manifest(options.output)
         if not (settled(options.tokenizer) / DEFINITION).exists():
@@ -91,10 +93,10 @@ def pack(options: PackOptions) -> Report:
             "packing_version": version,
         }
         if previous and not options.force and _is_current(options.output, recipe, tokenizer):
-            return {**_remember_choice(options, previous), "output": str(options.output), "rebuilt": False}
+            return {**_remember_choice(options, previous), **places, "rebuilt": False}
         require_replaceable(options.output, PACK_FILES, "pack")
         manifest = _rebuild(options, recipe, tokenizer, previous)
-    return {**manifest, "output": str(options.output), "rebuilt": True}
+    return {**manifest, **places, "rebuilt": True}
 
 
 def default_ratio(records: int) -> float:
@@ -195,7 +197,7 @@ def write_splits(folder: Path, data: Path, tokenizer: ByteTokenizer, recipe: Rep
     instructions: Counter[str] = Counter()
 
     with ExitStack() as stack, progress("Packing") as update:
-        names = [f"{split}.{kind}" for split in SPLITS for kind in (["bin"] if classic else ["bin", "idx"])]
+        names = data_files(recipe["packing_version"])
         files = {name: stack.enter_context((folder / name).open("wb")) for name in names}
         for records in _chunks(read_corpus(data)):
             chunk = encode(records, tokenizer)

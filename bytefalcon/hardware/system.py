@@ -1,14 +1,74 @@
-"""What the operating system says about the machine, read without torch."""
+"""What the operating system says about the machine, read without torch. Cards are seen on Linux only."""
 
+import os
 import platform
+import re
+import shutil
 from pathlib import Path
 
+from bytefalcon.files import Report
 
-def cpu_name() -> str:
-    for line in _read(Path("/proc/cpuinfo")).splitlines():
-        if line.startswith("model name"):
-            return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine() or "CPU"
+GIB = 2**30
+
+VENDORS = {"0x1002": "AMD", "0x10de": "NVIDIA"}
+GPU_CLASSES = ("0x03", "0x12")  # PCI display controllers, and accelerators such as the MI300.
+DEVICE_FILES = ("kfd", "dri/renderD*", "nvidiactl", "nvidia[0-9]*", "dxg")
+
+# By name, not by prefix: people paste this report in public.
+VARIABLES = (
+    *("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"),
+    *("HSA_OVERRIDE_GFX_VERSION", "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL", "USE_ROCM_CK_GEMM"),
+    *("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF"),
+    *("OMP_NUM_THREADS", "ONEDNN_MAX_CPU_ISA", "ATEN_CPU_CAPABILITY"),
+)
+
+
+def describe_system(root: Path = Path("/")) -> Report:
+    memory = _find(r"MemTotal:\s*(\d+) kB", root / "proc/meminfo")
+    return {
+        "platform": platform.platform(),
+        "cpu": cpu_name(root),
+        "memory_gib": round(int(memory) * 1024 / GIB, 1) if memory else None,
+        "disk_free_gib": round(shutil.disk_usage(Path.cwd()).free / GIB, 1),
+        "folder_writable": os.access(Path.cwd(), os.W_OK),
+        "cards": _cards(root),
+        "nvidia_driver": _find(r"NVRM.*?\s(\d+\.\d+[.\d]*)\s", root / "proc/driver/nvidia/version"),
+        "amdgpu_driver": _find(r"(\S+)", root / "sys/module/amdgpu/version"),
+        "rocm": _find(r"(\S+)", root / "opt/rocm/.info/version"),
+        "device_files": {  # True: this user may read and write it.
+            f"/{path.relative_to(root).as_posix()}": os.access(path, os.R_OK | os.W_OK)
+            for pattern in DEVICE_FILES
+            for path in sorted((root / "dev").glob(pattern))
+        },
+    }
+
+
+def environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in VARIABLES if name in os.environ}
+
+
+def cpu_name(root: Path = Path("/")) -> str:
+    return (
+        _find(r"model name\s*:\s*(.+)", root / "proc/cpuinfo") or platform.processor() or platform.machine()
+    )
+
+
+def _cards(root: Path) -> list[Report]:
+    """GPUs on the PCI bus, which shows them whatever the driver or the build of torch."""
+    return [
+        {
+            "vendor": vendor,
+            "address": slot.name,
+            "driver": (slot / "driver").resolve().name if (slot / "driver").exists() else None,
+        }
+        for slot in sorted(root.glob("sys/bus/pci/devices/*"))
+        if (vendor := VENDORS.get(_read(slot / "vendor"))) and _read(slot / "class").startswith(GPU_CLASSES)
+    ]
+
+
+def _find(pattern: str, path: Path) -> str | None:
+    match = re.search(pattern, _read(path))
+    return match[1] if match else None
 
 
 def _read(path: Path) -> str:

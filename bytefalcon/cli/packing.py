@@ -1,0 +1,152 @@
+"""`tokenizer`, `pack` and `audit-packed`: from a corpus to ids that training can map."""
+
+import argparse
+import shlex
+from dataclasses import fields
+from pathlib import Path
+
+from bytefalcon import paths
+from bytefalcon.cli.command import Command, number, positive_int
+from bytefalcon.console import counted
+from bytefalcon.files import Report
+
+validation_ratio = number(float, 0, 0.5, ends="[)")
+
+
+def _path_flag(parser: argparse.ArgumentParser, flag: str, default: Path, what: str) -> None:
+    parser.add_argument(flag, type=Path, default=default, metavar="PATH", help=f"{what} (default: {default})")
+
+
+def _context_flag(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument(
+        "--context-length",
+        type=positive_int,
+        default=4096,
+        metavar="N",
+        help=f"{what} (default: %(default)s)",
+    )
+
+
+def _tokenizer_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--inventory",
+        type=Path,
+        metavar="PATH",
+        help="strings that get one id each (default: special_tokens.json in this folder, else ours)",
+    )
+    _path_flag(parser, "--output", paths.TOKENIZER, "folder to write")
+    _context_flag(parser, "longest input, as told to transformers")
+
+
+def _tokenizer(args: argparse.Namespace) -> Report:
+    from bytefalcon.data.tokenizer import build_tokenizer
+
+    return build_tokenizer(args.inventory, args.output, args.context_length)
+
+
+def _tokenizer_summary(report: Report) -> str:
+    lines = [f"Wrote a tokenizer of {report['vocab_size']:,} ids to {report['output']}."]
+    if report["left_as_bytes"]:
+        lines.append(
+            f"These cannot have an id of their own and stay bytes: {' '.join(report['left_as_bytes'])}"
+        )
+    return "\n".join(
+        [*lines, f"Next: bytefalcon pack{_unless_default('--tokenizer', report['output'], paths.TOKENIZER)}"]
+    )
+
+
+def _pack_flags(parser: argparse.ArgumentParser) -> None:
+    _path_flag(parser, "--data", paths.CORPUS, "the corpus")
+    _path_flag(parser, "--tokenizer", paths.TOKENIZER, "tokenizer folder, made if it is missing")
+    _path_flag(parser, "--output", paths.PACK, "folder to write")
+    _context_flag(parser, "records of more tokens are counted as too long")
+    parser.add_argument(
+        "--validation-ratio",
+        type=validation_ratio,
+        metavar="SHARE",
+        help="share held out, remembered once given (default: 10%%, falling to 0.5%% as the corpus grows)",
+    )
+    parser.add_argument(
+        "--format",
+        choices=("records", "classic"),
+        help="classic writes the classic script's stream (default: that of the pack there, else records)",
+    )
+    parser.add_argument("--force", action="store_true", help="pack even if nothing has changed")
+
+
+def _pack(args: argparse.Namespace) -> Report:
+    from bytefalcon.data.packing import PackOptions, pack
+
+    return pack(PackOptions(**{field.name: getattr(args, field.name) for field in fields(PackOptions)}))
+
+
+def _pack_summary(report: Report) -> str:
+    training, validation = report["train_records"], report["validation_records"]
+    held = f"{counted(training, 'record')} for training and {validation:,} for validation"
+    output = report["output"]
+    lines = [
+        f"Packed {held} into {output}." if report["rebuilt"] else f"{output} is up to date, with {held}."
+    ]
+    if report.get("too_long"):
+        context = report["fingerprint"]["context_length"]
+        lines.append(
+            f"Longer than the context of {context:,} tokens: {counted(report['too_long'], 'record')}."
+        )
+    if not validation:
+        lines.append("With nothing held out, a model cannot be judged; add more examples.")
+    return "\n".join([*lines, _next_train(output, report["tokenizer"])])
+
+
+def _audit_flags(parser: argparse.ArgumentParser) -> None:
+    _path_flag(parser, "--tokenizer", paths.TOKENIZER, "tokenizer folder")
+    _path_flag(parser, "--packed", paths.PACK, "pack folder")
+
+
+def _audit(args: argparse.Namespace) -> Report:
+    from bytefalcon.data.audit import audit
+    from bytefalcon.data.tokenizer import ByteTokenizer
+
+    return {"tokenizer": str(args.tokenizer), **audit(args.packed, ByteTokenizer.load(args.tokenizer))}
+
+
+def _audit_summary(report: Report) -> str:
+    if not report["healthy"]:
+        return "\n".join(report["problems"])
+    lengths, near, conflicts = report["lengths"], report["near_duplicates"], report["conflicts"]
+    return "\n".join(
+        [
+            f"{report['packed']} is healthy.",
+            f"Tokens a record: median {lengths['record']['median']:,}, most {lengths['record']['max']:,}; "
+            f"{lengths['too_long']:,} over the context of {lengths['context_length']:,}.",
+            f"Validation texts close to a training text: {near['count']:,} of {near['checked']:,} checked.",
+            *(f"  {pair['validation']!r} and {pair['train']!r}" for pair in near["examples"][:1]),
+            f"Texts with more than one output: {conflicts['count']:,}.",
+            *(f"  {case['text']!r} gives {case['outputs']}" for case in conflicts["examples"][:1]),
+            _next_train(report["packed"], report["tokenizer"]),
+        ]
+    )
+
+
+def _next_train(packed: str, tokenizer: str) -> str:
+    flags = _unless_default("--packed", packed, paths.PACK) + _unless_default(
+        "--tokenizer", tokenizer, paths.TOKENIZER
+    )
+    return f"Next: bytefalcon train{flags}"
+
+
+def _unless_default(flag: str, path: str, default: Path) -> str:
+    return "" if Path(path).resolve() == default.resolve() else f" {flag} {shlex.quote(path)}"
+
+
+TOKENIZER = Command(
+    "tokenizer", "Build the byte tokenizer.", _tokenizer_flags, _tokenizer, _tokenizer_summary
+)
+PACK = Command("pack", "Encode the corpus and split it for training.", _pack_flags, _pack, _pack_summary)
+AUDIT_PACKED = Command(
+    "audit-packed",
+    "Check a pack for damage, and report its lengths, near-duplicates and conflicts.",
+    _audit_flags,
+    _audit,
+    _audit_summary,
+    status=lambda report: 0 if report["healthy"] else 1,
+)
