@@ -12,10 +12,11 @@ from typing import NoReturn
 from bytefalcon.cli.command import Command
 from bytefalcon.cli.doctor import DOCTOR
 from bytefalcon.cli.packing import AUDIT_PACKED, PACK, TOKENIZER
+from bytefalcon.cli.sync import SYNC_DATA
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
 
-COMMANDS: list[Command] = [TOKENIZER, PACK, AUDIT_PACKED, DOCTOR]
+COMMANDS: list[Command] = [TOKENIZER, SYNC_DATA, PACK, AUDIT_PACKED, DOCTOR]
 
 
 class Parser(argparse.ArgumentParser):

@@ -17,6 +17,15 @@ def read_corpus(path: Path) -> Iterator[Record]:
     return (record for _, record, _ in read_rows(path))
 
 
+def read_examples(path: Path) -> Iterator[tuple[int, Record, bytes]]:
+    """Each record, with its line number and its line as a sync would write it."""
+    for number, record, extras in read_rows(path):
+        try:
+            yield number, record, format_line(record, extras)
+        except Problem as problem:
+            raise Problem(problem.reason, number).refusal(path) from None
+
+
 def read_rows(path: Path) -> Iterator[tuple[int, Record, Row]]:
     """Each record, with its line number and its extra keys."""
     if not path.exists():
@@ -54,10 +63,15 @@ def identity(record: Record) -> bytes:
     return hashlib.sha256(b"\xff".join(map(str.encode, record))).digest()[:16]  # UTF-8 has no 0xFF.
 
 
+def prompt_key(record: Record) -> bytes:
+    """Equal for records that ask the same, whatever they answer."""
+    return hashlib.sha256(record.instruction.encode() + b"\xff" + record.text.encode()).digest()[:8]
+
+
 def place(record: Record, seed: int) -> bytes:
     """The key that orders the corpus, as the classic script defines it."""
     digest = hashlib.sha256("\x1f".join(record).encode()).hexdigest()
-    return hashlib.sha256(f"{seed}:{digest}".encode()).digest()
+    return hashlib.sha256(f"{seed}:{digest}".encode()).digest()[:16]
 
 
 def _parse(line: bytes) -> tuple[Record, Row]:

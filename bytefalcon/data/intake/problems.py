@@ -1,5 +1,8 @@
 """What is wrong with a user's file, found in one place and given its file and line in another."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from bytefalcon.errors import UserError
 
 
@@ -17,6 +20,21 @@ class Problem(Exception):
 
     def refusal(self, file: object, unit: str = "line") -> UserError:
         return UserError(self.sentence(file, unit))
+
+
+class NotExamples(Problem):
+    """The file is something else, such as notes, and need not stop a sync."""
+
+
+@contextmanager
+def library_errors(reason: str) -> Iterator[None]:
+    """On a damaged file, the libraries for binary formats raise exceptions of every kind."""
+    try:
+        yield
+    except Problem:
+        raise
+    except Exception as error:
+        raise Problem(reason) from error
 
 
 def shown(value: object, width: int = 40) -> str:

@@ -69,12 +69,12 @@ def as_text(value: Any, name: str) -> str:
         return value
     if value is None:
         raise Problem(f"{shown(name)} is missing; fill it in or remove the row")
-    if isinstance(value, Number) and value in NOT_FINITE:
-        raise Problem(f"{shown(name)} is {value}, not text; fill it in or remove the row")
     if isinstance(value, dict | list):
         kind = "a list" if isinstance(value, list) else "an object"
         raise Problem(f"{shown(name)} is {kind}, not text; make it one string")
-    return dumps(value)
+    if (spelling := dumps(value)) in NOT_FINITE:
+        raise Problem(f"{shown(name)} is {spelling}, not text; fill it in or remove the row")
+    return spelling
 
 
 def utf8(text: str) -> bytes:

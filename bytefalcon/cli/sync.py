@@ -1,0 +1,180 @@
+"""`sync-data`, and the flags about the inbox and about reading files that other commands share."""
+
+import argparse
+import codecs
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bytefalcon import paths
+from bytefalcon.cli.command import Command
+from bytefalcon.console import counted
+from bytefalcon.data.intake.problems import shown
+from bytefalcon.data.intake.reading import Columns, Reading, recall
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report
+
+if TYPE_CHECKING:
+    from bytefalcon.data.intake.sync import SyncOptions
+
+WORK_DIR = paths.WORK / "sync"
+
+
+def reading_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--columns",
+        type=_columns,
+        help="the columns to read, by name or number: text=NAME,output=NAME[,instruction=NAME]",
+    )
+    add("--instruction", type=_text, help="the instruction for rows that have none")
+    add("--encoding", type=_encoding, help="the code page of files that are not Unicode, such as cp1250")
+
+
+def inbox_flags(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    add = parser.add_argument
+    add("--inbox", type=Path, required=required, help="the folder of new examples")
+    add("--data", type=Path, default=paths.CORPUS, help="the corpus (default: %(default)s)")
+    add("--archive", type=Path, help="move files to this folder once the corpus has them")
+    add("--recursive", action="store_true", help="read the inbox's subfolders too")
+    add("--backup", action="store_true", help="copy the old corpus to DATA.before-sync-TIME")
+    add("--skip-invalid-files", action="store_true", help="leave out, whole, each file that has a fault")
+    add("--skip-invalid-rows", action="store_true", help="take the good rows of a file that has bad ones")
+    reading_flags(parser)
+
+
+def reading(args: argparse.Namespace) -> Reading:
+    """For commands that read one file. They get the remembered columns; the model has its own instruction."""
+    from bytefalcon.data.intake.sync import memory
+
+    return replace(recall(memory(WORK_DIR, paths.CORPUS), _given(args)), instruction=args.instruction)
+
+
+def sync_options(args: argparse.Namespace, work_dir: Path, audit: Path) -> "SyncOptions":
+    from bytefalcon.data.intake.sync import SyncOptions
+
+    return SyncOptions(
+        inbox=args.inbox,
+        data=args.data,
+        archive=args.archive,
+        work_dir=work_dir,
+        audit=audit,
+        seed=args.seed,
+        recursive=args.recursive,
+        backup=args.backup,
+        skip_invalid_files=args.skip_invalid_files,
+        skip_invalid_rows=args.skip_invalid_rows,
+        reading=_given(args),
+    )
+
+
+def describe_files(report: Report) -> list[str]:
+    """What became of each file, for a person. The reasons for leaving one out were noted on the way."""
+    lines = []
+    for file in report["files"]:
+        if file["status"] == "read" or (report["dry_run"] and file["rows"]):
+            lines += _describe(file)
+    if unchanged := sum(file["status"] == "unchanged" for file in report["files"]):
+        lines.append(f"{counted(unchanged, 'file')} unchanged since the last sync.")
+    left = [file for file in report["files"] if file["status"] not in ("read", "unchanged")]
+    if left:
+        lines.append("Not taken: " + ", ".join(f"{file['path']} ({file['status']})" for file in left) + ".")
+    return lines
+
+
+def _describe(file: Report) -> list[str]:
+    conflicts = ", ".join(map(str, file["conflicting_lines"][:5])) + ", …" * (file["conflicting"] > 5)
+    counts = {
+        "duplicates": "duplicate",
+        "deleted": "that you had deleted",
+        "rejected": "rejected",
+        "conflicting": f"with another output for the same text (line {conflicts})",
+        "too_long": "too long for the default context",
+    }
+    parts = [
+        f"{file['added']:,} added",
+        *(f"{file[key]:,} {words}" for key, words in counts.items() if file[key]),
+    ]
+    lines = [f"{file['path']}: {', '.join(parts)}", f"  read as {file['read_as']}"]
+    lines += [f"  line {row['line']}: {row['reason']}" for row in file["rejections"]]
+    for sample in file.get("samples", []):
+        instruction = f"[{shown(sample['instruction'])}] " * bool(sample["instruction"])
+        lines.append(f"  {instruction}{shown(sample['text'], 60)} -> {shown(sample['output'], 60)}")
+    return lines
+
+
+def _flags(parser: argparse.ArgumentParser) -> None:
+    inbox_flags(parser, required=False)
+    add = parser.add_argument
+    add("--dry-run", action="store_true", help="show how each file would be read, and write nothing")
+    add("--undo", type=Path, metavar="FILE", help="take out the rows that FILE brought, instead of syncing")
+    add("--seed", type=int, default=42, help="decides the order of the corpus (default: %(default)s)")
+    add("--work-dir", type=Path, default=WORK_DIR, help="where the ledger is kept (default: %(default)s)")
+    add(
+        "--audit",
+        type=Path,
+        default=Path("rewrite.sync.json"),
+        help="the saved report (default: %(default)s)",
+    )
+
+
+def _run(args: argparse.Namespace) -> Report:
+    from bytefalcon.data.intake.sync import sync
+
+    if not (args.inbox or args.undo):
+        raise UserError("There is nothing to sync; give --inbox FOLDER, or --undo FILE.")
+    options = replace(sync_options(args, args.work_dir, args.audit), dry_run=args.dry_run)
+    if args.undo:
+        options = replace(options, inbox=None, undo=args.undo)
+    return sync(options)
+
+
+def _summary(report: Report) -> str:
+    lines = describe_files(report)
+    holds = f"{report['data']} {'would hold' if report['dry_run'] else 'holds'}"
+    change = f"{report['removed']:,} taken out" if report["undone"] else f"{report['added']:,} new"
+    lines.append(f"{holds} {counted(report['unique_rows'], 'example')} ({change}).")
+    if report["instruction"] and report["added"]:
+        lines.append(f"Rows with no instruction get {shown(report['instruction'], 80)}.")
+    if report["archived"]:
+        lines.append(f"Moved {counted(len(report['archived']), 'file')} to the archive.")
+    if report["backup"]:
+        lines.append(f"The corpus as it was is in {report['backup']}.")
+    if report["dry_run"]:
+        return "\n".join([*lines, "Nothing was written. Next: the same command without --dry-run"])
+    data = "" if report["data"] == str(paths.CORPUS) else f" --data {shlex.quote(report['data'])}"
+    return "\n".join(
+        [*lines, f"Next: bytefalcon cycle --inbox {shlex.quote(report['inbox'] or 'new/')}{data}"]
+    )
+
+
+def _given(args: argparse.Namespace) -> Reading:
+    return Reading(args.columns, args.instruction, args.encoding)
+
+
+def _columns(flag: str) -> Columns:
+    try:
+        return Columns.parse(_text(flag))
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _text(flag: str) -> str:
+    try:
+        return flag.encode().decode()
+    except UnicodeEncodeError:
+        raise argparse.ArgumentTypeError("it is not valid Unicode") from None
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)  # Some codecs, such as base64, are not for text.
+        return codecs.lookup(name).name
+    except (LookupError, ValueError):
+        raise argparse.ArgumentTypeError(f"{name!r} is not a known encoding, such as cp1252") from None
+
+
+SYNC_DATA = Command(
+    "sync-data", "Add the inbox's examples to the corpus, without duplicates.", _flags, _run, _summary
+)

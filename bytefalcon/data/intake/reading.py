@@ -1,0 +1,66 @@
+"""What the user says about their files, where the files cannot say it themselves."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from bytefalcon.errors import UserError
+from bytefalcon.files import read_json, write_json
+
+
+class Columns(NamedTuple):
+    text: str
+    output: str | None = None
+    instruction: str | None = None
+
+    @classmethod
+    def parse(cls, flag: str) -> "Columns":
+        """`TEXT,OUTPUT`, `INSTRUCTION,TEXT,OUTPUT`, or `role=NAME` pairs in any order."""
+        words = [word.strip() for word in flag.split(",")]
+        roles = ["instruction", "text", "output"] if len(words) > 2 else ["text", "output"]
+        named = dict(zip(roles, words, strict=False))
+        if any(word.partition("=")[0].strip() in cls._fields and "=" in word for word in words):
+            named = {role.strip(): name.strip() for role, _, name in (word.partition("=") for word in words)}
+        names = set(named.values()) - {""}
+        if len(names) != len(words) or "text" not in named or not set(named) <= set(cls._fields):
+            raise ValueError(f"{flag!r} does not name different columns as text=NAME,output=NAME")
+        return cls(**named)
+
+    def __str__(self) -> str:
+        return ",".join(f"{role}={name}" for role, name in self._asdict().items() if name)
+
+    @property
+    def numbered(self) -> bool:
+        return all(name.isdecimal() for name in self if name)
+
+
+@dataclass(frozen=True)
+class Reading:
+    columns: Columns | None = None
+    instruction: str | None = None  # For rows that have none of their own.
+    encoding: str | None = None  # For files that are not Unicode.
+    remembered: tuple[Columns, ...] = ()  # Earlier `columns`, newest first.
+    needs_output: bool = True
+
+    @property
+    def choices(self) -> tuple[Columns, ...]:
+        return tuple(dict.fromkeys(filter(None, (self.columns, *self.remembered))))
+
+
+def recall(path: Path, given: Reading) -> Reading:
+    """`given`, with what earlier syncs were told."""
+    saved = read_json(path) if path.exists() else {}
+    try:
+        columns = tuple(Columns.parse(flag) for flag in saved.get("columns", []))
+        instruction = (saved.get("instruction", "") + "") or None
+    except (ValueError, TypeError, AttributeError):
+        raise UserError(f"{path} is damaged; delete it and give --columns and --instruction again.") from None
+    if given.instruction is not None:
+        instruction = given.instruction
+    return replace(given, instruction=instruction, remembered=columns)
+
+
+def remember(path: Path, reading: Reading) -> None:
+    if reading.choices or reading.instruction is not None:
+        columns = [str(choice) for choice in reading.choices]
+        write_json(path, {"columns": columns, "instruction": reading.instruction or ""})

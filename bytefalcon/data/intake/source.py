@@ -1,0 +1,49 @@
+"""What every format offers: its rows, and itself again with columns added."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import BinaryIO, Protocol, runtime_checkable
+
+from bytefalcon.data.intake.layouts import Layout
+from bytefalcon.data.intake.problems import Problem
+from bytefalcon.data.intake.text import TextFile
+from bytefalcon.data.intake.values import Row
+
+# A Problem in place of a row spoils that row alone. One that is raised ends the file.
+Rows = Iterable[tuple[int, Row | Problem]]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows that were read one way: a whole file, or one sheet of a workbook."""
+
+    how: str
+    rows: Rows
+    layout: Layout | None = None  # Where a header fixes it. Otherwise each row's keys decide.
+    unit: str = "line"
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The columns to add, and their values for each row in the order of reading."""
+
+    names: list[str]
+    values: Iterator[Row]
+
+
+class TextSource(Protocol):
+    file: TextFile
+
+    def parts(self) -> Iterator[Part]: ...
+
+    def with_answers(self, answers: Answers) -> Iterator[str]: ...
+
+
+@runtime_checkable
+class BinarySource(Protocol):
+    def parts(self) -> Iterator[Part]: ...
+
+    def save_with_answers(self, answers: Answers, file: BinaryIO) -> None: ...
+
+
+Source = TextSource | BinarySource
