@@ -8,7 +8,7 @@ import numpy as np
 
 from bytefalcon.console import counted
 from bytefalcon.data.pack import REPACK, SPLITS, ClassicPack, Pack, between_ends, open_pack
-from bytefalcon.data.packing import write_splits
+from bytefalcon.data.pack_writer import write_splits
 from bytefalcon.data.quoted import unquote
 from bytefalcon.data.survey import survey
 from bytefalcon.data.tokenizer import BOS, EOS, PAD, UNK, ByteTokenizer, Ids

@@ -25,7 +25,9 @@ SPLITS = ("train", "validation")
 FRAMING_TOKENS = 4  # <instruction>, <text>, <output> and <eos>
 
 TOKEN = np.dtype("<u2")
-ENTRY = np.dtype([("start", "<i8"), ("key", "<u8"), ("text_key", "<u8"), ("lengths", "<i8", 3)])
+ENTRY = np.dtype(
+    [("start", "<i8"), ("key", "<u8"), ("text_key", "<u8"), ("line_key", "<u8"), ("lengths", "<i8", 3)]
+)
 
 REPACK = "make it again with `bytefalcon pack --force`"
 
@@ -46,12 +48,13 @@ def text_key(text: str) -> int:
 class Split:
     """N records, in the order of the corpus."""
 
-    def __init__(self, tokens: Ids, index: NDArray[np.void]) -> None:
+    def __init__(self, tokens: Ids, entries: NDArray[np.void]) -> None:
         self.tokens = tokens
-        self.starts: NDArray[np.int64] = index["start"]  # [N] where each record begins in `tokens`
-        self.lengths: NDArray[np.int64] = index["lengths"]  # [N, 3] tokens of instruction, text and output
-        self.keys: NDArray[np.uint64] = index["key"]  # [N] a hash of the record, the same in every pack
-        self.text_keys: NDArray[np.uint64] = index["text_key"]  # [N] `text_key` of the text
+        self.entries = entries
+        self.starts: NDArray[np.int64] = entries["start"]  # [N] where each record begins in `tokens`
+        self.lengths: NDArray[np.int64] = entries["lengths"]  # [N, 3] tokens of instruction, text and output
+        self.keys: NDArray[np.uint64] = entries["key"]  # [N] a hash of the record, the same in every pack
+        self.text_keys: NDArray[np.uint64] = entries["text_key"]  # [N] `text_key` of the text
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -1,37 +1,25 @@
-"""Writing a pack, a chunk of records at a time, so that memory stays flat whatever the corpus's size."""
+"""Keeping a pack up to date with its corpus: when to rebuild it, in which format, and with which split."""
 
-import hashlib
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
-from typing import Literal, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Literal
 
 from bytefalcon import paths
-from bytefalcon.console import counted, progress
-from bytefalcon.data.intake.corpus import read_corpus
+from bytefalcon.console import counted
 from bytefalcon.data.outputs import require_replaceable
 from bytefalcon.data.pack import (
     CLASSIC_VERSION,
-    ENTRY,
-    FRAMING_TOKENS,
     MANIFEST,
     SPLITS,
-    TOKEN,
     VERSION,
+    ClassicPack,
+    Pack,
     data_files,
     open_pack,
     read_manifest,
-    short_hash,
 )
-from bytefalcon.data.quoted import quote
-from bytefalcon.data.records import Record
-from bytefalcon.data.tokenizer import EOS, SEPARATOR, ByteTokenizer, Ids, build_tokenizer
+from bytefalcon.data.pack_writer import Donor, count_records, write_splits
+from bytefalcon.data.tokenizer import ByteTokenizer, build_tokenizer
 from bytefalcon.data.tokenizer_files import DEFINITION
 from bytefalcon.errors import UserError
 from bytefalcon.files import (
@@ -49,9 +37,6 @@ VERSIONS = {"records": VERSION, "classic": CLASSIC_VERSION}
 LAYOUTS = {VERSION: "instruction, text, output", CLASSIC_VERSION: r'instruction\n\n"text"\n\n"output"<eos>'}
 PACK_FILES = (MANIFEST, "edits.json", *data_files(VERSION))
 
-CHUNK_CHARACTERS = 1 << 18  # Small enough for a chunk's arrays to stay in the processor's cache.
-INSTRUCTIONS_TALLIED = 1000
-
 
 @dataclass(frozen=True)
 class PackOptions:
@@ -62,15 +47,6 @@ class PackOptions:
     validation_ratio: float | None = None  # None: as chosen for the pack already there, else by size.
     format: Literal["records", "classic"] | None = None  # None: that of the pack already there, else records.
     force: bool = False
-
-
-class Chunk(NamedTuple):
-    """N records, encoded."""
-
-    ids: Ids
-    sizes: NDArray[np.int64]  # [N] ids of each record
-    lots: NDArray[np.uint64]  # [N] evenly spread hashes; a low one makes its record validation
-    entries: NDArray[np.void] | None  # [N] of the index, with their starts still to be filled in
 
 
 def pack(options: PackOptions) -> Report:
@@ -92,16 +68,19 @@ def pack(options: PackOptions) -> Report:
             "format": LAYOUTS[version],
             "packing_version": version,
         }
-        if previous and not options.force and _is_current(options.output, recipe, tokenizer):
-            return {**_remember_choice(options, previous), **places, "rebuilt": False}
+        sound = None if options.force else _sound_pack(options.output, tokenizer)
+        if sound and _follows(sound.manifest, recipe):
+            return {**_remember_choice(options, sound.manifest), **places, "rebuilt": False}
         require_replaceable(options.output, PACK_FILES, "pack")
-        manifest = _rebuild(options, recipe, tokenizer, previous)
+        with atomic_folder(options.output) as folder:
+            manifest = _write(folder, options, tokenizer, recipe, previous, sound)
+            del sound  # Windows will not move a folder whose files are mapped.
     return {**manifest, **places, "rebuilt": True}
 
 
 def default_ratio(records: int) -> float:
     """A tenth, then about 500 records, then 0.5%. It only falls, so growth moves records into training."""
-    return min(0.1, max(500 / records, 0.005))
+    return min(0.1, max(500 / max(records, 1), 0.005))
 
 
 def _previous_manifest(output: Path) -> Report | None:
@@ -133,47 +112,54 @@ def _remember_choice(options: PackOptions, manifest: Report) -> Report:
     return manifest
 
 
-def _is_current(output: Path, recipe: Report, tokenizer: ByteTokenizer) -> bool:
+def _sound_pack(output: Path, tokenizer: ByteTokenizer) -> Pack | ClassicPack | None:
+    """The pack already there, if it is undamaged and its ids mean what this tokenizer's do."""
     try:
         held = open_pack(output)
     except UserError:
-        return False
-    # A tokenizer is compared by what its ids mean, and the same corpus gives the same default ratio.
+        return None
+    return held if held.made_with(tokenizer) and not held.altered_files() else None
+
+
+def _follows(manifest: Report, recipe: Report) -> bool:
+    # The tokenizer was compared by what its ids mean, and the same corpus gives the same default ratio.
     wanted = {key: value for key, value in recipe.items() if value is not None and key != "tokenizer_sha256"}
-    same_recipe = wanted.items() <= held.manifest["fingerprint"].items()
-    return same_recipe and held.made_with(tokenizer) and not held.altered_files()
+    return wanted.items() <= manifest["fingerprint"].items()
 
 
-def _rebuild(
-    options: PackOptions, recipe: Report, tokenizer: ByteTokenizer, previous: Report | None
+def _write(
+    folder: Path,
+    options: PackOptions,
+    tokenizer: ByteTokenizer,
+    recipe: Report,
+    previous: Report | None,
+    sound: Pack | ClassicPack | None,
 ) -> Report:
-    with options.data.open("rb") as file:
-        lines = sum(not line.isspace() for line in file)
-    ratio = recipe["validation_ratio"]
-    if ratio is None:
+    records, version = count_records(options.data), recipe["packing_version"]
+    chosen = recipe["validation_ratio"] is not None
+    if not chosen:
         # Were the share to rise when rows are deleted, records already trained on would become validation.
-        same_split = previous and _version(previous) == recipe["packing_version"]
-        ceiling = previous["fingerprint"]["validation_ratio"] if previous and same_split else 1.0
-        ratio = min(default_ratio(max(lines, 1)), ceiling)
-    fingerprint = {**recipe, "validation_ratio": ratio}
-
-    with atomic_folder(options.output) as folder:
-        counts = write_splits(folder, options.data, tokenizer, fingerprint, lines)
-        _require_training_records(options.data, counts)
-        manifest = {
-            "fingerprint": fingerprint,
-            "data": str(options.data),
-            "tokenizer": str(options.tokenizer),
-            "dtype": "uint16",
-            **counts,
-            **{f"{split}_blocks": counts[f"{split}_tokens"] // options.context_length for split in SPLITS},
-            "control_token_counts": {split: {} for split in SPLITS},  # Text never encodes to a control id.
-            "created_at": now(),
-            "validation_ratio_chosen": recipe["validation_ratio"] is not None,
-            "tokenizer_fingerprint": tokenizer.fingerprint,
-            "sha256": {path.name: sha256_file(path) for path in sorted(folder.iterdir())},
-        }
-        write_json(folder / MANIFEST, manifest)
+        ceiling = (
+            previous["fingerprint"]["validation_ratio"] if previous and _version(previous) == version else 1
+        )
+        recipe = {**recipe, "validation_ratio": min(default_ratio(records), ceiling)}
+    donor = Donor(sound) if isinstance(sound, Pack) else None
+    counts = write_splits(folder, options.data, tokenizer, recipe, records, donor)
+    _require_training_records(options.data, counts)
+    manifest = {
+        "fingerprint": recipe,
+        "data": str(options.data),
+        "tokenizer": str(options.tokenizer),
+        "dtype": "uint16",
+        **counts,
+        **{f"{split}_blocks": counts[f"{split}_tokens"] // options.context_length for split in SPLITS},
+        "control_token_counts": {split: {} for split in SPLITS},  # Text never encodes to a control id.
+        "created_at": now(),
+        "validation_ratio_chosen": chosen,
+        "tokenizer_fingerprint": tokenizer.fingerprint,
+        "sha256": {name: sha256_file(folder / name) for name in data_files(version)},
+    }
+    write_json(folder / MANIFEST, manifest)
     return manifest
 
 
@@ -186,71 +172,3 @@ def _require_training_records(data: Path, counts: Report) -> None:
         f"Validation takes all of {data} ({counted(counts['validation_records'], 'record')}), which leaves "
         "nothing to train on; add examples with other texts, or pass --validation-ratio 0."
     )
-
-
-def write_splits(folder: Path, data: Path, tokenizer: ByteTokenizer, recipe: Report, expected: int) -> Report:
-    """Write the ids, and for version 3 the index, of both splits. Returns the manifest's counts."""
-    classic = recipe["packing_version"] == CLASSIC_VERSION
-    encode, framing = (_encode_quoted, 0) if classic else (_encode_fields, FRAMING_TOKENS)
-    threshold = np.uint64(int(recipe["validation_ratio"] * 2**64))
-    counts = {f"{split}_{unit}": 0 for unit in ("records", "tokens") for split in SPLITS} | {"too_long": 0}
-    instructions: Counter[str] = Counter()
-
-    with ExitStack() as stack, progress("Packing") as update:
-        names = data_files(recipe["packing_version"])
-        files = {name: stack.enter_context((folder / name).open("wb")) for name in names}
-        for records in _chunks(read_corpus(data)):
-            chunk = encode(records, tokenizer)
-            held_out = chunk.lots < threshold
-            for split, taken in zip(SPLITS, (~held_out, held_out), strict=True):
-                sizes = chunk.sizes[taken]
-                files[f"{split}.bin"].write(chunk.ids[taken.repeat(chunk.sizes)].astype(TOKEN).tobytes())
-                if chunk.entries is not None:
-                    index = chunk.entries[taken]
-                    index["start"] = counts[f"{split}_tokens"] + sizes.cumsum() - sizes
-                    files[f"{split}.idx"].write(index.tobytes())
-                counts[f"{split}_records"] += len(sizes)
-                counts[f"{split}_tokens"] += int(sizes.sum())
-            counts["too_long"] += int((chunk.sizes + framing > recipe["context_length"]).sum())
-            instructions.update([record.instruction for record in records])
-            if len(instructions) > 2 * INSTRUCTIONS_TALLIED:  # Every record may have its own.
-                instructions = Counter(dict(instructions.most_common(INSTRUCTIONS_TALLIED)))
-            done = counts["train_records"] + counts["validation_records"]
-            update(done / max(expected, done), counted(done, "record"))
-    return {**counts, "instruction": max(instructions, key=instructions.__getitem__, default="")}
-
-
-def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
-    chunk, size = [], 0
-    for record in records:
-        chunk.append(record)
-        size += len(record[0]) + len(record[1]) + len(record[2]) + FRAMING_TOKENS
-        if size >= CHUNK_CHARACTERS:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
-
-
-def _encode_fields(records: list[Record], tokenizer: ByteTokenizer) -> Chunk:
-    fields = list(map(str.encode, chain.from_iterable(records)))
-    instructions, texts, outputs = fields[0::3], fields[1::3], fields[2::3]
-    ids, lengths = tokenizer.encode_many(fields)
-    index = np.zeros(len(records), ENTRY)
-    index["lengths"] = lengths.reshape(-1, 3)
-    index["key"] = _keys(map(SEPARATOR.join, zip(instructions, texts, outputs, strict=True)))
-    index["text_key"] = _keys(texts)
-    # With no text the instruction is the whole input. By text alone, all such records would take one side.
-    lots, no_text = index["text_key"].copy(), np.flatnonzero(lengths[1::3] == 0)
-    lots[no_text] = _keys(instructions[i] for i in no_text)
-    return Chunk(ids, index["lengths"].sum(axis=1), lots, index)
-
-
-def _encode_quoted(records: list[Record], tokenizer: ByteTokenizer) -> Chunk:
-    ids, lengths = tokenizer.encode_many([quote(record).encode() for record in records])
-    digests = b"".join(hashlib.sha256("\x1f".join(record).encode()).digest()[:8] for record in records)
-    return Chunk(np.insert(ids, lengths.cumsum(), EOS), lengths + 1, np.frombuffer(digests, ">u8"), None)
-
-
-def _keys(values: Iterable[bytes]) -> NDArray[np.uint64]:
-    return np.frombuffer(b"".join(map(short_hash, values)), "<u8")

@@ -216,16 +216,12 @@ def _settings(variables: dict[str, str], torch: Report) -> Iterator[Finding]:
 
 
 def _memory(system: Report, torch: Report, matmul: Report) -> Iterator[Finding]:
-    if torch["cuda_available"]:
-        room = matmul.get("free_gib", torch["memory_gib"])
-        detail = f"The GPU has {torch['memory_gib']:g} GiB"
-        detail += f", of which {room:g} are free." if "free_gib" in matmul else "."
-    elif system["memory_gib"]:
-        room = system["memory_gib"]
-        detail = f"The machine has {room:g} GiB."
-    else:
+    holder, facts = ("GPU", torch) if torch["cuda_available"] else ("machine", system)
+    total, free = facts["memory_gib"], matmul.get("free_gib")
+    if total is None:
         return
-    if room < LOW_MEMORY_GIB:
+    detail = f"The {holder} has {total:g} GiB" + ("." if free is None else f", of which {free:g} are free.")
+    if (total if free is None else free) < LOW_MEMORY_GIB:
         yield Finding("memory", "warning", detail, "close other programs, or choose a smaller --size")
     else:
         yield Finding("memory", "ok", detail)
