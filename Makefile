@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+# Prints the folder that holds a ROCm or CUDA build of torch, and nothing for a CPU build or none.
+FIND_GPU_TORCH := -c 'import pathlib, torch; (torch.version.hip or torch.version.cuda) and print(pathlib.Path(torch.__file__).parents[1])' 2>/dev/null
+SITE_PACKAGES := -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+
+.PHONY: demo test install gpu-check
+
+demo: install
+	mkdir -p demo
+	cd demo && "$(BIN)/bytefalcon" cycle --inbox ../examples/inbox --minutes 2
+	cd demo && "$(BIN)/bytefalcon" generate --prompt "um can u send the the violin to maria tmrw"
+
+test: install
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" -n 2
+
+install: $(INSTALLED)
+
+# Installs nothing: it is for a machine that has torch and perhaps no network. FLAGS=--cpu rehearses it.
+gpu-check:
+	$(if $(wildcard $(INSTALLED)),"$(BIN)/python",$(PYTHON)) benchmarks/gpu_check.py $(FLAGS)
+
+# A new environment borrows a GPU torch from $(PYTHON). A path file does that even from another environment,
+# which --system-site-packages does not.
+$(VENV)/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ByteFalcon needs Python 3.11 or later; name one with make PYTHON=python3.12.")'
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+	@found=$$($(PYTHON) $(FIND_GPU_TORCH)); \
+	if [ -n "$$found" ]; then echo "$$found" > "$$("$(BIN)/python" $(SITE_PACKAGES))/gpu-torch.pth"; fi
+
+$(INSTALLED): requirements.txt pyproject.toml | $(VENV)/pyvenv.cfg
+	@found=$$("$(BIN)/python" $(FIND_GPU_TORCH)); \
+	if [ -n "$$found" ]; then echo "Keeping the GPU build of torch in $$found."; grep -v '^torch==' requirements.txt > $(VENV)/wanted.txt; \
+	else cp requirements.txt $(VENV)/wanted.txt; fi
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check -r $(VENV)/wanted.txt
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --no-deps --editable .
+	touch $@

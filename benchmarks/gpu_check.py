@@ -1,0 +1,135 @@
+"""Put the whole GPU path to work in under eight minutes, with no network and no install.
+
+Runs doctor, the agreement tests, a benchmark, a cycle and an interrupted training run, and writes what each
+reported to one JSON file. It needs nothing but the standard library, so a broken set-up is reported too.
+"""
+
+import argparse
+import importlib.util
+import json
+import os
+import platform
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+TOTAL_SECONDS = 465
+LOG_LINES = 30
+
+Report = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    arguments: list[str]  # for Python
+    seconds: float
+    holds: Callable[[Any], bool] = lambda report: True  # What the report must show, beyond exit status 0.
+
+
+def plan(cpu: bool) -> list[Step]:
+    def bytefalcon(words: str, *more: str) -> list[str]:
+        return [str(ROOT / "bytefalcon.py"), *words.split(), *more, "--json"]
+
+    def reached(step: int) -> Callable[[Report], bool]:
+        return lambda report: report["state"]["global_step"] == step
+
+    agreement = ["-m", "pytest", "-q", "-p", "no:cacheprovider", str(ROOT / "tests/test_agreement.py")]
+    benchmark = "benchmark --size 1m --context-length 256 --steps 5" if cpu else "benchmark --size 60m"
+    cycle = bytefalcon(f"cycle --minutes {0.25 if cpu else 0.75} --inbox", str(ROOT / "examples/inbox"))
+    train = "train --size 1m --max-steps 40 --output runs/resumed"
+    return [
+        Step("doctor", bytefalcon("doctor"), 100, lambda report: cpu or report["torch"]["cuda_available"]),
+        Step("agreement", agreement, 100),
+        Step("benchmark", bytefalcon(benchmark), 150, lambda report: report["tokens_per_second"] > 0),
+        Step("cycle", cycle, 150, lambda report: report["promoted"]),
+        Step("interrupted", bytefalcon(f"{train} --stop-at 20"), 90, reached(20)),
+        Step("resumed", bytefalcon(train), 90, reached(40)),
+    ]
+
+
+def run(step: Step, folder: str, environment: dict[str, str], seconds: float) -> Report:
+    start = time.monotonic()
+    # Files and a process group, so that neither a hung child nor its compilers can keep us waiting.
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        command = [sys.executable, *step.arguments]
+        child = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=out, stderr=err, process_group=0
+        )
+        try:
+            status = child.wait(seconds)
+        except subprocess.TimeoutExpired:
+            status = None
+        finally:
+            if child.poll() is None:
+                os.killpg(child.pid, signal.SIGKILL)
+        out.seek(0)
+        err.seek(0)
+        printed, log = out.read().decode(errors="replace"), err.read().decode(errors="replace")
+    try:
+        report = json.loads(printed)
+    except ValueError:
+        report, log = None, printed + log
+    return {
+        "ok": status == 0 and bool(step.holds(report)),
+        "status": "timed out" if status is None else status,
+        "seconds": round(time.monotonic() - start, 1),
+        "report": report,
+        "log": log.splitlines()[-LOG_LINES:],
+    }
+
+
+def missing_packages() -> list[str]:
+    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
+    names = [re.split(r"[^\w-]", requirement)[0] for requirement in [*wanted, "pytest", "hypothesis"]]
+    return [name for name in names if importlib.util.find_spec(name.replace("-", "_")) is None]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cpu", action="store_true", help="rehearse on the CPU, at a small size")
+    parser.add_argument("--output", type=Path, default=Path("gpu-check.json"), help="default: %(default)s")
+    args = parser.parse_args()
+
+    device = "cpu" if args.cpu else "cuda"
+    environment = {**os.environ, "BYTEFALCON_TEST_DEVICE": device}
+    if args.cpu:
+        environment |= {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
+    result: Report = {
+        "ok": False,
+        "device": device,
+        "python": platform.python_version(),
+        "missing_packages": missing_packages(),
+        "steps": {},
+    }
+    if result["missing_packages"]:
+        print(f"Not installed, so a step may fail: {', '.join(result['missing_packages'])}.", flush=True)
+
+    steps, deadline = plan(args.cpu), time.monotonic() + TOTAL_SECONDS
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for step in steps:
+            outcome = run(step, folder, environment, min(step.seconds, deadline - time.monotonic()))
+            result["steps"][step.name] = outcome
+            result["ok"] = sum(done["ok"] for done in result["steps"].values()) == len(steps)
+            args.output.write_text(json.dumps(result, indent=2) + "\n")  # Every time, in case we are cut off.
+            print(
+                f"{step.name:<12} {'ok' if outcome['ok'] else 'FAILED':<7} {outcome['seconds']} s", flush=True
+            )
+            if step.name == "doctor" and outcome["report"] and not step.holds(outcome["report"]):
+                print("Torch sees no GPU; read the findings, or rehearse with `make gpu-check FLAGS=--cpu`.")
+                break
+    print(f"Wrote {args.output}.")
+    return 0 if result["ok"] else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
