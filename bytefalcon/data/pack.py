@@ -156,10 +156,14 @@ def read_manifest(folder: Path) -> Report:
     path = settled(folder) / MANIFEST
     if not path.is_file():
         raise UserError(f"There is no pack in {folder}; make one with `bytefalcon pack`.")
-    manifest = read_json(path)
+    damaged = UserError(f"{path} is damaged; {REPACK}.")
+    try:
+        manifest = read_json(path)
+    except UserError:
+        raise damaged from None
     recipe = manifest.get("fingerprint")
     if not _has(recipe, packing_version=int):
-        raise UserError(f"{path} is damaged; {REPACK}.")
+        raise damaged
     version = manifest["fingerprint"]["packing_version"]
     counts = {f"{split}_{unit}": int for split in SPLITS for unit in ("records", "tokens")}
     ours = {"instruction": str, "sha256": dict, "tokenizer_fingerprint": str} if version == VERSION else {}
@@ -167,7 +171,7 @@ def read_manifest(folder: Path) -> Report:
         recipe, data_sha256=str, tokenizer_sha256=str, context_length=int, validation_ratio=(int, float)
     )
     if version <= VERSION and (version < CLASSIC_VERSION or not whole):
-        raise UserError(f"{path} is damaged; {REPACK}.")
+        raise damaged
     return manifest
 
 

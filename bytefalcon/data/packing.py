@@ -71,7 +71,7 @@ def pack(options: PackOptions) -> Report:
         sound = None if options.force else _sound_pack(options.output, tokenizer)
         if sound and _follows(sound.manifest, recipe):
             return {**_remember_choice(options, sound.manifest), **places, "rebuilt": False}
-        require_replaceable(options.output, PACK_FILES, "pack")
+        _require_ours(options)
         with atomic_folder(options.output) as folder:
             manifest = _write(folder, options, tokenizer, recipe, previous, sound)
             del sound  # Windows will not move a folder whose files are mapped.
@@ -125,6 +125,15 @@ def _follows(manifest: Report, recipe: Report) -> bool:
     # The tokenizer was compared by what its ids mean, and the same corpus gives the same default ratio.
     wanted = {key: value for key, value in recipe.items() if value is not None and key != "tokenizer_sha256"}
     return wanted.items() <= manifest["fingerprint"].items()
+
+
+def _require_ours(options: PackOptions) -> None:
+    require_replaceable(options.output, PACK_FILES, "pack")
+    ids, *marks = (options.output / name for name in ("train.bin", "train.idx", MANIFEST))
+    if ids.exists() and not options.force and not any(mark.exists() for mark in marks):
+        raise UserError(
+            f"{ids} has no manifest, so it may be another program's; name another folder, or pass --force."
+        )
 
 
 def _write(

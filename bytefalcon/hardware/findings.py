@@ -211,8 +211,8 @@ def _compile(probe: Report, torch: Report) -> Finding:
 def _settings(variables: dict[str, str], torch: Report) -> Iterator[Finding]:
     for name, value in variables.items():
         if torch["hip"] and name.endswith("ALLOC_CONF") and "expandable_segments:true" in value.lower():
-            detail = f"{name} asks for expandable segments, which not every ROCm build supports."
-            yield Finding("settings", "warning", detail, f"unset {name} if training crashes")
+            detail = f"{name} asks for expandable segments, which have hung or crashed on ROCm."
+            yield Finding("settings", "warning", detail, f"unset {name}")  # pytorch#187343, #192259
 
 
 def _memory(system: Report, torch: Report, matmul: Report) -> Iterator[Finding]:
