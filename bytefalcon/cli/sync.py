@@ -92,6 +92,8 @@ def _describe(file: Report) -> list[str]:
         "conflicting": f"with another output for the same text (line {conflicts})",
         "too_long": "too long for the default context",
     }
+    if file["without_instruction"] < file["rows"]:  # Some and not all is often a merged cell.
+        counts["without_instruction"] = "with no instruction"
     parts = [
         f"{file['added']:,} added",
         *(f"{file[key]:,} {words}" for key, words in counts.items() if file[key]),

@@ -34,6 +34,7 @@ class FileReport:
     rejected: int = 0
     conflicting: int = 0
     too_long: int = 0
+    without_instruction: int = 0
     rejections: list[dict[str, Any]] = field(default_factory=list)
     conflicting_lines: list[int] = field(default_factory=list)
     samples: list[dict[str, str]] = field(default_factory=list)
@@ -121,6 +122,8 @@ class Batch:
             _, record, line = example
             if len(line) > CONTEXT_BYTES and len("".join(record).encode()) > CONTEXT_BYTES:
                 report.too_long += 1
+            if not record.instruction:
+                report.without_instruction += 1
             if rows < SAMPLES:
                 report.samples.append(record._asdict())
             rows += 1

@@ -1,9 +1,9 @@
 """The corpus file: one JSON object a line, read strictly and written as the classic script wrote it."""
 
 import codecs
-import hashlib
 from collections.abc import Iterator
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 from bytefalcon.data.intake import limits
@@ -58,20 +58,18 @@ def format_line(record: Record, extras: Row) -> bytes:
     return line
 
 
-def identity(record: Record) -> bytes:
-    """Equal for equal records alone. The classic digest is not: its U+001F can occur in a field."""
-    return hashlib.sha256(b"\xff".join(map(str.encode, record))).digest()[:16]  # UTF-8 has no 0xFF.
+def keys(record: Record, seed: int) -> tuple[bytes, bytes, bytes]:
+    """Hashes for its place in the corpus, for the record itself, and for its instruction and text.
 
-
-def prompt_key(record: Record) -> bytes:
-    """Equal for records that ask the same, whatever they answer."""
-    return hashlib.sha256(record.instruction.encode() + b"\xff" + record.text.encode()).digest()[:8]
-
-
-def place(record: Record, seed: int) -> bytes:
-    """The key that orders the corpus, as the classic script defines it."""
-    digest = hashlib.sha256("\x1f".join(record).encode()).hexdigest()
-    return hashlib.sha256(f"{seed}:{digest}".encode()).digest()[:16]
+    The place is as the classic script defines it. Its digest cannot identify a record, because the U+001F
+    between the fields can also occur in them; no UTF-8 text has the byte 0xFF.
+    """
+    instruction, text, output = record.instruction.encode(), record.text.encode(), record.output.encode()
+    classic = sha256(b"%b\x1f%b\x1f%b" % (instruction, text, output)).hexdigest()
+    asked = sha256(b"%b\xff%b\xff" % (instruction, text))
+    prompt = asked.digest()[:8]
+    asked.update(output)
+    return sha256(f"{seed}:{classic}".encode()).digest()[:16], asked.digest()[:16], prompt
 
 
 def _parse(line: bytes) -> tuple[Record, Row]:

@@ -126,13 +126,16 @@ def _move(path: Path, target: Path) -> None:
         path.unlink()
         return
     try:
-        path.rename(target)
-    except OSError as error:
-        if error.errno != errno.EXDEV:
-            raise
+        target.hardlink_to(
+            path
+        )  # Unlike a rename, this never replaces a file that another sync just put there.
+    except FileExistsError:
+        raise
+    except OSError:  # Another disk, or one with no hard links.
         before = stamp(path)
         with path.open("rb") as file, atomic_file(target) as copy:
             shutil.copyfileobj(file, copy)
         shutil.copystat(path, target)
-        if stamp(path) == before:
-            path.unlink()
+        if stamp(path) != before:
+            return
+    path.unlink()

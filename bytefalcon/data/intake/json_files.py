@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator
 from io import StringIO
 from itertools import islice
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
 from bytefalcon.data.intake import limits
+from bytefalcon.data.intake.layouts import find_layout
 from bytefalcon.data.intake.problems import Problem, shown
+from bytefalcon.data.intake.reading import Reading
 from bytefalcon.data.intake.source import Answers, Part, Rows
 from bytefalcon.data.intake.text import TextFile
 from bytefalcon.data.intake.values import DECODER, dumps, loads, not_json
@@ -19,11 +21,8 @@ SPACE = re.compile(r"[ \t\r\n\ufeff\x1a]*")
 LINES, SEQUENCE, WRAPPED, KEYED = "JSON Lines", "JSON", "JSON with a list inside", "JSON keyed by id"
 
 
-class Item(NamedTuple):
-    before: str  # The text since the last item, so that the file can be written again around its rows.
-    line: int
-    value: Any
-    key: str | None = None
+# The text since the last item, so that the file can be written again around its rows; line; value; key.
+Item = tuple[str, int, Any, str | None]
 
 
 class JsonFile:
@@ -38,23 +37,23 @@ class JsonFile:
         yield Part(f"{self.shape}, {self.file.how}", self._rows())
 
     def with_answers(self, answers: Answers) -> Iterator[str]:
-        for item in self._items():
-            yield item.before + dumps(item.value | next(answers.values))
+        for before, _, row, _ in self._items():
+            yield before + dumps(row | next(answers.values))
         yield self._tail if self._tail.endswith(("\n", "\r")) else self._tail + "\n"
 
     def _rows(self) -> Rows:
         for _, line, value, key in self._items():
-            if not isinstance(value, dict | Problem):
+            if isinstance(value, dict):
+                value = value if key is None else {"key" if "id" in value else "id": key} | value
+            elif not isinstance(value, Problem):
                 value = Problem("this is not an object with a text and an output; correct it or remove it")
-            elif key is not None and isinstance(value, dict):
-                value = {"key" if "id" in value else "id": key} | value
             yield line, value
 
     def _shape(self, named_lines: bool) -> str:
         with self.file.open() as file:
-            filled = (line for line in iter(lambda: file.readline(limits.RECORD_BYTES), "") if line.strip())
-            lines = [line.strip().lstrip("\ufeff") for line in islice(filled, 2)]
-        if not lines or (len(lines) == 2 and all(line[:1] == "{" for line in lines) and lines[0] != "{"):
+            starts = iter(lambda: file.readline(limits.RECORD_BYTES), "")
+            lines = list(islice(filter(None, (line.lstrip("\ufeff").strip() for line in starts)), 2))
+        if not lines or (len(lines) == 2 and lines[0][0] + lines[0][-1] + lines[1][0] == "{}{"):
             return LINES
         if lines[0][:1] not in ("[", "{"):
             return LINES if named_lines else SEQUENCE
@@ -62,16 +61,22 @@ class JsonFile:
             cursor = Cursor(file)
             if cursor.peek() != "{":
                 return SEQUENCE
-            objects = []
+            keys: list[str] = []
+            objects = 0
             try:
                 for key in islice(cursor.members(), 100):
-                    if key.lower() in LISTS and cursor.opens_list_of_objects():
+                    if (
+                        key.lower() in LISTS
+                        and cursor.opens_list_of_objects()
+                        and not find_layout(keys, Reading())
+                    ):
                         return WRAPPED
-                    objects.append(isinstance(cursor.value(), dict))
+                    keys.append(key)
+                    objects += isinstance(cursor.value(), dict)
             except Problem:  # It is reported when the rows are read.
                 if named_lines:
                     return LINES
-        if objects and 2 * sum(objects) > len(objects) and not named_lines:
+        if 2 * objects > len(keys) and not named_lines:
             return KEYED
         return LINES if named_lines and lines[0].endswith("}") else SEQUENCE
 
@@ -81,13 +86,13 @@ class JsonFile:
     def _lines(self) -> Iterator[Item]:
         before = ""
         for number, line in enumerate(self.file.lines(), 1):
-            if not line.strip():
+            if not line or line.isspace():
                 continue
             try:
                 value = loads(line)
             except Problem as problem:
                 value = problem
-            yield Item(before, number, value)
+            yield before, number, value, None
             before = self._tail = "\r\n" if line.endswith("\r\n") else "\n"
 
     def _document(self) -> Iterator[Item]:
@@ -159,7 +164,7 @@ class Cursor:
 
     def item(self, key: str | None = None) -> Item:
         self.peek()
-        item = Item(self.passed.getvalue(), self.line, self.value(), key)
+        item = self.passed.getvalue(), self.line, self.value(), key
         self.passed = StringIO(newline="")
         return item
 

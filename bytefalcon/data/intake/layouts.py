@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bytefalcon.data.intake.chats import Chat
-from bytefalcon.data.intake.problems import Problem, shown
+from bytefalcon.data.intake.problems import Problem, column, shown
 from bytefalcon.data.intake.reading import Columns, Reading
 from bytefalcon.data.intake.values import Row, as_text
 from bytefalcon.data.records import Record
@@ -39,7 +39,7 @@ class Layout:
         if self.chat:
             return f"conversations in {shown(self.chat)}"
         roles = {"instruction": self.instruction, "text": self.text, "output": self.output}
-        return ", ".join(f"{role} from {shown(name)}" for role, name in roles.items() if name)
+        return ", ".join(f"{role} from {column(name)}" for role, name in roles.items() if name)
 
     def examples(self, row: Row, default: str) -> list[tuple[Record, Row]]:
         """The records in `row`, each with its extra keys."""

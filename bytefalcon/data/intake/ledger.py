@@ -85,6 +85,7 @@ class Ledger:
         if not version:
             db.executescript(SCHEMA)
         db.execute("PRAGMA cache_size = -100000")  # In KiB. A sort takes as much again.
+        db.execute("PRAGMA temp.page_size = 65536")
         db.execute("CREATE TEMP TABLE staged (number INTEGER, place BLOB, id BLOB, prompt BLOB, line BLOB)")
 
     def __getitem__(self, name: str) -> Any:
@@ -105,11 +106,14 @@ class Ledger:
     def stage(self, examples: Iterable[tuple[int, Record, bytes]], seed: int) -> int:
         """Hold one file's records aside, so that it goes in whole or not at all."""
         self.db.execute("DELETE FROM staged")
-        rows = (
-            (number, corpus.place(record, seed), corpus.identity(record), corpus.prompt_key(record), line)
-            for number, record, line in examples
-        )
-        return self.db.executemany("INSERT INTO staged VALUES (?, ?, ?, ?, ?)", rows).rowcount
+
+        def rows() -> Iterator[tuple[Any, ...]]:
+            for number, record, line in examples:
+                place, identity, prompt = corpus.keys(record, seed)
+                # sqlite3 binds a bytearray at once, but searches for an adapter each time that it meets bytes.
+                yield number, bytearray(place), bytearray(identity), bytearray(prompt), bytearray(line)
+
+        return self.db.executemany("INSERT INTO staged VALUES (?, ?, ?, ?, ?)", rows()).rowcount
 
     def adopt_staged(self) -> int:
         """Make the staged records the whole corpus, and count them."""

@@ -37,6 +37,14 @@ def library_errors(reason: str) -> Iterator[None]:
         raise Problem(reason) from error
 
 
+def missing(name: str, line: int | None = None) -> Problem:
+    return Problem(f"{column(name)} is missing; fill it in or remove the row", line)
+
+
+def column(name: str) -> str:
+    return f"column {name}" if name.isdecimal() else shown(name)
+
+
 def shown(value: object, width: int = 40) -> str:
     """A user's value, quoted and cut to fit inside a sentence."""
     text = str(value)

@@ -8,7 +8,7 @@ from bytefalcon.data.intake import limits
 from bytefalcon.data.intake.corpus import format_line
 from bytefalcon.data.intake.formats import open_source
 from bytefalcon.data.intake.layouts import Layout, find_layout, unclear
-from bytefalcon.data.intake.problems import Problem
+from bytefalcon.data.intake.problems import Problem, missing
 from bytefalcon.data.intake.reading import Columns, Reading
 from bytefalcon.data.intake.source import Source
 from bytefalcon.data.intake.values import Row
@@ -56,23 +56,28 @@ class Reader:
             used: dict[Layout, None] = {part.layout: None} if part.layout else {}
             self._ways.append((part.how, used))
             known: dict[tuple[str, ...], Layout] = {}
+            start = 0
             for number, row in part.rows:
+                start = start if used else number
                 if isinstance(row, Problem):
                     yield number, {}, row
                 elif layout := part.layout or known.get(keys := tuple(row)):
                     yield number, row, layout
                 else:
-                    found = self._layout(keys, next(iter(used), None))
+                    found = self._layout(keys, next(iter(used), None), start)
                     if isinstance(found, Layout) and len(known) < MOST_KEY_SETS:
                         known[keys], used[found] = found, None
                     yield number, row, found
 
-    def _layout(self, keys: tuple[str, ...], first: Layout | None) -> Layout | Problem:
+    def _layout(self, keys: tuple[str, ...], first: Layout | None, start: int) -> Layout | Problem:
+        """`first` is the layout of the first row that had one, on line `start`."""
         if len(keys) > limits.COLUMNS:
             return Problem(limits.TOO_WIDE)
         layout = find_layout(keys, self.reading)
         if first and (layout is None or not (layout.text or layout.chat)):
             return first  # Then the row is told what it lacks, and is not taken for another layout.
+        if first and layout and not (first.text or first.chat) and layout.text and not layout.alpaca:
+            raise missing(layout.text, start)  # It only looked like an Alpaca row with no input.
         return layout or unclear(keys, self.reading)
 
     def require_columns_used(self) -> None:

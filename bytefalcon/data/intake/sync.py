@@ -180,11 +180,10 @@ def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncO
         if batch.report.message:
             note(batch.report.message)
     read = [batch for batch in batches if batch.report.status == "read"]
-    if read and reading.columns not in reading.remembered:
-        used = any(reading.columns in batch.reader.chosen for batch in batches)
+    fitted = [*reading.remembered, *(columns for batch in batches for columns in batch.reader.chosen)]
+    if read and reading.columns not in fitted:
         with read[0].reader.refusing(read[0].report.path):
-            if not used:
-                read[0].reader.require_columns_used()
+            read[0].reader.require_columns_used()
     return batches
 
 
@@ -244,9 +243,5 @@ def _replace_corpus(ledger: Ledger, options: SyncOptions, found: str | None) -> 
 def _archive(batches: list[Batch], options: SyncOptions) -> list[Path]:
     if not (options.archive and options.inbox):
         return []
-    moved = []
-    with lock(options.archive):  # Another corpus may share the folder.
-        for batch in batches:
-            if batch.may_be_archived:
-                moved += move_to_archive(batch.paths, options.inbox, options.archive)
-    return moved
+    whole = (batch.paths for batch in batches if batch.may_be_archived)
+    return [path for files in whole for path in move_to_archive(files, options.inbox, options.archive)]

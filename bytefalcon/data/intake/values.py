@@ -5,7 +5,7 @@ from json.encoder import encode_basestring as quote
 from typing import Any
 
 from bytefalcon.data.intake import limits
-from bytefalcon.data.intake.problems import Problem, shown
+from bytefalcon.data.intake.problems import Problem, missing, shown
 
 Row = dict[str, Any]
 
@@ -34,8 +34,10 @@ DECODER = json.JSONDecoder(
 
 
 def loads(text: str) -> Any:
+    text = text.strip()
     try:
-        return DECODER.decode(text)
+        value, end = DECODER.raw_decode(text)  # Faster than `decode`, which is left to name the fault.
+        return value if end == len(text) else DECODER.decode(text)
     except json.JSONDecodeError as error:
         raise not_json(error) from None
     except RecursionError:
@@ -68,7 +70,7 @@ def as_text(value: Any, name: str) -> str:
     if type(value) is str:
         return value
     if value is None:
-        raise Problem(f"{shown(name)} is missing; fill it in or remove the row")
+        raise missing(name)
     if isinstance(value, dict | list):
         kind = "a list" if isinstance(value, list) else "an object"
         raise Problem(f"{shown(name)} is {kind}, not text; make it one string")
