@@ -27,3 +27,12 @@ def unquote(form: str) -> Record | None:
         return None
     middle = len(parts) // 2
     return Record(instruction, BETWEEN.join(parts[:middle]), BETWEEN.join(parts[middle:]))
+
+
+def unquote_prompt(prompt: str) -> tuple[str, str] | None:
+    """The instruction and text of a prompt in the quoted form, with or without the output's opening quote."""
+    typed = prompt if "\n" in prompt else prompt.replace("\\n", "\n")  # As a shell leaves it.
+    for ending in BETWEEN, BETWEEN[:-1]:
+        if typed.endswith(ending) and (record := unquote(typed.removesuffix(ending) + BETWEEN + '"')):
+            return record.instruction, record.text
+    return None

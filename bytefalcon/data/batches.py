@@ -1,0 +1,80 @@
+"""Which examples make up each step. A batch is a function of the seed, the step and the pack."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
+
+IGNORED = -100  # A target that is not scored.
+LENGTH_JITTER = 0.06  # Lengths this close trade places between epochs, at about half that much padding.
+
+
+@dataclass(frozen=True)
+class Batch:
+    arrays: dict[str, np.ndarray]  # What the model's `losses` takes.
+    scored: tuple[int, int]  # How many targets each of those two losses sums over.
+    tokens: int  # Real positions, without padding.
+
+
+class Examples(Protocol):
+    """One split of a pack, as one kind of model reads it."""
+
+    lengths: np.ndarray  # [N] positions in each example.
+    keys: np.ndarray  # [N] the pack's key for the record that each comes from.
+    left_out: int  # Records too long for this model.
+
+    def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
+        """One example to a row, so that no example sees another. Training passes a seed for its noise."""
+
+
+class Order:
+    """Steps of examples of like length. Every example comes once in each epoch."""
+
+    def __init__(self, lengths: np.ndarray, seed: int, tokens: int, rows: int | None = None) -> None:
+        """A step holds `rows` examples if that is given, and otherwise about `tokens` positions."""
+        self.lengths, self.seed = lengths, seed
+        if rows is None:
+            self._cuts = cuts(np.sort(lengths), tokens)
+        else:
+            self._cuts = [*range(0, len(lengths), rows), len(lengths)]
+        self._epoch = -1
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return len(self._cuts) - 1
+
+    def __getitem__(self, step: int) -> list[int]:
+        epoch, turn = divmod(step, self.steps_per_epoch)
+        if epoch != self._epoch:
+            rng = np.random.default_rng([self.seed, epoch])
+            self._by_length = np.argsort(self.lengths * (1 + LENGTH_JITTER * rng.random(len(self.lengths))))
+            self._turns, self._epoch = rng.permutation(self.steps_per_epoch), epoch
+        group = self._turns[turn]
+        return self._by_length[self._cuts[group] : self._cuts[group + 1]].tolist()
+
+
+def cuts(ascending: np.ndarray, tokens: int) -> list[int]:
+    """Where to cut sorted lengths into groups that pad to at most `tokens`, or hold one longer example."""
+    points = [0]
+    while (start := points[-1]) < len(ascending):
+        candidates = ascending[start : start + tokens // max(int(ascending[start]), 1)]
+        fitting = int((candidates * np.arange(1, len(candidates) + 1) <= tokens).sum())
+        points.append(start + max(fitting, 1))
+    return points
+
+
+def by_length(lengths: Sequence[int] | np.ndarray, tokens: int) -> list[list[int]]:
+    """All indices, in groups of like length that pad to at most `tokens`."""
+    order = np.argsort(lengths, kind="stable")
+    points = cuts(np.asarray(lengths)[order], tokens)
+    return [order[start:stop].tolist() for start, stop in pairwise(points)]
+
+
+def stack(rows: Sequence[np.ndarray | Sequence[int]], fill: int = 0) -> np.ndarray:
+    """[B, T, ...], padded on the right."""
+    stacked = np.full((len(rows), max(map(len, rows)), *np.shape(rows[0])[1:]), fill, np.int64)
+    for line, row in zip(stacked, rows, strict=True):
+        line[: len(row)] = row
+    return stacked

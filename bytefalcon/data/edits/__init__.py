@@ -1,0 +1,1 @@
+"""Text as pieces, and a rewrite as one edit for each piece."""

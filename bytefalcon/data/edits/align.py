@@ -1,0 +1,70 @@
+"""Finding the edits that turn a text into its output.
+
+Where equal words leave a choice, the same one must be made every time, or the labels are noise. The rule
+here: match from the end and ignore case, so of a false start and its repair, the repair is kept.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from rapidfuzz.distance import LCSseq, Levenshtein
+
+from bytefalcon.data.edits.edit import DROP, KEEP, NO_EDIT, Change, Edit, change_between
+from bytefalcon.data.edits.pieces import Piece
+
+# The longest common subsequence takes one bit for each pair of pieces; Levenshtein's memory is linear.
+_MOST_PAIRS = 400_000_000
+
+
+def align(text: Sequence[Piece], output: Sequence[Piece]) -> list[Edit]:
+    """One edit for each piece of `text`. Applied, they give `output` exactly."""
+    edits: list[Edit] = []
+    done = 0
+    for i, j in _matches(text, output):
+        if i == len(edits) and j == done and text[i] == output[j]:
+            edits.append(NO_EDIT)
+        else:
+            edits += _bridge(text[len(edits) : i + 1], output[done : j + 1])
+        done = j + 1
+    return edits
+
+
+def _matches(text: Sequence[Piece], output: Sequence[Piece]) -> Iterator[tuple[int, int]]:
+    """Pairs of positions that hold the same word, in order. The two end pieces are always the last pair."""
+    numbers: dict[str, int] = {}
+    a, b = (
+        [numbers.setdefault(piece.word.lower(), len(numbers)) for piece in side] for side in (text, output)
+    )
+    shorter = min(len(a), len(b))
+    # With both common ends taken off first, one removed phrase is always found in one piece.
+    tail = next((k for k in range(shorter) if a[-1 - k] != b[-1 - k]), shorter)
+    head = next((k for k in range(shorter - tail) if a[k] != b[k]), shorter - tail)
+    a_end, b_end = len(a) - tail, len(b) - tail
+    yield from zip(range(head), range(head), strict=True)
+    metric = LCSseq if (a_end - head) * (b_end - head) <= _MOST_PAIRS else Levenshtein
+    for block in reversed(metric.editops(a[head:a_end][::-1], b[head:b_end][::-1]).as_matching_blocks()):
+        yield from ((a_end - block.a - k, b_end - block.b - k) for k in range(block.size, 0, -1))
+    yield from zip(range(a_end, len(a)), range(b_end, len(b)), strict=True)
+
+
+def _bridge(text: Sequence[Piece], output: Sequence[Piece]) -> list[Edit]:
+    """Edits for a stretch in which only the last pieces match."""
+    if len(text) == len(output):
+        return [_one_for_one(before, after) for before, after in zip(text, output, strict=True)]
+    shorter = min(len(text), len(output))
+    last = [_one_for_one(text[-1], output[-1])]
+    while len(last) < shorter and (change := change_between(text[-1 - len(last)], output[-1 - len(last)])):
+        last.insert(0, Edit(change=change))
+    first: list[Change] = []
+    while len(first) + len(last) < shorter and (
+        change := change_between(text[len(first)], output[len(first)])
+    ):
+        first.append(change)
+    rest = [Edit(change=DROP)] * (len(text) - len(first) - len(last)) + last
+    phrase = "".join(map("".join, output[len(first) : -len(last)]))
+    rest[0] = Edit(phrase + rest[0].phrase, rest[0].change)
+    return [Edit(change=change) for change in first] + rest
+
+
+def _one_for_one(before: Piece, after: Piece) -> Edit:
+    change = KEEP if before == after else change_between(before, after)
+    return Edit(change=change) if change else Edit("".join(after), DROP)

@@ -1,0 +1,104 @@
+"""Mining a pack for its edits, and measuring how much of it they express. The result is kept in the pack."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bytefalcon.data.edits.align import align
+from bytefalcon.data.edits.edit import DROP, NO_EDIT, Edit
+from bytefalcon.data.edits.pieces import Piece, split
+from bytefalcon.data.edits.vocabulary import Vocabulary
+from bytefalcon.data.pack import Pack, open_pack
+from bytefalcon.data.records import Record
+from bytefalcon.data.tokenizer import ByteTokenizer
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report, read_json, write_json
+
+FILE, VERSION = "edits.json", 1
+# A pack is in hashed order, so its first records are a fair sample, and mining costs the same at any size.
+MOST_RECORDS, MOST_CHARACTERS = 15_000, 5_000_000
+COMMONEST = 12
+
+
+@dataclass(frozen=True)
+class Mined:
+    vocabulary: Vocabulary
+    report: Report  # Its shares are percentages.
+
+
+def mine(pack: Pack, tokenizer: ByteTokenizer) -> Mined:
+    path = pack.folder / FILE
+    with suppress(OSError, UserError, LookupError, TypeError):  # A cache that cannot be read is made again.
+        saved = read_json(path)
+        if (saved["format_version"], saved["pack"]) == (VERSION, pack.fingerprint):
+            return Mined(Vocabulary.from_json(saved["vocabulary"]), saved["report"])
+    mined = mine_records(pack.records("train", tokenizer))
+    stamp = {"format_version": VERSION, "pack": pack.fingerprint}
+    with suppress(PermissionError):
+        write_json(path, {**stamp, "report": mined.report, "vocabulary": mined.vocabulary.to_json()})
+    return mined
+
+
+def edits_report(folder: Path, tokenizer: Path) -> Report:
+    """What a pack's report gains from mining. A classic pack gains nothing, as no editor trains on one."""
+    pack = open_pack(folder)
+    return {"edits": mine(pack, ByteTokenizer.load(tokenizer)).report} if isinstance(pack, Pack) else {}
+
+
+def mine_records(records: Iterable[Record]) -> Mined:
+    made: list[list[Edit]] = []
+    words: Counter[str] = Counter()
+    brought: Counter[str] = Counter()
+    multiline = False
+    for record in _sample(records):
+        text, output = split(record.text), split(record.output)
+        edits = align(text, output)
+        made.append([edit for edit in edits if edit != NO_EDIT])
+        multiline |= "\n" in record.text.strip()
+        _trace_output(text, edits, words, brought)
+    uses = Counter(edit for edits in made for edit in edits)
+    vocabulary = Vocabulary.commonest(uses.elements(), multiline)
+    words["unknown"] = sum(
+        count for phrase, count in brought.items() if phrase not in vocabulary.phrase_labels
+    )
+    total = words["kept"] + words["moved"] + brought.total()
+    report = {
+        "records": len(made),
+        "expressible": _percent(sum(all(edit in vocabulary for edit in edits) for edits in made), len(made)),
+        "edits_known": _percent(
+            sum(count for edit, count in uses.items() if edit in vocabulary), uses.total()
+        ),
+        **{f"output_{fate}": _percent(words[fate], total) for fate in ("kept", "moved", "unknown")},
+        "phrases": len(vocabulary.phrases),
+        "changes": len(vocabulary.changes),
+        "commonest": [{"edit": str(edit), "count": count} for edit, count in uses.most_common(COMMONEST)],
+    }
+    return Mined(vocabulary, report)
+
+
+def _sample(records: Iterable[Record]) -> Iterator[Record]:
+    characters = 0
+    for count, record in enumerate(records, 1):
+        yield record
+        characters += len(record.text) + len(record.output)
+        if count >= MOST_RECORDS or characters >= MOST_CHARACTERS:
+            return
+
+
+def _trace_output(text: list[Piece], edits: list[Edit], words: Counter[str], brought: Counter[str]) -> None:
+    """Count the output's words by where they come from: kept in place, moved, or brought by a phrase."""
+    dropped = Counter(
+        piece.word.lower() for piece, edit in zip(text, edits, strict=True) if edit.change == DROP
+    )
+    words["kept"] += len(text) - 1 - dropped.total()
+    for phrase in filter(None, (edit.phrase for edit in edits)):
+        added = [piece.word.lower() for piece in split(phrase)[:-1]]
+        moved = sum(word.isalnum() and word in dropped for word in added)
+        words["moved"] += moved
+        brought[phrase] += len(added) - moved
+
+
+def _percent(part: int, whole: int) -> float:
+    return round(100 * part / whole, 1) if whole else 0.0

@@ -1,0 +1,66 @@
+"""The phrases and changes that an editor can choose from."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from bytefalcon.data.edits.edit import DROP, KEEP, Change, Edit
+
+UNKNOWN = 0  # The label of a phrase or change outside the vocabulary: learned as such, and never made.
+MOST_PHRASES, MOST_CHANGES = 3000, 500  # From one corpus. Later corpora add theirs.
+FEWEST_USES = 2
+
+Entry = TypeVar("Entry", str, Change)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Entry `i` of either list has label `i + 1`. Lists only ever grow, so a label keeps its meaning."""
+
+    phrases: tuple[str, ...] = ()
+    changes: tuple[Change, ...] = ()  # Other than KEEP and DROP.
+    multiline: bool = False  # Whether any text held a line break. If none did, lines are edited one by one.
+
+    @classmethod
+    def commonest(cls, edits: Iterable[Edit], multiline: bool) -> "Vocabulary":
+        phrases: Counter[str] = Counter()
+        changes: Counter[Change] = Counter()
+        for phrase, change in edits:
+            if phrase:
+                phrases[phrase] += 1
+            if change not in (KEEP, DROP):
+                changes[change] += 1
+        return cls(_commonest(phrases, MOST_PHRASES), _commonest(changes, MOST_CHANGES), multiline)
+
+    def extended(self, other: "Vocabulary") -> "Vocabulary":
+        return Vocabulary(
+            tuple(dict.fromkeys(self.phrases + other.phrases)),
+            tuple(dict.fromkeys(self.changes + other.changes)),
+            self.multiline or other.multiline,
+        )
+
+    @cached_property
+    def phrase_labels(self) -> dict[str, int]:
+        return {phrase: label for label, phrase in enumerate(self.phrases, 1)}
+
+    @cached_property
+    def change_labels(self) -> dict[Change, int]:
+        return {change: label for label, change in enumerate(self.changes, 1)}
+
+    def __contains__(self, edit: Edit) -> bool:
+        phrase_known = not edit.phrase or edit.phrase in self.phrase_labels
+        return phrase_known and (edit.change in (KEEP, DROP) or edit.change in self.change_labels)
+
+    def to_json(self) -> dict[str, Any]:
+        changes = [change._asdict() for change in self.changes]
+        return {"phrases": list(self.phrases), "changes": changes, "multiline": self.multiline}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Vocabulary":
+        return cls(tuple(saved["phrases"]), tuple(Change(**c) for c in saved["changes"]), saved["multiline"])
+
+
+def _commonest(uses: Counter[Entry], most: int) -> tuple[Entry, ...]:
+    return tuple(entry for entry, count in uses.most_common(most) if count >= FEWEST_USES)

@@ -1,0 +1,67 @@
+"""A causal model's examples: whole records with their framing, or rows of a classic stream."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bytefalcon.data.batches import IGNORED, Batch, stack
+from bytefalcon.data.pack import FRAMING_TOKENS, Split
+from bytefalcon.data.quoted import quote, quoted_prompt
+from bytefalcon.data.records import Record
+from bytefalcon.data.tokenizer import EOS, INSTRUCTION, OUTPUT, TEXT, ByteTokenizer
+
+
+def prompt_ids(tokenizer: ByteTokenizer, instruction: str, text: str, quoted: bool) -> list[int]:
+    """All that a model reads before it writes the output."""
+    if quoted:
+        return tokenizer.encode(quoted_prompt(instruction, text))
+    return [INSTRUCTION, *tokenizer.encode(instruction), TEXT, *tokenizer.encode(text), OUTPUT]
+
+
+class FramedExamples:
+    """The records that fit the context. The loss is on the output; in the quoted form, on every token."""
+
+    def __init__(self, split: Split, tokenizer: ByteTokenizer, context: int, quoted: bool) -> None:
+        self._split, self._tokenizer, self._quoted = split, tokenizer, quoted
+        framing = len(quote(Record("i", "", ""))) if quoted else FRAMING_TOKENS
+        lengths = split.lengths.sum(axis=1) + framing
+        self._records = np.flatnonzero(lengths <= context)
+        self.lengths, self.keys = lengths[self._records], split.keys[self._records]
+        self.left_out = len(split) - len(self._records)
+
+    def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
+        return _next_token_batch([self._frame(record) for record in self._records[list(indices)]])
+
+    def _frame(self, record: int) -> tuple[np.ndarray, int]:
+        if self._quoted:
+            return np.array(
+                [*self._tokenizer.encode(quote(self._split.record(record, self._tokenizer))), EOS]
+            ), 1
+        instruction, text, output = self._split.ids(record)
+        ids = np.concatenate([[INSTRUCTION], instruction, [TEXT], text, [OUTPUT], output, [EOS]])
+        return ids, len(ids) - len(output) - 1
+
+
+class StreamExamples:
+    """The classic stream, cut into rows with no regard for records. A short last row is used too."""
+
+    left_out = 0
+
+    def __init__(self, stream: np.ndarray, context: int) -> None:
+        self._stream, self._context = stream, context
+        self.lengths = np.minimum(context, len(stream) - np.arange(0, len(stream) - 1, context))
+        self.keys = np.zeros(len(self.lengths), np.uint64)
+
+    def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
+        return _next_token_batch(
+            [(self._stream[row * self._context :][: self._context], 1) for row in indices]
+        )
+
+
+def _next_token_batch(rows: list[tuple[np.ndarray, int]]) -> Batch:
+    """Each row is its ids, and the position of the first that is scored."""
+    targets = stack([ids[1:] for ids, _ in rows], IGNORED)
+    targets[np.arange(1, targets.shape[1] + 1) < [[first] for _, first in rows]] = IGNORED
+    scored = targets != IGNORED
+    arrays = {"ids": stack([ids[:-1] for ids, _ in rows]), "targets": targets}
+    return Batch(arrays, (int(scored.sum()), int(scored[:, 1:].sum())), sum(len(ids) for ids, _ in rows))
