@@ -1,0 +1,225 @@
+"""The parts that every kind of model is built from.
+
+Shapes: B rows, T positions, D channels, H heads, Dh channels a head, K taps, S remembered positions.
+In every mask, True means "may be seen".
+"""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from bytefalcon.model.cache import Cache
+from bytefalcon.model.config import ModelConfig
+
+QK_SCALE = 1.5  # Unit-length queries and keys attend too softly to copy a byte from far away.
+SHORT_ROW = 512
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the mixers need besides the activations."""
+
+    positions: Tensor  # [B or 1, T]
+    cos: Tensor  # [B or 1, T, 1, Dh]
+    sin: Tensor  # The same, with its first half negated.
+    real: Tensor | None  # [B, T], False on padding. Causal models need none: they never look right.
+    cache: Cache | None
+
+    @classmethod
+    def of(
+        cls, config: ModelConfig, positions: Tensor, real: Tensor | None = None, cache: Cache | None = None
+    ) -> "Context":
+        channels = torch.arange(0, config.head_size, 2, device=positions.device)
+        angles = positions[:, :, None, None] * config.rope_theta ** (-channels / config.head_size)
+        cos, sin = angles.cos(), angles.sin()
+        return cls(positions, torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1), real, cache)
+
+
+def linear(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs, bias=False)
+    nn.init.normal_(layer.weight, std=inputs**-0.5)
+    return layer
+
+
+def norm(config: ModelConfig) -> nn.RMSNorm:
+    return nn.RMSNorm(config.hidden_size, eps=config.rms_norm_eps)
+
+
+class Convolution(nn.Module):
+    """A gated depthwise convolution. In a model that reads both ways, half of the channels look ahead."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.causal = config.causal
+        self.in_proj = linear(config.hidden_size, 2 * config.hidden_size)
+        size = config.conv_kernel_size
+        self.taps = nn.Parameter(torch.randn(size, config.hidden_size) / size**0.5)  # [K, D], earliest first
+        self.out_proj = linear(config.hidden_size, config.hidden_size)
+
+    def forward(self, x: Tensor, context: Context) -> Tensor:
+        value, gate = self.in_proj(x).chunk(2, dim=-1)
+        taps, reach = self.taps.to(value.dtype), len(self.taps) - 1
+        if context.real is not None:
+            value = value * context.real[..., None]
+        if context.cache is not None:
+            padded = self._after_remembered(value, context.cache)
+        elif self.causal:
+            padded = F.pad(value, (0, 0, reach, 0))
+        else:
+            back, ahead = value.chunk(2, dim=-1)
+            padded = torch.cat([F.pad(back, (0, 0, reach, 0)), F.pad(ahead, (0, 0, 0, reach))], dim=-1)
+        # Shifted multiply-adds: on the CPU they beat a depthwise conv1d, and they fuse when compiled.
+        length = x.shape[1]
+        mixed = padded[:, :length] * taps[0]
+        for tap in range(1, reach + 1):
+            mixed = torch.addcmul(mixed, padded[:, tap : tap + length], taps[tap])
+        return self.out_proj(F.silu(mixed) * gate.sigmoid())
+
+    def _after_remembered(self, value: Tensor, cache: Cache) -> Tensor:
+        """[B, T, D] -> [B, K - 1 + T, D]. What is remembered next ends at each row's last real token."""
+        reach = len(self.taps) - 1
+        past = cache.memory(self, value, reach, value.shape[-1])
+        padded = torch.cat([past, value], dim=1)
+        latest = cache.count[:, None] + torch.arange(reach, device=value.device)
+        past.copy_(padded.take_along_dim(latest[..., None], dim=1))
+        return padded
+
+
+class Attention(nn.Module):
+    """Grouped-query attention with rotary positions, over the whole row or within fixed blocks."""
+
+    def __init__(self, config: ModelConfig, layer: int) -> None:
+        super().__init__()
+        self.config = config
+        self.window = config.window(layer)
+        heads = config.num_attention_heads + 2 * config.num_key_value_heads
+        self.qkv_proj = linear(config.hidden_size, heads * config.head_size)
+        self.out_proj = linear(config.hidden_size, config.hidden_size)
+
+    def forward(self, x: Tensor, context: Context) -> Tensor:
+        q, k, v = self._project(x, context)
+        if context.cache is not None:
+            mixed = self._over_remembered(q, k, v, context.positions, context.cache)
+        elif context.real is not None:
+            mixed = attend(q, k, v, context.real[:, None, None, :])
+        elif self.window is None or x.shape[1] <= self.window[0] - self.window[1]:
+            mixed = attend(q, k, v)
+        else:
+            mixed = _attend_in_blocks(q, k, v, *self.window)
+        return self.out_proj(mixed.flatten(2))
+
+    def _project(self, x: Tensor, context: Context) -> tuple[Tensor, Tensor, Tensor]:
+        """[B, T, D] -> queries, keys and values, each [B, T, H, Dh]."""
+        size, queries, keys = (
+            self.config.head_size,
+            self.config.num_attention_heads,
+            self.config.num_key_value_heads,
+        )
+        qk, v = self.qkv_proj(x).unflatten(-1, (-1, size)).split([queries + keys, keys], dim=2)
+        if self.config.kind != "classic":
+            qk = F.rms_norm(qk.float(), (size,), eps=self.config.rms_norm_eps) * QK_SCALE
+        qk = qk * context.cos + qk.roll(size // 2, dims=-1) * context.sin
+        q, k = qk.to(v.dtype).split([queries, keys], dim=2)
+        return q, k, v
+
+    def _over_remembered(self, q: Tensor, k: Tensor, v: Tensor, positions: Tensor, cache: Cache) -> Tensor:
+        memory = cache.memory(self, k, cache.capacity, 2, *k.shape[2:])
+        memory[torch.arange(len(k), device=k.device)[:, None], positions] = torch.stack([k, v], dim=2)
+        here, there = positions[:, None, :, None], torch.arange(cache.horizon, device=k.device)
+        visible = there <= here  # [B, 1, T, S]
+        if self.window is not None:
+            size, shift = self.window
+            visible &= there >= here - (here + shift) % size
+        keys, values = memory[:, : cache.horizon].unbind(2)
+        return attend(q, keys, values, visible)
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None = None) -> Tensor:
+    """[B, T, H, Dh] in and out. Causal unless given a mask, [B, 1, T or 1, S]."""
+    q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
+    if q.is_cuda:
+        # ROCm's fused kernels have given wrong values and NaN under masks (pytorch#147460, #143242).
+        plainly = visible is not None and torch.version.hip is not None
+    else:
+        # On short rows in bf16, the CPU's fused kernel takes two to four times as long as two matmuls.
+        plainly = q.dtype == torch.bfloat16 and q.shape[2] <= SHORT_ROW
+    return (attend_plainly if plainly else attend_fused)(q, k, v, visible).transpose(1, 2)
+
+
+def attend_fused(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None) -> Tensor:
+    """[B, H, T, Dh] in and out."""
+    if q.is_cuda:  # The memory-efficient kernel, which is all that some cards have, takes no grouped heads.
+        k, v = (t.repeat_interleave(q.shape[1] // t.shape[1], dim=1) for t in (k, v))
+    return F.scaled_dot_product_attention(
+        q, k, v, visible, is_causal=visible is None, enable_gqa=not q.is_cuda
+    )
+
+
+def attend_plainly(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None) -> Tensor:
+    """[B, H, T, Dh] in and out."""
+    rows, _, length, size = q.shape
+    if visible is None:
+        visible = torch.ones(length, length, dtype=torch.bool, device=q.device).tril()
+    bias = torch.where(visible, 0.0, -torch.inf).to(q.dtype)
+    grouped = (q * size**-0.5).reshape(rows, k.shape[1], -1, size)
+    weights = ((grouped @ k.mT).view(*q.shape[:3], -1) + bias).softmax(-1)
+    return (weights.view(*grouped.shape[:3], -1) @ v).view(q.shape)
+
+
+def _attend_in_blocks(q: Tensor, k: Tensor, v: Tensor, size: int, shift: int) -> Tensor:
+    """Each block becomes a row of its own, so the cost is length times window and no mask is needed."""
+    rows, length = q.shape[:2]
+    first = (size - shift) % size  # A shift leaves a short block at the start.
+    last = first + (length - first) // size * size
+    parts = []
+    for start, stop, width in (0, first, first), (first, last, size), (last, length, length - last):
+        if start < stop:
+            blocks = (t[:, start:stop].reshape(-1, width, *t.shape[2:]) for t in (q, k, v))
+            parts.append(attend(*blocks).reshape(rows, stop - start, *q.shape[2:]))
+    return torch.cat(parts, dim=1)
+
+
+class FeedForward(nn.Module):
+    """SwiGLU. The classic model runs it at a narrower, latent width."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        latent = config.ffn_latent_size
+        self.down_in = linear(config.hidden_size, latent) if latent else nn.Identity()
+        self.gate_up = linear(latent or config.hidden_size, 2 * config.intermediate_size)
+        self.down = linear(config.intermediate_size, latent or config.hidden_size)
+        self.up_out = linear(latent, config.hidden_size) if latent else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate, up = self.gate_up(self.down_in(x)).chunk(2, dim=-1)
+        return self.up_out(self.down(F.silu(gate) * up))
+
+
+class Dropout(nn.Dropout):
+    """Draws eight choices from each random number: on the CPU, drawing is most of what dropout costs."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.is_cuda or not (self.training and self.p):
+            return super().forward(x)
+        draws = torch.randint(-(2**63), 2**63 - 1, (x.numel() // 8 + 1,)).view(torch.uint8)[: x.numel()]
+        dropped = round(self.p * 256)
+        return x * (draws.view(x.shape) >= dropped).to(x.dtype).mul_(256 / (256 - dropped))
+
+
+class Block(nn.Module):
+    def __init__(self, config: ModelConfig, layer: int) -> None:
+        super().__init__()
+        self.mixer_norm = norm(config)
+        self.mixer = Attention(config, layer) if config.is_attention(layer) else Convolution(config)
+        self.ffn_norm = norm(config)
+        self.feed_forward = FeedForward(config)
+        self.dropout = Dropout(config.dropout)
+        # Both branches start at zero, so a new model of any depth starts as the identity.
+        nn.init.zeros_(self.mixer.out_proj.weight)
+        nn.init.zeros_(self.feed_forward.down.weight)
+
+    def forward(self, h: Tensor, context: Context) -> Tensor:
+        h = h + self.dropout(self.mixer(self.mixer_norm(h), context))
+        return h + self.dropout(self.feed_forward(self.ffn_norm(h)))

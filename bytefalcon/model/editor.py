@@ -1,0 +1,104 @@
+"""The model that reads pieces both ways and chooses an edit for each."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from bytefalcon.data.edits.features import FEATURES
+from bytefalcon.data.edits.states import STATES, WITH_CHANGE, WITH_PHRASE, can_follow
+from bytefalcon.data.edits.vocabulary import UNKNOWN, Vocabulary
+from bytefalcon.model import crf
+from bytefalcon.model.blocks import Block, Context, Dropout, linear, norm
+from bytefalcon.model.config import ModelConfig
+
+
+class Choices(NamedTuple):
+    """Each is [B, T]. A label counts only in a state that has a phrase or a change."""
+
+    states: Tensor
+    phrases: Tensor
+    changes: Tensor
+    probabilities: Tensor
+
+
+class Editor(nn.Module):
+    """A CRF chooses each piece's state; two plain heads then say which phrase and which change."""
+
+    barred: Tensor
+
+    def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.config, self.vocabulary = config, vocabulary
+        self.feature_embedding = nn.EmbeddingBag(config.feature_rows, config.hidden_size, mode="sum")
+        self.blocks = nn.ModuleList(Block(config, layer) for layer in range(config.num_hidden_layers))
+        self.dropout = Dropout(config.dropout)
+        self.final_norm = norm(config)
+        self.state_head = linear(config.hidden_size, (1 + STATES) * STATES)
+        self.phrase_head = linear(config.hidden_size, 1 + len(vocabulary.phrases))
+        self.change_head = linear(config.hidden_size, 1 + len(vocabulary.changes))
+        nn.init.normal_(self.feature_embedding.weight, std=FEATURES**-0.5)
+        for head in self.state_head, self.phrase_head, self.change_head:
+            nn.init.zeros_(head.weight)
+        barred = [[not can_follow(i, j) for j in range(STATES)] for i in range(STATES)]
+        self.register_buffer("barred", torch.tensor(barred) * crf.IMPOSSIBLE, persistent=False)
+
+    def learn_edits(self, mined: Vocabulary) -> None:
+        """Add rows for new phrases and changes. The old ones keep their labels and weights."""
+        self.vocabulary = self.vocabulary.extended(mined)
+        for head, entries in (
+            (self.phrase_head, self.vocabulary.phrases),
+            (self.change_head, self.vocabulary.changes),
+        ):
+            head.weight = nn.Parameter(
+                F.pad(head.weight.detach(), (0, 0, 0, 1 + len(entries) - head.out_features))
+            )
+            head.out_features = 1 + len(entries)
+
+    def losses(self, batch: Mapping[str, Tensor]) -> Tensor:
+        """[2]: the summed loss of the edits, and zero, as an editor has no second task."""
+        h = self._hidden(batch)
+        loss = crf.path_loss(self._scores(h, batch["editable"]), batch["states"]).sum()
+        # Few pieces have a phrase or a change, so the wide heads run on those alone.
+        for head, labelled in (self.phrase_head, batch["phrases"]), (self.change_head, batch["changes"]):
+            row, position, label = labelled.unbind(1)
+            loss = loss + F.cross_entropy(head(h[row, position]).float(), label, reduction="sum")
+        return torch.stack([loss, torch.zeros_like(loss)])
+
+    def choose(self, batch: Mapping[str, Tensor]) -> Choices:
+        """The likeliest edits that the vocabulary can make."""
+        h = self._hidden(batch)
+        scores = self._scores(h, batch["editable"])
+        phrase_odds, phrases = _best_known(self.phrase_head(h))
+        change_odds, changes = _best_known(self.change_head(h))
+        label_odds = scores.new_zeros(scores.shape[:3])  # [B, T, S]
+        label_odds[..., list(WITH_PHRASE)] += phrase_odds[..., None]
+        label_odds[..., list(WITH_CHANGE)] += change_odds[..., None]
+        label_odds *= batch["editable"][..., None]
+        states = crf.best_path(scores + label_odds[:, :, None, :])
+        probabilities = (crf.marginals(scores) * label_odds.exp()).take_along_dim(states[..., None], dim=2)
+        return Choices(states, phrases, changes, probabilities[..., 0])
+
+    def _hidden(self, batch: Mapping[str, Tensor]) -> Tensor:
+        """`features` [B, T, FEATURES] and `real` [B, T] -> [B, T, D]"""
+        rows, length, _ = batch["features"].shape
+        h = self.feature_embedding(batch["features"].flatten(0, 1) % self.config.feature_rows)
+        h = self.dropout(h.view(rows, length, -1))
+        context = Context.of(self.config, torch.arange(length, device=h.device)[None], real=batch["real"])
+        for block in self.blocks:
+            h = block(h, context)
+        return self.final_norm(h)
+
+    def _scores(self, h: Tensor, editable: Tensor) -> Tensor:
+        """[B, T, D] -> [B, T, S, S]: a score for each state plus one for each way of reaching it."""
+        state, move = self.state_head(h).float().unflatten(-1, (-1, STATES)).split([1, STATES], dim=2)
+        return crf.hold_still(state + move + self.barred, editable)
+
+
+def _best_known(logits: Tensor) -> tuple[Tensor, Tensor]:
+    odds = logits.float().log_softmax(-1)
+    odds[..., UNKNOWN] = crf.IMPOSSIBLE
+    best = odds.max(-1)
+    return best.values, best.indices

@@ -1,0 +1,76 @@
+"""The causal byte model."""
+
+from collections.abc import Mapping
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from bytefalcon.data.batches import IGNORED
+from bytefalcon.model.blocks import Block, Context, linear, norm
+from bytefalcon.model.cache import Cache
+from bytefalcon.model.config import ModelConfig
+
+
+class CausalModel(nn.Module):
+    """What the writer and the classic model share: each gives the odds of the next token."""
+
+    config: ModelConfig
+
+    def hidden(self, ids: Tensor, context: Context) -> Tensor:
+        """[B, T] -> [B, T, D]"""
+        raise NotImplementedError
+
+    def logits(self, h: Tensor, two_ahead: bool = False) -> Tensor:
+        """[..., D] -> [..., vocabulary]"""
+        raise NotImplementedError
+
+    def forward(self, ids: Tensor) -> Tensor:
+        """[B, T] -> [B, T, vocabulary], from nothing remembered."""
+        return self.logits(self._whole_rows(ids))
+
+    def extend(self, ids: Tensor, count: Tensor, cache: Cache) -> Tensor:
+        """Read `count` [B] more tokens of `ids` [B, T]. Returns the logits after them, [B, vocabulary]."""
+        positions = cache.advance(ids.shape[1], count)
+        h = self.hidden(ids, Context.of(self.config, positions, cache=cache))
+        return self.logits(h[torch.arange(len(h), device=h.device), count - 1])
+
+    def losses(self, batch: Mapping[str, Tensor]) -> Tensor:
+        """[2] summed losses, for the next token and for the one after it."""
+        h, targets = self._whole_rows(batch["ids"]), batch["targets"]
+        main = _summed_loss(self.logits(h), targets)
+        if not self.config.mtp_loss_weight:
+            return torch.stack([main, torch.zeros_like(main)])
+        return torch.stack([main, _summed_loss(self.logits(h[:, :-1], two_ahead=True), targets[:, 1:])])
+
+    def _whole_rows(self, ids: Tensor) -> Tensor:
+        positions = torch.arange(ids.shape[1], device=ids.device)[None]
+        return self.hidden(ids, Context.of(self.config, positions))
+
+
+class Writer(CausalModel):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.token_embedding = nn.Embedding(config.padded_vocab_size, config.hidden_size)
+        self.blocks = nn.ModuleList(Block(config, layer) for layer in range(config.num_hidden_layers))
+        self.final_norm = norm(config)
+        heads = 2 if config.mtp_loss_weight else 1
+        self.heads = nn.ModuleList(linear(config.hidden_size, config.padded_vocab_size) for _ in range(heads))
+        for weight in self.heads.parameters():
+            nn.init.zeros_(weight)
+
+    def hidden(self, ids: Tensor, context: Context) -> Tensor:
+        h = self.token_embedding(ids)
+        for block in self.blocks:
+            h = block(h, context)
+        return self.final_norm(h)
+
+    def logits(self, h: Tensor, two_ahead: bool = False) -> Tensor:
+        return self.heads[int(two_ahead)](h)[..., : self.config.vocab_size]
+
+
+def _summed_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    return F.cross_entropy(
+        logits.flatten(0, 1).float(), targets.flatten(), ignore_index=IGNORED, reduction="sum"
+    )
