@@ -1,0 +1,100 @@
+"""The report on a model's rewrites of some records."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from bytefalcon.console import counted, progress
+from bytefalcon.data.records import Record
+from bytefalcon.evaluation.metrics import (
+    Scorer,
+    edit_scores,
+    intervals,
+    merit,
+    no_worse,
+    percent,
+    scores,
+    surely_better,
+)
+from bytefalcon.files import Report
+from bytefalcon.inference.diff import word_diff
+from bytefalcon.inference.proposals import Proposal
+from bytefalcon.inference.rewriter import Rewriter
+
+CHUNK = 512
+SHOWN = 5
+MOST_INSTRUCTIONS = 20
+THRESHOLDS = (
+    0.0,
+    0.1,
+    0.2,
+    0.3,
+    0.4,
+    0.5,
+    0.6,
+    0.7,
+    0.8,
+    0.9,
+    0.97,
+    1.0,
+)  # Few, so that tuning flatters little.
+
+
+def propose_all(rewriter: Rewriter, records: Sequence[Record]) -> list[Proposal]:
+    proposals: list[Proposal] = []
+    with progress("Scoring") as update:
+        for start in range(0, len(records), CHUNK):
+            update(start / len(records), counted(len(records), "record"))
+            proposals += rewriter.propose([record[:2] for record in records[start : start + CHUNK]])
+    return proposals
+
+
+def decide(proposals: Sequence[Proposal], min_confidence: float) -> list[str]:
+    return [proposal.at(min_confidence).text for proposal in proposals]
+
+
+def tune_threshold(scorer: Scorer, proposals: Sequence[Proposal]) -> float:
+    """The best of those that lose to copying on neither score, as 1 cannot. Of equals, the middle one."""
+    tried = (scorer.counts(decide(proposals, threshold)) for threshold in THRESHOLDS)
+    merits = [merit(counts) if no_worse(counts, scorer.copy) else -np.inf for counts in tried]
+    best = [threshold for threshold, value in zip(THRESHOLDS, merits, strict=True) if value == max(merits)]
+    return best[(len(best) - 1) // 2]
+
+
+def evaluate(scorer: Scorer, predictions: Sequence[str]) -> Report:
+    records, counts = scorer.records, scorer.counts(predictions)
+    correct = [row for row, record in enumerate(records) if record.text == record.output]
+    by_instruction = defaultdict(list)
+    for row, record in enumerate(records):
+        by_instruction[record.instruction].append(row)
+    commonest = sorted(by_instruction.items(), key=lambda item: -len(item[1]))[:MOST_INSTRUCTIONS]
+    wrong = [row for row, record in enumerate(records) if predictions[row] != record.output]
+    wrong.sort(key=lambda row: Levenshtein.normalized_similarity(predictions[row], records[row].output))
+    to_change = [row for row, record in enumerate(records) if record.text != record.output]
+    beats_copy = no_worse(counts, scorer.copy) and merit(counts) > merit(scorer.copy)
+    return {
+        **summarize(scorer, counts, slice(None)),
+        "intervals": intervals(counts),
+        "beats_copy": beats_copy,
+        "surely_beats_copy": beats_copy and surely_better(counts, scorer.copy),
+        "edits": edit_scores(records, predictions),
+        "already_correct": len(correct),
+        "damaged": percent(sum(predictions[row] != records[row].text for row in correct), len(correct)),
+        "by_instruction": {name: summarize(scorer, counts, np.array(rows)) for name, rows in commonest},
+        "samples": [_case(records[row], predictions[row]) for row in to_change[:SHOWN]],
+        "worst": [_case(records[row], predictions[row]) for row in wrong[:SHOWN]],
+    }
+
+
+def summarize(scorer: Scorer, counts: np.ndarray, rows: np.ndarray | slice) -> Report:
+    return {"rows": len(counts[rows]), **scores(counts[rows]), "copy": scores(scorer.copy[rows])}
+
+
+def _case(record: Record, prediction: str) -> Report:
+    diffs = {
+        "diff": word_diff(record.text, prediction),
+        "expected_diff": word_diff(record.text, record.output),
+    }
+    return {**record._asdict(), "prediction": prediction, **diffs}

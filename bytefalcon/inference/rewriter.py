@@ -1,0 +1,65 @@
+"""A trained model, ready to use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import overload
+
+from bytefalcon.hardware.device import choose_device
+from bytefalcon.inference.decoding import Watcher
+from bytefalcon.inference.editing import edit
+from bytefalcon.inference.proposals import Proposal, Rewrite
+from bytefalcon.inference.sampling import GREEDY, Sampling
+from bytefalcon.inference.writing import write
+from bytefalcon.model.editor import Editor
+from bytefalcon.model.factory import Model
+from bytefalcon.model.runs import find_model
+from bytefalcon.model.saving import load_model
+
+
+@dataclass
+class Rewriter:
+    """
+    >>> rewriter = Rewriter.load()
+    >>> rewriter.rewrite("thx, see u tmrw")
+    'Thanks, see you tomorrow.'
+
+    It computes in fp32 on every device, so a text gives the same result alone and in a batch.
+    """
+
+    model: Model
+    folder: Path
+    min_confidence: float  # Starts as the model's tuned threshold. At 0 it always changes; at 1, never.
+    sampling: Sampling = GREEDY  # This and the next two concern writers and classic models.
+    max_new_tokens: int | None = None
+    watch: Watcher | None = None
+
+    @classmethod
+    def load(cls, path: str | PathLike[str] | None = None, device: str = "auto") -> "Rewriter":
+        """Open a model's folder or a run's; by default, the run trained last in the current folder."""
+        folder = find_model(None if path is None else Path(path))
+        model = load_model(folder)
+        model.network.to(choose_device(device).torch)
+        return cls(model, folder, model.usage.min_confidence)
+
+    @overload
+    def rewrite(self, text: str, instruction: str | None = None) -> str: ...  # type: ignore[overload-overlap]
+    @overload
+    def rewrite(self, text: Sequence[str], instruction: str | None = None) -> list[str]: ...
+    def rewrite(self, text: str | Sequence[str], instruction: str | None = None) -> str | list[str]:
+        """One text or many. The instruction defaults to the commonest in the model's corpus."""
+        texts = [text] if isinstance(text, str) else text
+        rewritten = [result.text for result in self.rewrite_pairs([(instruction, each) for each in texts])]
+        return rewritten[0] if isinstance(text, str) else rewritten
+
+    def rewrite_pairs(self, pairs: Sequence[tuple[str | None, str]]) -> list[Rewrite]:
+        """The text and confidence for each (instruction, text)."""
+        return [proposal.at(self.min_confidence) for proposal in self.propose(pairs)]
+
+    def propose(self, pairs: Sequence[tuple[str | None, str]]) -> list[Proposal]:
+        usual = self.model.usage.instruction
+        filled = [(usual if instruction is None else instruction, text) for instruction, text in pairs]
+        if isinstance(self.model.network, Editor):
+            return edit(self.model.network, filled)
+        return write(self.model, filled, self.sampling, self.max_new_tokens, self.watch)

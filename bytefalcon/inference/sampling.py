@@ -1,0 +1,41 @@
+"""From logits to the next token."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from bytefalcon.data.tokenizer import CONTROL_COUNT, EOS
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The defaults are greedy. A repetition penalty punishes copying, which is most of a rewrite."""
+
+    temperature: float = 0.0
+    top_k: int = 0  # 0: no limit.
+    top_p: float = 1.0
+    repetition_penalty: float = 1.0
+    allow_control_tokens: bool = False
+    seed: int | None = None
+
+
+GREEDY = Sampling()
+
+
+def pick(logits: Tensor, used: Tensor, sampling: Sampling, generator: torch.Generator) -> Tensor:
+    """[B, V] -> [B]. `used` [B, V] is True for the tokens that a row already holds."""
+    if sampling.repetition_penalty != 1:
+        penalised = torch.where(
+            logits > 0, logits / sampling.repetition_penalty, logits * sampling.repetition_penalty
+        )
+        logits = torch.where(used, penalised, logits)
+    if not sampling.allow_control_tokens:
+        logits = logits.clone()
+        logits[:, :EOS] = logits[:, EOS + 1 : CONTROL_COUNT] = -torch.inf
+    if sampling.temperature == 0:
+        return logits.argmax(-1)
+    ranked, tokens = logits.topk(min(sampling.top_k or logits.shape[-1], logits.shape[-1]))
+    odds = ((ranked - ranked[:, :1]).double() / sampling.temperature).softmax(-1)
+    odds[odds.cumsum(-1) - odds >= sampling.top_p] = 0
+    return tokens.take_along_dim(torch.multinomial(odds, 1, generator=generator), dim=1)[:, 0]
