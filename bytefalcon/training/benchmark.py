@@ -1,0 +1,133 @@
+"""`benchmark`: real training steps on random rows, beside this device's matmul peak."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from bytefalcon.console import progress
+from bytefalcon.data.batches import Examples
+from bytefalcon.data.edits.windows import EditExamples
+from bytefalcon.data.framing import StreamExamples
+from bytefalcon.data.records import Record
+from bytefalcon.data.tokenizer import CONTROL_COUNT
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report
+from bytefalcon.hardware.device import Device, choose_device
+from bytefalcon.hardware.peak import matmul_peak
+from bytefalcon.model.editor import Editor
+from bytefalcon.model.factory import Model, is_embedding
+from bytefalcon.training.creation import describe
+from bytefalcon.training.settings import Settings
+from bytefalcon.training.stepper import CPU_MICRO_TOKENS, Stepper
+
+MOST_STEPS, MOST_SECONDS = 100, 20.0  # With no --steps, whichever comes first.
+MOST_ROWS = 1024
+
+
+def benchmark(
+    model: Model, settings: Settings, context: int, warmup: int, steps: int | None, sweep: bool
+) -> Report:
+    """A sweep doubles the batch until it no longer fits, or twice fails to go faster."""
+    assert settings.batch_size is not None
+    device = choose_device(settings.device, settings.dtype)
+    peak = matmul_peak(device)
+    if isinstance(model.network, Editor):
+        context = min(context, model.config.window_size)
+    most = MOST_ROWS if device.is_gpu else max(1, CPU_MICRO_TOKENS // context)
+    trials: list[Report] = []
+    for rows in [2**power for power in range(most.bit_length())] if sweep else [settings.batch_size]:
+        trial = _trial(model, replace(settings, batch_size=rows), device, context, warmup, steps)
+        if trial is None:
+            break
+        trials.append(trial)
+        if max(trials, key=_speed) not in trials[-2:]:
+            break
+    if not trials:
+        raise UserError(f"{device.name} has no room for that batch; lower --batch-size, or try --sweep.")
+    best, flops = max(trials, key=_speed), flops_per_token(model, context)
+    return {
+        **best,
+        "context_length": context,
+        "flops_per_token": flops,
+        "peak_flops": peak,
+        "mfu": round(100 * flops * _speed(best) / peak, 2),
+        "device": device.name,
+        "dtype": device.precision,
+        **describe(model),
+        **({"sweep": trials} if sweep else {}),
+    }
+
+
+def flops_per_token(model: Model, context: int) -> int:
+    """Six for each weight that a token is multiplied by, and 12 D for each position that it attends to."""
+    config = model.config
+    spared = "memory_mixer", "phrase_head", "change_head"  # These run on a few positions only.
+    weights = sum(
+        weight.numel()
+        for name, weight in model.network.named_parameters()
+        if weight.ndim == 2 and not is_embedding(name) and not any(part in name for part in spared)
+    )
+    tied_heads = 2 * config.padded_vocab_size * config.embedding_size
+    windows = [
+        config.window(layer) for layer in range(config.num_hidden_layers) if config.is_attention(layer)
+    ]
+    attended = sum(min(context, window[0]) if window else context for window in windows) / (
+        2 if config.causal else 1
+    )
+    return round(6 * (weights + tied_heads) + 12 * config.hidden_size * attended)
+
+
+def _speed(trial: Report) -> float:
+    return trial["tokens_per_second"]
+
+
+def _trial(
+    model: Model, settings: Settings, device: Device, context: int, warmup: int, steps: int | None
+) -> Report | None:
+    """None if the batch does not fit."""
+    rows: Sequence[int] = range(settings.batch_size or 1)
+    examples = _random_examples(model, len(rows), context)
+    stepper = Stepper(model.network, settings, device, bool(settings.compile))
+    if device.is_gpu:
+        torch.cuda.reset_peak_memory_stats()
+    done = tokens = 0
+    with progress(f"Timing batches of {len(rows)}") as update:
+        for step in range(warmup):
+            stepper.step(examples, rows, settings.learning_rate, (0, step))
+        device.synchronize()
+        started, share = time.perf_counter(), 0.0
+        while share < 1 and not stepper.halvings:
+            stepped = stepper.step(examples, rows, settings.learning_rate, (1, done))
+            done, tokens = done + 1, tokens + stepped.tokens
+            share = (
+                done / steps
+                if steps
+                else max(done / MOST_STEPS, (time.perf_counter() - started) / MOST_SECONDS)
+            )
+            update(min(share, 1), f"step {done}")
+        device.synchronize()
+    seconds = time.perf_counter() - started
+    if stepper.halvings:
+        return None
+    return {
+        "tokens_per_second": round(tokens / seconds, 1),
+        "seconds": round(seconds, 4),
+        "steps": done,
+        "batch_size": len(rows),
+        "loss": stepped.measures[0].item(),
+        "peak_gib": round(device.peak_gib(), 3),
+        "compile_status": stepper.compiler.status,
+        "optimizer_backend": stepper.optimizer.backend,
+    }
+
+
+def _random_examples(model: Model, rows: int, context: int) -> Examples:
+    rng = np.random.default_rng(0)
+    if not isinstance(model.network, Editor):
+        return StreamExamples(rng.integers(CONTROL_COUNT, model.config.vocab_size, rows * context), context)
+    words = rng.integers(10_000, size=(rows, context - 1)).astype(str)
+    records = [Record("", " ".join(row), " ".join(row[rng.random(len(row)) > 0.1])) for row in words]
+    return EditExamples(records.__getitem__, np.arange(rows), model.network.vocabulary, context)

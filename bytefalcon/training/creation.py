@@ -1,0 +1,65 @@
+"""Making a new model, as `init` does and as `train` does when there is none."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from bytefalcon.data.pack import ClassicPack, Pack
+from bytefalcon.data.tokenizer import ByteTokenizer, build_tokenizer
+from bytefalcon.data.tokenizer_files import DEFINITION
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report, lock, settled, write_json
+from bytefalcon.model.factory import Model, build_network
+from bytefalcon.model.folder import holds_model
+from bytefalcon.model.saving import save_model
+from bytefalcon.model.sizes import DEFAULT_SIZE, Request, configure, count_parameters
+
+REPORT = "initialization_report.json"
+TOLERANCE = 0.1
+
+
+def usual_kind(pack: Pack | ClassicPack | None) -> str:
+    return "classic" if isinstance(pack, ClassicPack) else "writer"
+
+
+def new_model(kind: str, request: Request, tokenizer_folder: Path, context_length: int, seed: int) -> Model:
+    if not (settled(tokenizer_folder) / DEFINITION).exists():
+        build_tokenizer(None, tokenizer_folder, context_length)
+    tokenizer = ByteTokenizer.load(tokenizer_folder)
+    shape = {"max_position_embeddings": context_length, **request.shape}
+    return Model(
+        build_network(configure(kind, tokenizer.vocab_size, request.target, shape), seed=seed), tokenizer
+    )
+
+
+def require_on_target(model: Model, request: Request) -> None:
+    target = request.target or (DEFAULT_SIZE if model.config.kind == "classic" else None)
+    total = count_parameters(model.config)
+    if target and abs(total - target) > TOLERANCE * target:
+        raise UserError(
+            f"That shape has {total:,} parameters, more than 10% off the target of {target:,}; "
+            "change --target-parameters or the shape flags."
+        )
+
+
+def save_initial(model: Model, output: Path, force: bool = False) -> Report:
+    """Only an untrained model is written over without `force`, and never a folder that holds no model."""
+    report = describe(model) | {"output": str(output)}
+    with lock(output):
+        if output.exists() and (not output.is_dir() or any(output.iterdir())):
+            if not holds_model(output):
+                raise UserError(f"{output} already holds something else; name a new folder with --output.")
+            if not force and not (output / REPORT).exists():
+                raise UserError(
+                    f"{output} holds a trained model; name a new folder with --output, or pass --force."
+                )
+        save_model(model, output, lambda folder: write_json(folder / REPORT, report))
+    return report
+
+
+def describe(model: Model) -> Report:
+    parameters = model.parameters()
+    return {
+        "parameters": parameters,
+        "parameters_millions": round(parameters["total"] / 1e6, 3),
+        "config": asdict(model.config) | {"padded_vocab_size": model.config.padded_vocab_size},
+    }

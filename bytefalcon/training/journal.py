@@ -1,0 +1,92 @@
+"""What a run writes down as it goes: its log, `loss.csv` and `STATUS.json`. This file does not import torch."""
+
+import csv
+import io
+import json
+import os
+import time
+from contextlib import suppress
+from typing import Any
+
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report, atomic_file, now, write_json
+from bytefalcon.model.runs import Run
+
+VERSION = 1
+LOG, LOSSES, STATUS = "log.jsonl", "loss.csv", "STATUS.json"
+COLUMNS = ("step", "loss", "grad_norm", "learning_rate", "tokens_per_second", "validation_loss")
+SECONDS_BETWEEN_STATUSES = 2.0
+
+
+def read_log(run: Run) -> list[Report]:
+    """A line that a crash cut short is passed over."""
+    entries = []
+    with suppress(FileNotFoundError), (run.folder / LOG).open("rb") as file:
+        for line in file:
+            with suppress(ValueError):
+                entries.append(json.loads(line))
+    return entries
+
+
+class Journal:
+    def __init__(self, run: Run, step: int, tensorboard: bool) -> None:
+        self._run, self._status_at = run, 0.0
+        self._board = _tensorboard(run) if tensorboard else None
+        self.rewind(step)
+
+    def rewind(self, step: int) -> None:
+        """Drop the measures of steps that were lost, so that each step has one. Events stay."""
+        kept = [entry for entry in read_log(self._run) if entry["step"] <= step or "event" in entry]
+        with atomic_file(self._run.folder / LOG) as file:
+            file.writelines(map(_line, kept))
+        with atomic_file(self._run.folder / LOSSES) as file:
+            file.write(",".join(COLUMNS).encode() + b"\r\n")
+            file.writelines(_csv_row(entry) for entry in kept if "event" not in entry)
+
+    def measures(self, step: int, **values: float) -> None:
+        entry = self._log(step, values)
+        with (self._run.folder / LOSSES).open("ab") as file:
+            file.write(_csv_row(entry))
+        if self._board:
+            for name, value in values.items():
+                self._board.add_scalar(name, value, step)
+            self._board.flush()
+
+    def event(self, step: int, event: str, message: str) -> None:
+        self._log(step, {"event": event, "message": message})
+
+    def status(self, phase: str, at_once: bool = True, **facts: Any) -> None:
+        if at_once or time.monotonic() - self._status_at >= SECONDS_BETWEEN_STATUSES:
+            self._status_at = time.monotonic()
+            write_json(
+                self._run.folder / STATUS,
+                {"format_version": VERSION, "phase": phase, "updated_at": now(), **facts},
+            )
+
+    def _log(self, step: int, values: Report) -> Report:
+        entry = {"format_version": VERSION, "step": step, "time": now(), **values}
+        with (self._run.folder / LOG).open("ab") as file:
+            file.write(_line(entry))
+            file.flush()
+            os.fsync(file.fileno())
+        return entry
+
+
+def _line(entry: Report) -> bytes:
+    return json.dumps(entry).encode() + b"\n"
+
+
+def _csv_row(entry: Report) -> bytes:
+    row = io.StringIO()
+    csv.writer(row).writerow(entry.get(column, "") for column in COLUMNS)
+    return row.getvalue().encode()
+
+
+def _tensorboard(run: Run) -> Any:
+    try:
+        from torch.utils.tensorboard import SummaryWriter
+    except ImportError:
+        raise UserError(
+            "TensorBoard is not installed; run `pip install tensorboard`, or leave out --tensorboard."
+        ) from None
+    return SummaryWriter(str(run.folder / "tensorboard"))

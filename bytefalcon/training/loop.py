@@ -1,0 +1,219 @@
+"""The training loop, for every kind of model."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from bytefalcon.console import Update, clock, note, progress
+from bytefalcon.errors import UserError
+from bytefalcon.hardware.heat import hot_gpu
+from bytefalcon.model.saving import save_model
+from bytefalcon.training.checkpoints import load_checkpoint, prune, save_checkpoint
+from bytefalcon.training.examples import adapt, mean_loss
+from bytefalcon.training.guard import Guard, first_loss_range
+from bytefalcon.training.job import Job
+from bytefalcon.training.journal import Journal
+from bytefalcon.training.pace import Pace
+from bytefalcon.training.schedule import rate_factor
+from bytefalcon.training.signals import stop_requests
+from bytefalcon.training.stepper import Stepper
+
+SECONDS_BETWEEN_SAVES = 120.0  # At most, whatever `--save-every` says.
+GPU_CHECK_EVERY = 25
+WORTH_COMPILING_STEPS, WORTH_COMPILING_SECONDS = 5000, 900
+
+
+class Trainer:
+    def __init__(self, job: Job) -> None:
+        self.job, self.model, self.state, self.settings = job, job.model, job.state, job.settings
+        plan, on_gpu = job.state.plan, job.device.is_gpu
+        long = plan.steps >= WORTH_COMPILING_STEPS and (plan.seconds or torch.inf) >= WORTH_COMPILING_SECONDS
+        compile = (on_gpu and long) if job.settings.compile is None else job.settings.compile
+        self.stepper = Stepper(job.model.network, job.settings, job.device, compile)
+        self.stepper.optimizer.load_state_dict(job.optimizer)
+        self.stepper.halvings = job.state.halvings
+        if job.state.scaler:
+            self.stepper.scaler.load_state_dict(job.state.scaler)
+        self.journal = Journal(job.run, job.state.global_step, job.settings.tensorboard)
+        self.pace = Pace()
+        self.check_every = job.settings.finite_check_every or (GPU_CHECK_EVERY if on_gpu else 1)
+        self.unchecked: list[tuple[int, float, torch.Tensor]] = []  # Step, rate and measures.
+        self.safe_folder, self.safe_state, self.saved_at = job.origin, replace(job.state), time.monotonic()
+        self.validation_loss: float | None = None
+        self.interrupted = False
+
+    def run(self) -> None:
+        job, state, settings = self.job, self.state, self.settings
+        with stop_requests() as stop, progress("Training") as show:
+            if settings.eval_at_start:
+                self.validate()
+            while not state.finished and not self.paused():
+                rate = (
+                    settings.learning_rate
+                    * state.rate_scale
+                    * rate_factor(state.global_step, state.plan, settings)
+                )
+                seed = settings.seed, state.global_step
+                stepped = self.stepper.step(job.train, job.step_examples(state.data_step), rate, seed)
+                self.count(stepped.tokens)
+                self.unchecked.append((state.global_step, rate, stepped.measures))
+                self.interrupted = stop.is_set()
+
+                ending = state.finished or self.paused()
+                validating = state.finished or self.due(settings.eval_every)
+                saving = ending or self.save_is_due()
+                if (validating or saving or self.due(self.check_every)) and not self.check():
+                    continue
+                if validating:
+                    self.validate()
+                if saving:
+                    self.save()
+                self.show(show)
+
+    def paused(self) -> bool:
+        return self.interrupted or self.state.global_step >= (self.settings.stop_at or torch.inf)
+
+    def due(self, every: int) -> bool:
+        return every > 0 and self.state.global_step % every == 0
+
+    def save_is_due(self) -> bool:
+        overdue = time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES
+        return overdue or self.due(self.settings.save_every) or self.due(self.settings.milestone_every)
+
+    def count(self, tokens: int) -> None:
+        state = self.state
+        state.global_step += 1
+        state.data_step += 1
+        state.tokens_seen += tokens
+        state.plan.spent += self.pace.tick(tokens)
+        if self.pace.settled:
+            state.plan.keep_time(state.global_step, self.pace.seconds_per_step)
+
+    def check(self) -> bool:
+        """Fetch the latest measures, the one place where the host waits. False if that led to a rollback."""
+        unchecked, self.unchecked = self.unchecked, []
+        values = torch.stack([measures for *_, measures in unchecked]).tolist()
+        for (step, rate, _), (loss, norm) in zip(unchecked, values, strict=True):
+            if fault := self.state.guard.fault(loss, norm, self.stepper.scaler.is_enabled()):
+                if self.recover(step, fault):
+                    return False
+                continue
+            low, high = first_loss_range(self.model.config)
+            if step == 1 and self.job.untrained and not low <= loss <= high:
+                self.alert(
+                    "first loss",
+                    f"The first loss is {loss:.2f}, not {low:.1f} to {high:.1f}; run `bytefalcon doctor`.",
+                )
+            if norm < torch.inf and (
+                step % self.settings.log_every == 0 or step in (1, self.state.plan.last_step)
+            ):
+                speed = round(self.pace.tokens_per_second, 1)
+                self.journal.measures(
+                    step, loss=loss, grad_norm=norm, learning_rate=rate, tokens_per_second=speed
+                )
+        return True
+
+    def recover(self, step: int, fault: str) -> bool:
+        """True if it rolled back. A non-finite step never reached the weights, so it can also just be skipped."""
+        state, settings = self.state, self.settings
+        state.recoveries += 1
+        state.nonfinite_events += fault.startswith("non-finite")
+        if settings.nan_action == "stop" or state.recoveries > settings.max_nan_recoveries:
+            self.journal.event(step, "stop", f"Stopped by a {fault}.")
+            raise UserError(
+                f"Training stopped at step {step:,} with a {fault}, and {self.safe_folder} is whole; "
+                "run it again with a lower --learning-rate, or with --dtype fp32."
+            )
+        if settings.nan_action == "skip":
+            self.alert("skip", f"Step {step:,} had a {fault}; going on.")
+            return False
+        floor = min(state.rate_scale, settings.min_learning_rate / settings.learning_rate)
+        state.rate_scale = max(state.rate_scale * settings.nan_lr_factor, floor)
+        self.roll_back()
+        self.alert(
+            "rollback",
+            f"Step {step:,} had a {fault}; going on from step {state.global_step:,}, past that data, at a lower rate.",
+        )
+        return True
+
+    def roll_back(self) -> None:
+        """`data_step` stays where it is, so the batches since the last checkpoint are passed over."""
+        safe = load_checkpoint(self.safe_folder)
+        adapt(safe.model, self.job.pack)
+        self.model.network.load_state_dict(safe.model.network.state_dict())
+        self.stepper.optimizer.load_state_dict(safe.optimizer)
+        self.state.global_step, self.state.tokens_seen = (
+            self.safe_state.global_step,
+            self.safe_state.tokens_seen,
+        )
+        self.state.guard = Guard()
+        self.journal.rewind(self.state.global_step)
+
+    def validate(self) -> None:
+        """`train` keeps the model with the lowest loss as `best/`. A cycle's goes by scores, afterwards."""
+        job, state = self.job, self.state
+        loss = self.validation_loss = mean_loss(
+            self.model, job.validation, self.settings.eval_batches, job.device
+        )
+        if loss is None or not loss < torch.inf:
+            return
+        self.journal.measures(state.global_step, validation_loss=loss)
+        if state.best_validation_loss is None or loss < state.best_validation_loss:
+            state.best_validation_loss = loss
+            if not state.cycle and state.global_step > 0:
+                self.save_model(job.run.best)
+        if state.lowest_loss is None or loss < state.lowest_loss:
+            state.lowest_loss, state.stale_evaluations = loss, 0
+            return
+        state.stale_evaluations += 1
+        if state.stale_evaluations == self.settings.patience and not state.finished:
+            state.plan.end_soon(state.global_step)
+            self.alert(
+                "early stop",
+                f"The validation loss has stopped falling; ending at step {state.plan.last_step:,}.",
+            )
+
+    def save_model(self, path: Path) -> None:
+        self.model.usage.step = self.state.global_step
+        save_model(self.model, path)
+
+    def save(self) -> None:
+        run, state, stepper = self.job.run, self.state, self.stepper
+        self.model.usage.step = state.global_step
+        state.halvings, state.scaler = stepper.halvings, stepper.scaler.state_dict()
+        milestone = self.due(self.settings.milestone_every)
+        self.safe_folder = save_checkpoint(run, self.model, state, stepper.optimizer.state_dict(), milestone)
+        self.safe_state, self.saved_at = replace(state), time.monotonic()
+        prune(run, self.settings.keep_checkpoints, state.global_step)
+        run.remember("opened", "trained")
+        if self.job.device.is_gpu and (warning := hot_gpu()):
+            self.alert("hot GPU", warning)
+
+    def show(self, update: Update) -> None:
+        state, plan = self.state, self.state.plan
+        left = (plan.last_step - state.global_step) * self.pace.seconds_per_step
+        share = (state.global_step - plan.first_step) / max(plan.steps, 1)
+        update(share, f"{clock(left)} left, step {state.global_step:,}, loss {state.guard.loss:.3f}")
+        self.journal.status("training", at_once=False, **self.facts(), seconds_left=round(left))
+        if self.pace.has_slowed():
+            self.alert(
+                "slow",
+                "Training has slowed to under half its pace; look for another busy program, or for heat.",
+            )
+
+    def facts(self) -> dict[str, float | None]:
+        state = self.state
+        return {
+            "step": state.global_step,
+            "first_step": state.plan.first_step,
+            "last_step": state.plan.last_step,
+            "loss": state.guard.loss if state.guard.steps else None,
+            "validation_loss": self.validation_loss,
+            "tokens_per_second": round(self.pace.tokens_per_second, 1),
+        }
+
+    def alert(self, event: str, message: str) -> None:
+        note(message)
+        self.journal.event(self.state.global_step, event, message)

@@ -1,0 +1,79 @@
+"""How long a stretch of training lasts, and the learning rate along it."""
+
+import math
+from dataclasses import dataclass
+
+from bytefalcon.training.settings import Settings
+
+WARMUP_STEPS = 20
+DECAY_SHARE = 0.6
+DRIFT = 0.02  # Of the time allowed.
+# More passes than this teach nothing new, so a small corpus ends early whatever the time allowed.
+USUAL_EPOCHS, MOST_EPOCHS, FEWEST_STEPS = 40, 120, 200
+CPU_MINUTES, GPU_MINUTES = 10.0, 30.0
+
+
+@dataclass
+class Plan:
+    """One command's training. It is saved with each checkpoint, so a resume follows the same curve."""
+
+    first_step: int
+    last_step: int
+    most_step: int  # Timing never moves `last_step` past this.
+    seconds: float | None = None  # The time allowed, if time is what limits it.
+    spent: float = 0.0
+
+    @property
+    def steps(self) -> int:
+        return self.last_step - self.first_step
+
+    def keep_time(self, step: int, seconds_per_step: float) -> None:
+        """Move the end if, at this pace, it would miss the time allowed by more than a little."""
+        if self.seconds is None:
+            return
+        affordable = step + max(0, round((self.seconds - self.spent) / seconds_per_step))
+        if abs(affordable - self.last_step) * seconds_per_step > DRIFT * self.seconds:
+            self.last_step = min(affordable, self.most_step)
+
+    def end_soon(self, step: int) -> None:
+        """Leave just enough steps to bring the rate down."""
+        self.last_step = self.most_step = min(self.last_step, step + max(1, (step - self.first_step) // 10))
+
+
+def make_plan(
+    settings: Settings, step: int, epochs_done: float, steps_per_epoch: int, cycle: bool, on_gpu: bool
+) -> Plan:
+    """With no budget, `train` finishes one epoch, as it always has, and `cycle` follows the corpus."""
+    seconds = None if settings.minutes is None else 60 * settings.minutes
+    if settings.additional_steps is not None:
+        steps = settings.additional_steps
+    elif settings.max_steps:
+        steps = settings.max_steps - step
+    elif settings.epochs is not None or not (cycle or seconds):
+        steps = math.ceil(round(((settings.epochs or 1) - epochs_done) * steps_per_epoch, 6))
+    else:
+        steps = max(FEWEST_STEPS, steps_per_epoch * (MOST_EPOCHS if seconds else USUAL_EPOCHS))
+        seconds = seconds or 60 * (GPU_MINUTES if on_gpu else CPU_MINUTES)
+    last = step + max(steps, 0)
+    return Plan(step, last, last, seconds)
+
+
+def rate_factor(step: int, plan: Plan, settings: Settings) -> float:
+    """The share of the full rate for the update that follows `step` finished ones."""
+    warmup, floor = _warmup_steps(plan, settings), settings.minimum_lr_ratio
+    rising = min(1.0, (step - plan.first_step + 1) / max(warmup, 1))
+    if settings.lr_decay_steps is None:
+        falling = min(1.0, (plan.last_step - step) / (DECAY_SHARE * plan.steps))
+    else:
+        done = (step - warmup) / max(settings.lr_decay_steps - warmup, 1)
+        falling = (1 + math.cos(math.pi * min(max(done, 0.0), 1.0))) / 2
+    return rising * (floor + (1 - floor) * falling)
+
+
+def _warmup_steps(plan: Plan, settings: Settings) -> int:
+    """Measured against this plan, so that a short cycle does not spend itself warming up."""
+    if settings.warmup_steps >= 0:
+        return settings.warmup_steps
+    if settings.warmup_ratio is not None:
+        return round(settings.warmup_ratio * plan.steps)
+    return min(WARMUP_STEPS, plan.steps // 4)

@@ -1,0 +1,79 @@
+"""How to train. The names are those of the flags. This file does not import torch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 42
+    device: str = "auto"
+    dtype: str | None = None
+    pin_memory: bool = True
+
+    # The budget. `max_steps` and `epochs` are the classic ones, counted from the start of the run.
+    minutes: float | None = None
+    additional_steps: int | None = None
+    max_steps: int = 0
+    epochs: float | None = None
+    stop_at: int | None = None
+    patience: int = 0
+
+    batch_size: int | None = None  # None: as many rows as make up the model's usual step.
+    gradient_accumulation: int = 1
+
+    learning_rate: float = 3e-3  # AdamW's. Muon's and the embeddings' follow in proportion.
+    beta1: float = 0.9
+    beta2: float = 0.95
+    adam_epsilon: float = 1e-8
+    weight_decay: float = 0.05
+    fused_optimizer: bool = True
+    max_grad_norm: float = 1.0
+
+    warmup_steps: int = -1  # -1: by `warmup_ratio`, or else the usual twenty.
+    warmup_ratio: float | None = None
+    minimum_lr_ratio: float = 0.0
+    lr_decay_steps: int | None = None  # Given, the decay is the classic cosine.
+
+    log_every: int = 10
+    eval_every: int = 200
+    eval_batches: int = 8
+    eval_at_start: bool = False
+    save_every: int = 500
+    keep_checkpoints: int = 3
+    milestone_every: int = 0
+    tensorboard: bool = False
+
+    nan_action: str = "rollback"
+    nan_lr_factor: float = 0.5
+    min_learning_rate: float = 1e-7
+    max_nan_recoveries: int = 20
+    finite_check_every: int | None = None  # None: every step on the CPU, where asking costs nothing.
+
+    compile: bool | None = None  # None: on a GPU, when the run is long enough to repay it.
+    compile_mode: str = "default"
+    compile_fullgraph: bool = False
+    compile_timeout: float = 600.0
+
+    @classmethod
+    def for_kind(cls, kind: str, chosen: dict[str, Any]) -> "Settings":
+        return cls(**{**_BY_KIND[kind], **chosen})
+
+
+BUDGET = ("minutes", "additional_steps", "max_steps", "epochs")
+
+_BY_KIND: dict[str, dict[str, Any]] = {
+    "writer": {},
+    "editor": {"weight_decay": 0.1},
+    "classic": {
+        "batch_size": 4,
+        "gradient_accumulation": 4,
+        "learning_rate": 2e-5,
+        "weight_decay": 0.1,
+        "warmup_ratio": 0.02,
+        "minimum_lr_ratio": 0.1,
+        "lr_decay_steps": 100_000,
+        "eval_every": 500,
+        "keep_checkpoints": 5,
+    },
+}
