@@ -1,7 +1,9 @@
 """What a command is, and the checks that flag values share."""
 
 import argparse
+import json
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -20,6 +22,22 @@ class Command:
     summary: Callable[[Report], str]  # For a person: a few lines that end with the next thing to type.
     prints_text: bool = False  # `run` writes its own stdout unless given --json; the summary goes to stderr.
     status: Callable[[Report], int] = lambda report: 0
+
+
+def show(command: Command, report: Report, as_json: bool, indent: int | None = 2) -> None:
+    if as_json or not (command.prints_text or sys.stdout.isatty()):
+        print(json.dumps(report, indent=indent, ensure_ascii=False))
+    elif summary := command.summary(report):
+        print(summary, file=sys.stderr if command.prints_text else sys.stdout)
+    sys.stdout.flush()
+
+
+def unicode_text(flag: str) -> str:
+    """An argparse type. Python passes on bytes that are not UTF-8 as lone surrogates."""
+    try:
+        return flag.encode().decode()
+    except UnicodeEncodeError:
+        raise argparse.ArgumentTypeError("it is not valid Unicode") from None
 
 
 def number(

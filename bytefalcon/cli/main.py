@@ -3,20 +3,39 @@
 import argparse
 import errno
 import io
-import json
 import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from bytefalcon.cli.command import Command
+from bytefalcon.cli.command import Command, show
+from bytefalcon.cli.cycle import CYCLE
 from bytefalcon.cli.doctor import DOCTOR
+from bytefalcon.cli.evaluate import EVAL
+from bytefalcon.cli.generate import GENERATE
+from bytefalcon.cli.models import BENCHMARK, INIT, INSPECT
 from bytefalcon.cli.packing import AUDIT_PACKED, PACK, TOKENIZER
+from bytefalcon.cli.rewrite import REWRITE
 from bytefalcon.cli.sync import SYNC_DATA
+from bytefalcon.cli.train import TRAIN
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
 
-COMMANDS: list[Command] = [TOKENIZER, SYNC_DATA, PACK, AUDIT_PACKED, DOCTOR]
+COMMANDS: list[Command] = [
+    CYCLE,
+    GENERATE,
+    REWRITE,
+    EVAL,
+    DOCTOR,
+    BENCHMARK,
+    TOKENIZER,
+    SYNC_DATA,
+    PACK,
+    AUDIT_PACKED,
+    INIT,
+    TRAIN,
+    INSPECT,
+]
 
 
 class Parser(argparse.ArgumentParser):
@@ -55,9 +74,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             if error.errno in (errno.ENOSPC, errno.EDQUOT)
             else "check the path and its permissions"
         )
-        note(
-            f"Cannot use {error.filename or 'a file'} ({error.strerror or error}); {remedy} and run this again."
-        )
+        name, reason = error.filename or "a file", error.strerror or error
+        note(f"Cannot use {name} ({reason}); {remedy} and run this again.")
         return 2
     except KeyboardInterrupt:
         note("Stopped.")
@@ -67,11 +85,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(args: argparse.Namespace) -> int:
     command: Command = args.command
     report = command.run(args)
-    if args.json or not (command.prints_text or sys.stdout.isatty()):
-        print(json.dumps(report, indent=2, ensure_ascii=False))
-    elif summary := command.summary(report):
-        print(summary, file=sys.stderr if command.prints_text else sys.stdout)
-    sys.stdout.flush()
+    show(command, report, args.json)
     return command.status(report)
 
 

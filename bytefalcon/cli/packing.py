@@ -75,9 +75,11 @@ def _pack_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _pack(args: argparse.Namespace) -> Report:
+    from bytefalcon.data.edits.mining import edits_report
     from bytefalcon.data.packing import PackOptions, pack
 
-    return pack(PackOptions(**{field.name: getattr(args, field.name) for field in fields(PackOptions)}))
+    report = pack(PackOptions(**{field.name: getattr(args, field.name) for field in fields(PackOptions)}))
+    return report | edits_report(args.output, args.tokenizer)
 
 
 def _pack_summary(report: Report) -> str:
@@ -91,6 +93,11 @@ def _pack_summary(report: Report) -> str:
         context = report["fingerprint"]["context_length"]
         lines.append(
             f"Longer than the context of {context:,} tokens: {counted(report['too_long'], 'record')}."
+        )
+    if edits := report.get("edits"):
+        commonest = "; ".join(f"{each['edit']} ({each['count']:,})" for each in edits["commonest"][:5])
+        lines.append(
+            f"Known edits express {edits['expressible']}% of the records. Commonest: {commonest or 'none'}."
         )
     if not validation:
         lines.append("With nothing held out, a model cannot be judged; add more examples.")

@@ -1,0 +1,145 @@
+"""`cycle`."""
+
+import argparse
+import shlex
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from bytefalcon import paths
+from bytefalcon.cli import flags
+from bytefalcon.cli.command import Command, positive_float, show
+from bytefalcon.cli.models import context_length
+from bytefalcon.cli.packing import validation_ratio
+from bytefalcon.cli.scores import one_line, score_lines
+from bytefalcon.cli.sync import describe_files, inbox_flags, sync_options
+from bytefalcon.cli.train import exit_status, train_options, training_line, unfinished_line
+from bytefalcon.console import note
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report
+from bytefalcon.training.settings import Settings
+
+if TYPE_CHECKING:
+    from bytefalcon.cycling.cycle import CycleOptions
+
+SAMPLES = 3
+
+
+def _flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    inbox_flags(parser)
+    flags.budget_flags(parser)
+    flags.kind_flags(parser, auto=True)
+    add("--watch", action="store_true", help="keep going, with a cycle whenever the inbox has new examples")
+    add(
+        "--settle-seconds",
+        type=positive_float,
+        default=10.0,
+        metavar="S",
+        help="how long a watched inbox must stand still (default: %(default)s)",
+    )
+    add("--smoke", action="store_true", help="try the whole path for a few steps, and keep nothing")
+    add(
+        "--validation-ratio",
+        type=validation_ratio,
+        metavar="SHARE",
+        help="share held out (default: by the corpus's size)",
+    )
+    add(
+        "--context-length",
+        type=context_length,
+        metavar="N",
+        help="a writer's longest record, in tokens (default: 4096)",
+    )
+    add(
+        "--work-dir",
+        type=Path,
+        default=paths.WORK,
+        metavar="DIR",
+        help="for the ledger and the sync's report (default: %(default)s)",
+    )
+    flags.training_flags(parser)
+
+
+def _options(args: argparse.Namespace) -> "CycleOptions":
+    from bytefalcon.cycling.cycle import CycleOptions
+    from bytefalcon.data.pack import read_manifest
+    from bytefalcon.data.packing import PackOptions
+
+    sync = sync_options(args, args.work_dir / "sync", args.work_dir / "last_sync.json")
+    context = args.context_length or PackOptions.context_length
+    with suppress(UserError):
+        context = args.context_length or read_manifest(args.packed)["fingerprint"]["context_length"]
+    pack = PackOptions(args.data, args.tokenizer, args.packed, context, args.validation_ratio)
+    return CycleOptions(
+        replace(sync, seed=Settings.seed if args.seed is None else args.seed), pack, train_options(args)
+    )
+
+
+def _run(args: argparse.Namespace) -> Report:
+    from bytefalcon.cycling.cycle import cycle
+    from bytefalcon.cycling.smoke import smoke_cycle
+
+    if args.watch and not args.smoke:
+        _watch(args)
+    return (smoke_cycle if args.smoke else cycle)(_options(args))
+
+
+def _watch(args: argparse.Namespace) -> NoReturn:
+    """Each cycle prints its own report. A bad file is named, and the watch goes on."""
+    from bytefalcon.cycling.cycle import cycle
+    from bytefalcon.cycling.watch import settled_changes
+
+    if not args.inbox.exists():
+        raise UserError(f"There is no inbox at {args.inbox}; make that folder first.")
+    note(f"Watching {args.inbox}; Ctrl-C stops.")
+    for _ in settled_changes(args.inbox, args.settle_seconds):
+        try:
+            report = cycle(_options(args))
+        except UserError as error:
+            note(str(error))
+            continue
+        show(CYCLE, report, args.json, indent=None)
+        if report["train"]["interrupted"]:
+            break
+    raise KeyboardInterrupt
+
+
+def _summary(report: Report) -> str:
+    lines, evaluation = describe_files(report["sync"]), report["evaluation"]
+    if report.get("smoke"):
+        return "\n".join(
+            [
+                *lines,
+                "The trial ran to its end, and nothing was kept.",
+                "Next: the same command without --smoke",
+            ]
+        )
+    if not report["train"]["finished"]:
+        return unfinished_line(report["train"])
+    lines += [training_line(report["train"]), "", *score_lines(evaluation), ""]
+    for sample in evaluation.get("samples", [])[:SAMPLES]:
+        lines += [f"    {one_line(sample['text'])}", f" -> {one_line(sample['prediction'])}"]
+    lines += (
+        [""] * bool(lines[-1])
+        + [suspect["message"] for suspect in report["suspect_batches"]]
+        + report["advice"]
+    )
+    if report["promoted"]:
+        lines.append(f"{report['model']} is now in use: {report['reason']}.")
+    else:
+        lines.append(f"Not promoted: {report['reason']}. {report['model']} stays in use.")
+    if not evaluation.get("beats_copy"):
+        return "\n".join([*lines, f"Next: bytefalcon cycle --inbox {shlex.quote(report['sync']['inbox'])}"])
+    return "\n".join([*lines, 'Next: bytefalcon generate --prompt "your text"'])
+
+
+CYCLE = Command(
+    "cycle",
+    "Take in new examples, train, and keep the model only if it is better.",
+    _flags,
+    _run,
+    _summary,
+    status=lambda report: exit_status(report["train"]),
+)

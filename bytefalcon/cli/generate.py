@@ -1,0 +1,152 @@
+"""`generate`, and the flags that all commands share which use a model."""
+
+import argparse
+import sys
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING
+
+from bytefalcon.cli import flags
+from bytefalcon.cli.command import Command, count, number, positive_float, positive_int, share, unicode_text
+from bytefalcon.console import note
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report
+from bytefalcon.model.runs import find_model
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from bytefalcon.inference.rewriter import Rewriter
+    from bytefalcon.inference.sampling import Sampling
+
+CLASSIC_SAMPLING = {"temperature": 0.7, "top_p": 0.95, "top_k": 50, "repetition_penalty": 1.1}
+
+
+def rewriter_flags(parser: argparse.ArgumentParser) -> None:
+    flags.model_flag(parser)
+    add = parser.add_argument
+    add(
+        "--min-confidence",
+        type=share,
+        metavar="X",
+        help="change text only above this, from 0 to 1 (default: as tuned)",
+    )
+    add(
+        "--max-new-tokens",
+        type=positive_int,
+        metavar="N",
+        help="a writer's limit (default: by the text's length)",
+    )
+    flags.device_flag(parser)
+
+
+def open_rewriter(args: argparse.Namespace) -> "Rewriter":
+    folder = find_model(args.model)  # Before torch is imported, so that a mistake is reported at once.
+    from bytefalcon.inference.rewriter import Rewriter
+
+    rewriter = Rewriter.load(folder, args.device or "auto")
+    threshold = rewriter.min_confidence if args.min_confidence is None else args.min_confidence
+    return replace(rewriter, min_confidence=threshold, max_new_tokens=args.max_new_tokens)
+
+
+def _flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--prompt", type=unicode_text, metavar="TEXT", help="the text to rewrite (default: standard input)")
+    add("--instruction", type=unicode_text, metavar="TEXT", help="(default: the corpus's commonest)")
+    add("--diff", action="store_true", help="show the changes, as [-removed-] and {+added+}")
+    add("--raw", action="store_true", help="continue the prompt as it stands, as a classic model always does")
+    rewriter_flags(parser)
+    add = parser.add_argument_group(
+        "sampling", "A rewrite is greedy unless one of these is given."
+    ).add_argument
+    add("--temperature", type=flags.not_negative, metavar="X", help="0 is greedy")
+    add(
+        "--top-p",
+        type=number(float, 0, 1, "(]"),
+        metavar="X",
+        help="draw from the likeliest tokens that sum to this",
+    )
+    add("--top-k", type=count, metavar="N", help="draw from this many; 0 is no limit")
+    add(
+        "--repetition-penalty",
+        type=positive_float,
+        metavar="X",
+        help="above 1, tokens already there are less likely",
+    )
+    add("--seed", type=flags.seed, metavar="N", help="for the draws")
+    add("--allow-control-tokens", action="store_true", help="let the model write <pad> and the like")
+    add(
+        "--show-top-tokens",
+        type=count,
+        default=0,
+        metavar="N",
+        help="print each step's N highest logits to stderr",
+    )
+
+
+def _run(args: argparse.Namespace) -> Report:
+    rewriter = open_rewriter(args)
+    from bytefalcon.inference.continuation import continue_text
+
+    prompt = _piped_prompt() if args.prompt is None else args.prompt
+    raw = args.raw or rewriter.model.config.kind == "classic"
+    rewriter.sampling = _sampling(args, raw)
+    if args.show_top_tokens:
+        rewriter.watch = lambda logits: _show_top(rewriter, logits[0], args.show_top_tokens)
+    if rewriter.sampling.temperature and args.min_confidence is None:
+        rewriter.min_confidence = 0.0  # The threshold was tuned for greedy rewrites.
+    report = continue_text(rewriter, prompt) if raw else _rewrite(rewriter, args.instruction, prompt)
+    if not args.json:
+        print(report["text" if raw else "diff" if args.diff else "prediction"])
+    return {**report, "model": str(rewriter.folder)}
+
+
+def _piped_prompt() -> str:
+    if sys.stdin.isatty():
+        raise UserError('There is nothing to rewrite; give --prompt "your text", or pipe the text in.')
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+    except UnicodeDecodeError:
+        raise UserError(
+            "Standard input is not UTF-8; use `bytefalcon rewrite`, which reads other encodings."
+        ) from None
+
+
+def _rewrite(rewriter: "Rewriter", instruction: str | None, prompt: str) -> Report:
+    from bytefalcon.data.quoted import unquote_prompt
+    from bytefalcon.inference.diff import word_diff
+
+    text = prompt
+    if instruction is None and (quoted := unquote_prompt(prompt)):
+        instruction, text = quoted[0] or None, quoted[1]
+    (result,) = rewriter.rewrite_pairs([(instruction, text)])
+    return {
+        "instruction": rewriter.model.usage.instruction if instruction is None else instruction,
+        "text": text,
+        "prediction": result.text,
+        "confidence": round(result.confidence, 4),
+        "diff": word_diff(text, result.text),
+    }
+
+
+def _sampling(args: argparse.Namespace, raw: bool) -> "Sampling":
+    from bytefalcon.inference.sampling import Sampling
+
+    given = {
+        field.name: value for field in fields(Sampling) if (value := getattr(args, field.name)) is not None
+    }
+    drawing = {"temperature": CLASSIC_SAMPLING["temperature"]} if given.keys() & {"top_p", "top_k"} else {}
+    return Sampling(**{**(CLASSIC_SAMPLING if raw else drawing), **given})
+
+
+def _show_top(rewriter: "Rewriter", logits: "Tensor", most: int) -> None:
+    values, tokens = logits.topk(min(most, len(logits)))
+    name = rewriter.model.tokenizer.spell
+    note(
+        "  ".join(
+            f"{token}={name([token])!r} {value:.3f}"
+            for token, value in zip(tokens.tolist(), values.tolist(), strict=True)
+        )
+    )
+
+
+GENERATE = Command("generate", "Rewrite one text.", _flags, _run, lambda report: "", prints_text=True)

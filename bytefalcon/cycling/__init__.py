@@ -1,0 +1,1 @@
+"""One cycle: sync, pack, train, judge, promote."""

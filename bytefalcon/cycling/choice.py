@@ -1,0 +1,52 @@
+"""Choosing a kind and a size for someone who has no wish to."""
+
+import math
+from typing import NamedTuple
+
+from bytefalcon.data.edits.mining import mine
+from bytefalcon.data.pack import Pack
+from bytefalcon.data.tokenizer import ByteTokenizer
+from bytefalcon.files import Report
+from bytefalcon.hardware.device import Device
+from bytefalcon.hardware.peak import matmul_peak
+
+SIZES = {
+    "writer": (1_000_000, 3_000_000, 10_000_000, 20_000_000, 60_000_000, 100_000_000),
+    "editor": (3_000_000, 10_000_000, 20_000_000, 60_000_000),
+}
+# Percentages of the outputs' words.
+LEAST_KEPT, MOST_MOVED, MOST_UNKNOWN = 55, 10, 20
+TOKENS_PER_PARAMETER, USUAL_MFU = 20, 0.2
+CORPUS_TOKENS_PER_PARAMETER = 1.0
+
+
+class Choice(NamedTuple):
+    kind: str
+    reason: str
+
+
+def choose_kind(edits: Report) -> Choice:
+    kept, moved, unknown = (edits[f"output_{fate}"] for fate in ("kept", "moved", "unknown"))
+    if moved > MOST_MOVED:
+        return Choice("writer", f"{moved:.0f}% of the outputs' words are moved, which edits cannot do")
+    if kept < LEAST_KEPT:
+        return Choice("writer", f"only {kept:.0f}% of the outputs' words stand as they do in the texts")
+    if unknown > MOST_UNKNOWN:
+        return Choice("writer", f"{unknown:.0f}% of the outputs' words are in phrases that never recur")
+    return Choice(
+        "editor", f"{kept:.0f}% of the outputs' words stand in the texts, so edits can make the rest"
+    )
+
+
+def best_kind(pack: Pack, tokenizer: ByteTokenizer) -> Choice:
+    return choose_kind(mine(pack, tokenizer).report)
+
+
+def choose_size(kind: str, corpus_tokens: int, device: Device, minutes: float) -> int:
+    """The largest that the corpus can feed and that the device can train well in the time."""
+    smallest, *larger = SIZES[kind]
+    fed = [size for size in larger if size * CORPUS_TOKENS_PER_PARAMETER <= corpus_tokens]
+    if not fed:
+        return smallest
+    trainable = math.sqrt(matmul_peak(device) * USUAL_MFU * 60 * minutes / (6 * TOKENS_PER_PARAMETER))
+    return max([smallest, *(size for size in fed if size <= trainable)])

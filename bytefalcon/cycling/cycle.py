@@ -1,0 +1,164 @@
+"""Sync, pack, train, judge, promote. Whatever is missing is made on the way."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bytefalcon.console import counted, note
+from bytefalcon.cycling.choice import Choice, best_kind, choose_size
+from bytefalcon.cycling.history import History
+from bytefalcon.cycling.judge import Verdict, judge
+from bytefalcon.cycling.suspects import suspect_batches
+from bytefalcon.data.edits.mining import edits_report
+from bytefalcon.data.intake.sync import SyncOptions, sync
+from bytefalcon.data.pack import ClassicPack, Pack, open_pack
+from bytefalcon.data.packing import PackOptions, pack
+from bytefalcon.data.tokenizer import ByteTokenizer
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report, lock
+from bytefalcon.hardware.device import choose_device
+from bytefalcon.model.folder import DamagedModel, holds_model
+from bytefalcon.model.runs import Run, matching_run
+from bytefalcon.model.sizes import DEFAULT_SIZE, size_name
+from bytefalcon.training.checkpoints import Checkpoint, load_checkpoint
+from bytefalcon.training.job import Job, prepare
+from bytefalcon.training.schedule import CPU_MINUTES, GPU_MINUTES
+from bytefalcon.training.state import State
+from bytefalcon.training.train import TrainOptions, require_agreement, run_job, starting_point
+
+OUTGROWN = 3  # Times the present size, before a larger one is worth starting over for.
+
+
+@dataclass(frozen=True)
+class CycleOptions:
+    sync: SyncOptions
+    pack: PackOptions
+    train: TrainOptions
+
+
+def cycle(options: CycleOptions) -> Report:
+    request = options.train.request
+    run = Run(options.train.output) if options.train.output else matching_run(request, "trained")
+    if run:
+        require_agreement(run, request)
+    kind = _settled_kind(run, options)
+    synced = sync(options.sync)
+    note(f"The corpus holds {counted(synced['unique_rows'], 'example')}, {synced['added']:,} of them new.")
+    packed = pack(replace(options.pack, format="classic" if kind == "classic" else "records"))
+    packed |= edits_report(options.pack.output, options.pack.tokenizer)
+    held = open_pack(options.pack.output)
+    choice = None
+    if run is None or run.config() is None:
+        run, options, choice = _choose(run, kind, options, held)
+        kind = choice["kind"]
+    assert kind is not None
+
+    with lock(run.folder):
+        history = History(run)
+        history.settle()
+        start = _start(starting_point(run, kind, options.train, held), history)
+        job = prepare(run, start, held, options.train.given, cycle=True)
+        suspects = suspect_batches(job.model, held, options.sync) if isinstance(held, Pack) else []
+        for suspect in suspects:
+            note(suspect["message"])
+        trained = run_job(job)
+        verdict = _conclude(job, history, synced, suspects) if trained["finished"] else None
+    return {
+        "sync": synced,
+        "pack": packed,
+        "choice": choice,
+        "train": trained,
+        "evaluation": verdict and verdict.evaluation,
+        "promoted": bool(verdict and verdict.promote),
+        "reason": verdict.reason if verdict else "training has not finished",
+        "cycle": len(history.cycles) if verdict else None,
+        "suspect_batches": suspects,
+        "advice": _advice(job, options.train.given) if verdict and not choice else [],
+        "model": str(run.trained_models()[0]) if run.trained_models() else None,
+    }
+
+
+def _settled_kind(run: Run | None, options: CycleOptions) -> str | None:
+    """None leaves it to the corpus. A folder with a classic pack stays classic unless told otherwise."""
+    if run and (config := run.config()):
+        return config.kind
+    request = options.train.request
+    if request.kind is None and request.named_kind is None:
+        with suppress(UserError):
+            if isinstance(open_pack(options.pack.output), ClassicPack):
+                return "classic"
+    return request.named_kind or ("writer" if request.shape.get("mtp_loss_weight") else None)
+
+
+def _choose(
+    run: Run | None, kind: str | None, options: CycleOptions, held: Pack | ClassicPack
+) -> tuple[Run, CycleOptions, Report]:
+    request, tokenizer = options.train.request, ByteTokenizer.load(options.pack.tokenizer)
+    if kind is None:
+        assert isinstance(held, Pack)
+        picked = best_kind(held, tokenizer)
+    else:
+        picked = Choice(kind, "that is what the flags or the pack call for")
+    size = request.size or DEFAULT_SIZE
+    if picked.kind != "classic" and request.target is None:
+        size = _fitting_size(picked.kind, held, options.train.given)
+        if "hidden_size" not in request.shape:
+            request = replace(request, size=size)
+    run = run or Run.named(picked.kind, size)
+    note(f"Starting a new {picked.kind} in {run.folder}: {picked.reason}.")
+    choice = {**picked._asdict(), "size": request.target and size_name(request.target)}
+    return (
+        run,
+        replace(options, train=replace(options.train, request=replace(request, kind=picked.kind))),
+        choice,
+    )
+
+
+def _fitting_size(kind: str, held: Pack | ClassicPack, given: dict[str, Any]) -> int:
+    device = choose_device(given.get("device", "auto"))
+    minutes = given.get("minutes") or (GPU_MINUTES if device.is_gpu else CPU_MINUTES)
+    return choose_size(kind, held.manifest["train_tokens"], device, minutes)
+
+
+def _start(newest: Checkpoint, history: History) -> Checkpoint:
+    """Training that has been judged goes on from the promoted model. Steps keep counting up either way."""
+    before = newest.state
+    if not history.judged(before.global_step):
+        return newest
+    counts = before.global_step, before.tokens_seen, None, before.nonfinite_events
+    state = State(*counts, before.pack, before.data_step)
+    if holds_model(history.run.best):
+        with suppress(DamagedModel):  # The judge says so.
+            return load_checkpoint(history.run.best)._replace(state=state)
+    return newest._replace(state=state)
+
+
+def _conclude(job: Job, history: History, synced: Report, suspects: list[Report]) -> Verdict:
+    verdict = judge(job, strict=bool(suspects))
+    entry = {
+        "step": job.state.global_step,
+        "reason": verdict.reason,
+        "data_sha256": synced["sha256"],
+        "pack": job.pack.fingerprint,
+        "records": synced["unique_rows"],
+        "files": [file["path"] for file in synced["files"] if file["added"]],
+        "suspect_batches": suspects,
+        "evaluation": verdict.evaluation,
+    }
+    history.add(entry, job.run.final if verdict.promote else None)
+    return verdict
+
+
+def _advice(job: Job, given: dict[str, Any]) -> list[str]:
+    """What to type when the corpus has outgrown the run's kind or size."""
+    kind, held = job.model.config.kind, job.pack
+    if kind == "classic" or not isinstance(held, Pack):
+        return []
+    if kind == "editor" and (better := best_kind(held, job.model.tokenizer)).kind != kind:
+        return [f"This corpus now calls for a writer, as {better.reason}; add `--kind writer` to start one."]
+    size = _fitting_size(kind, held, given)
+    if size >= OUTGROWN * job.model.parameters()["total"] * 0.9:
+        return [
+            f"This corpus can feed a larger model; add `--kind {kind} --size {size_name(size)}` to start one."
+        ]
+    return []

@@ -1,0 +1,112 @@
+"""Whether a newly trained model is better than the one in use, on records that neither has trained on."""
+
+from collections.abc import Callable
+from itertools import compress, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bytefalcon.console import note
+from bytefalcon.data.records import Record
+from bytefalcon.evaluation.metrics import Scorer, merit, scores
+from bytefalcon.evaluation.report import decide, evaluate, propose_all, summarize, tune_threshold
+from bytefalcon.files import Report
+from bytefalcon.inference.rewriter import Rewriter
+from bytefalcon.model.folder import DamagedModel, holds_model
+from bytefalcon.model.saving import save_model
+from bytefalcon.training.job import Job, loss_of
+
+MOST_ROWS, MOST_ROWS_WHEN_SLOW = 2000, 100
+SLOW_ON_A_CPU = 10_000_000  # Parameters outside the embeddings.
+MOST_FORGOTTEN = 3.0  # Points of either score, on earlier records, that a gain on new ones may cost.
+
+
+class Verdict(NamedTuple):
+    promote: bool
+    reason: str
+    evaluation: Report
+
+
+def judge(job: Job, strict: bool) -> Verdict:
+    """Tunes the threshold of `final/` and compares it with `best/`. If `strict`, nothing may be forgotten."""
+    candidate, incumbent = Rewriter.load(job.run.final, job.settings.device), _incumbent(job)
+    records = _held_out(job, [rewriter for rewriter in (candidate, incumbent) if rewriter])
+    if not records:
+        unscored = {"rows": 0, "exact_match": None, "chrf": None, "copy": {"exact_match": None, "chrf": None}}
+        return Verdict(*(_by_loss(job) if incumbent else (True, "it is the first")), unscored)
+
+    scorer = Scorer(records)
+    threshold, predictions = _at_its_best(candidate, scorer)
+    candidate.model.usage.min_confidence = threshold
+    save_model(candidate.model, job.run.final)
+    evaluation = {**evaluate(scorer, predictions), "min_confidence": threshold}
+    if incumbent is None:
+        return Verdict(True, "it is the first", evaluation)
+
+    # The old model's threshold is tuned on these records too, or tuning alone would favour the new one.
+    new, old = scorer.counts(predictions), scorer.counts(_at_its_best(incumbent, scorer)[1])
+    known = incumbent.model.seen.has_met(records)
+    evaluation["previous"] = scores(old)
+    for name, rows in ("earlier_records", known), ("new_records", ~known):
+        if rows.any():
+            evaluation[name] = {**summarize(scorer, new, rows), "previous": scores(old[rows])}
+    return Verdict(*compare(new, old, known, strict, lambda: _by_loss(job)), evaluation)
+
+
+def compare(
+    new: np.ndarray,
+    old: np.ndarray,
+    known: np.ndarray,
+    strict: bool,
+    break_tie: Callable[[], tuple[bool, str]],
+) -> tuple[bool, str]:
+    if merit(new) < merit(old):
+        return False, "it scores lower than the model in use"
+    if known.any() and not known.all():
+        before, after = scores(old[known]), scores(new[known])
+        if max(before[name] - after[name] for name in before) > (0 if strict else MOST_FORGOTTEN):
+            return False, "it scores lower on the earlier records than the model in use"
+    return (True, "it scores higher than the model it replaces") if merit(new) > merit(old) else break_tie()
+
+
+def _incumbent(job: Job) -> Rewriter | None:
+    if not holds_model(job.run.best):
+        return None
+    try:
+        return Rewriter.load(job.run.best, job.settings.device)
+    except DamagedModel as error:
+        note(f"The model in use cannot be compared, as {error.path} is damaged or missing.")
+        job.run.set_aside([job.run.best])
+        return None
+
+
+def _held_out(job: Job, rewriters: list[Rewriter]) -> list[Record]:
+    """A changed ratio, or the classic split, can hold out a text that a model has trained on."""
+    slow = not job.device.is_gpu and job.model.parameters()["non_embedding"] > SLOW_ON_A_CPU
+    records = list(
+        islice(job.pack.validation_records(job.model.tokenizer), MOST_ROWS_WHEN_SLOW if slow else MOST_ROWS)
+    )
+    trained = np.any([rewriter.model.seen.trained_on(records) for rewriter in rewriters], axis=0)
+    return list(compress(records, ~trained))
+
+
+def _at_its_best(rewriter: Rewriter, scorer: Scorer) -> tuple[float, list[str]]:
+    proposals = propose_all(rewriter, scorer.records)
+    threshold = tune_threshold(scorer, proposals)
+    return threshold, decide(proposals, threshold)
+
+
+def _by_loss(job: Job) -> tuple[bool, str]:
+    """For two models that scores cannot tell apart. With nothing held out, only the training loss is left."""
+    split = "validation" if len(job.validation.lengths) else "train"
+
+    def loss(folder: Path) -> float:
+        found = loss_of(folder, job.pack, job.settings, job.device, split)
+        return np.inf if found is None else found
+
+    lower = loss(job.run.final) < loss(job.run.best)
+    return (
+        lower,
+        f"scores cannot tell it from the last one, and its {split} loss is {'lower' if lower else 'no lower'}",
+    )
