@@ -89,6 +89,7 @@ def test_a_good_machine_has_nothing_to_put_right(describe, name):
             {"torch": NO_GPU, "environment": {"HIP_VISIBLE_DEVICES": "-1"}},
             {"gpu": ("warning", "unset HIP_VISIBLE_DEVICES")},
         ),
+        ("rx7900", {"torch": {"version": "2.9.1+rocm6.4"}}, {"torch": ("warning", "2.11 or later")}),
         ("rx7900", {"attention": HANG}, {"attention": ("failure", "hangs")}),
         ("rx7900", {"attention": WRONG}, {"attention": ("failure", "NaN")}),
         ("rx7900", {"attention": {"masked": WRONG}}, {"masks": ("warning", "no masks")}),

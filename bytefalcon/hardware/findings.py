@@ -11,6 +11,7 @@ FUSED_ATTENTION_FLAG = "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL"
 HIDING_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 PLATFORMS = {"AMD": "ROCm", "NVIDIA": "CUDA"}
 KERNEL_DRIVERS = {"AMD": "amdgpu", "NVIDIA": "nvidia"}
+OLDEST_TORCH = (2, 11)
 OLDEST_NVIDIA_DRIVER = {"11": 450, "12": 525, "13": 580}  # by CUDA's major version
 SIBLING_TARGETS = {"gfx103": ("gfx1030", "10.3.0"), "gfx110": ("gfx1100", "11.0.0")}
 
@@ -59,7 +60,10 @@ def _torch(torch: Report) -> Finding:
     if "error" in torch:
         return Finding("torch", "failure", f"Torch does not start: {torch['error']}.", REINSTALL)
     build = f"{_build(torch)} {torch['hip'] or torch['cuda'] or ''}".strip()
-    return Finding("torch", "ok", f"Torch {torch['version']}, built for {build}.")
+    detail = f"Torch {torch['version']}, built for {build}."
+    if tuple(map(int, re.findall(r"\d+", torch["version"])[:2])) < OLDEST_TORCH:
+        return Finding("torch", "warning", detail, "upgrade torch to {}.{} or later".format(*OLDEST_TORCH))
+    return Finding("torch", "ok", detail)
 
 
 def _gpu(system: Report, torch: Report, variables: dict[str, str]) -> Finding:
