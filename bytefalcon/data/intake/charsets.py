@@ -61,7 +61,7 @@ def guess_code_page(chunks: Iterable[bytes], line: int) -> tuple[str, str]:
     if b"\0" in sample:
         raise Problem("this is not text; save it again as UTF-8", line)
     if _partly_utf8(sample):
-        raise Problem("this is not UTF-8, though other parts are; retype it and save as UTF-8", line)
+        raise Problem("this is not UTF-8, though other parts seem to be; retype it, or give --encoding", line)
     page = "cp1252" if _western(sample.decode("cp1252", "replace")) else _clear_winner(sample)
     word = WORD_BEYOND_ASCII.search(sample.decode(page, "replace")) if page else None
     if not page or not word:
@@ -78,7 +78,7 @@ def _partly_utf8(sample: bytes) -> bool:
     bad = text.count("\ufffd")
     good = len(text) - len(text.encode("ascii", "ignore")) - bad
     whole_lines = any(row and "\ufffd" not in row for row in text.split("\n"))
-    return good >= bad or (whole_lines and _western(sample.decode("cp1252", "ignore").replace("Ã", " ")))
+    return good >= bad or whole_lines
 
 
 def _western(text: str) -> bool:

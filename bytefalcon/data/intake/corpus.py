@@ -72,6 +72,10 @@ def keys(record: Record, seed: int) -> tuple[bytes, bytes, bytes]:
     return sha256(f"{seed}:{classic}".encode()).digest()[:16], asked.digest()[:16], prompt
 
 
+def identity(record: Record) -> bytes:
+    return keys(record, seed=0)[1]
+
+
 def _parse(line: bytes) -> tuple[Record, Row]:
     if len(line) > limits.RECORD_BYTES + 2:  # An editor may have added a CR.
         raise Problem(limits.TOO_LARGE)

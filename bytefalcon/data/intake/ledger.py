@@ -110,7 +110,7 @@ class Ledger:
         def rows() -> Iterator[tuple[Any, ...]]:
             for number, record, line in examples:
                 place, identity, prompt = corpus.keys(record, seed)
-                # sqlite3 binds a bytearray at once, but searches for an adapter each time that it meets bytes.
+                # sqlite3 binds a bytearray at once, but looks for an adapter each time it meets bytes.
                 yield number, bytearray(place), bytearray(identity), bytearray(prompt), bytearray(line)
 
         return self.db.executemany("INSERT INTO staged VALUES (?, ?, ?, ?, ?)", rows()).rowcount

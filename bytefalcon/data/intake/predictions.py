@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
+from bytefalcon import paths
 from bytefalcon.data.intake.formats import KINDS, open_source, suffix
 from bytefalcon.data.intake.inbox import stamp
 from bytefalcon.data.intake.problems import Problem, shown
@@ -88,6 +89,8 @@ def _check_target(source: Source, path: Path, target: Path | None, in_place: boo
         raise UserError(
             f"{target} is not a regular file; give --output a file's name, or leave it out to print."
         )
+    elif target.exists() and target.resolve() == paths.CORPUS.resolve() and not in_place:
+        raise UserError(f"{target} is your corpus; give another --output.")
     elif (wanted := KINDS.get(suffix(target), kind)) != kind and (kind or suffix(path)):
         raise UserError(
             f"The result has the format of {path}, which is not {wanted}; end --output with {suffix(path)}."

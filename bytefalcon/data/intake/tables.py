@@ -11,7 +11,7 @@ from bytefalcon.console import counted
 from bytefalcon.data.intake import limits
 from bytefalcon.data.intake.layouts import KNOWN, Layout, chosen_layout, find_layout, plain, unclear
 from bytefalcon.data.intake.problems import Problem, shown
-from bytefalcon.data.intake.reading import Columns, Reading
+from bytefalcon.data.intake.reading import Reading
 from bytefalcon.data.intake.source import Rows
 from bytefalcon.data.intake.values import Row
 
@@ -19,6 +19,7 @@ Cells = list[str]
 Line = tuple[int, Cells]
 
 HEAD_ROWS = 30
+MOST_WIDE_TITLES = 3
 NAME = re.compile(r"[^\W\d][\w ()/:#*-]{0,39}")
 
 
@@ -40,7 +41,8 @@ class Table:
     def holds_row(self, number: int, cells: Cells) -> bool:
         if number <= self.header or not any(map(str.strip, cells)):
             return False
-        return not self.header or _names(cells) != self.names  # Joined files repeat their header.
+        may_repeat_header = self.header and cells[0].strip() in ("", self.names[0])  # As joined files do.
+        return not (may_repeat_header and _names(cells) == self.names)
 
     def rows(self, lines: Iterable[Line], needs_output: bool, spare_cells: bool = False) -> Rows:
         """Empty cells are left out of a row. Only in CSV do cells past the header suggest a stray comma."""
@@ -48,16 +50,15 @@ class Table:
             if not self.holds_row(number, cells):
                 continue
             row: Row = {name: cell for name, cell in zip(self.names, cells, strict=False) if cell != ""}
-            spare = {
-                f"column {n}": cell for n, cell in enumerate(cells, 1) if n > len(self.names) and cell.strip()
-            }
+            past = enumerate(cells[len(self.names) :], len(self.names) + 1)
+            spare = {f"column {n}": cell for n, cell in past if cell.strip()}
             if spare and not spare_cells:
                 reason = f"there are {len(_trimmed(cells))} cells for {counted(len(self.names), 'column')}"
                 yield number, Problem(f"{reason}; put double quotes around a cell that holds the separator")
                 continue
             if self.layout.text and not needs_output:
                 row.setdefault(self.layout.text, "")
-            yield number, spare | row
+            yield number, row | spare
 
 
 def head_of(lines: Iterable[Line]) -> list[Line]:
@@ -69,32 +70,20 @@ def head_of(lines: Iterable[Line]) -> list[Line]:
 
 
 def headed_table(head: Sequence[Line], reading: Reading) -> Table | None:
-    """The table under the first row that names its columns."""
-    by_name = replace(
-        reading,
-        columns=None if reading.columns and reading.columns.numbered else reading.columns,
-        remembered=tuple(columns for columns in reading.remembered if not columns.numbered),
-    )
-    for index, (number, cells) in enumerate(head):
-        names = _names(cells)
-        layout = find_layout(names, by_name)
-        above = [_filled(cells) for _, cells in head[:index]]
-        # A title is narrower than its table. Many full rows above mean that this one is data too.
-        if not layout or sum(filled >= len(names) for filled in above) > 3:
-            continue
-        if len(names) == 1 and any(
-            _filled(below) > 1 and find_layout(_names(below), by_name) for _, below in head
-        ):
-            continue
-        if len(set(names)) < len(names):
-            twice = Counter(names).most_common(1)[0][0]
-            raise Problem(f"two columns are named {shown(twice)}; rename one", number)
-        if reading.columns and reading.columns.numbered:
-            numbers = {str(n): name for n, name in enumerate(names, 1)}
-            text, output, instruction = (numbers.get(n or "") for n in reading.columns)
-            if text and (named := chosen_layout(names, Columns(text, output, instruction), reading)):
-                layout = replace(named, chosen=reading.columns)
-        return Table(names, layout, number, index)
+    """The table under the first row that names its columns. Columns given by number are for bare tables."""
+    by_name = replace(reading, columns=None, remembered=tuple(c for c in reading.choices if not c.numbered))
+    # Where a text alone would do, a row that names both sides still beats a title such as "Source".
+    for sought in dict.fromkeys([replace(by_name, needs_output=True), by_name]):
+        for index, (number, cells) in enumerate(head):
+            names = _names(cells)
+            # A title is narrower than its table. Many full rows above mean that this one is data too.
+            if sum(_filled(above) >= len(names) for _, above in head[:index]) > MOST_WIDE_TITLES:
+                continue
+            if find_layout(names, sought) and (layout := find_layout(names, by_name)):
+                if len(set(names)) < len(names):
+                    twice = Counter(names).most_common(1)[0][0]
+                    raise Problem(f"two columns are named {shown(twice)}; rename one", number)
+                return Table(names, layout, number, index)
     return None
 
 

@@ -101,6 +101,8 @@ def _lines(sheet: Any) -> Iterator[Line]:
         for number, cells in enumerate(sheet.iter_rows(), 1):
             if number > MOST_ROWS:
                 raise Problem(DAMAGED)
+            if any(cell.value is not None for cell in cells[limits.COLUMNS :]):
+                raise Problem(limits.TOO_WIDE, number)
             yield number, [_text(cell) for cell in cells]
 
 
