@@ -1,0 +1,153 @@
+"""A file comes back in its own format, with its rows in order and a prediction beside each."""
+
+import gzip
+import io
+import json
+import sys
+from pathlib import Path
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+from openpyxl.chart import BarChart
+
+from bytefalcon.data.intake.predictions import add_predictions
+from bytefalcon.data.intake.reading import Columns, Reading
+from bytefalcon.errors import UserError
+
+
+def shout(prompts):
+    return [{"prediction": instruction + text.upper()} for instruction, text in prompts]
+
+
+def rewritten(name, content, predict=shout, **flags):
+    path = Path(name)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    add_predictions(path, path, Reading(**flags), predict)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("a.jsonl", '{"id": 1.50, "text": "a"}\n', '{"id":1.50,"text":"a","prediction":"A"}\n'),
+        (
+            "a.json",
+            '[\n {"instruction": "I", "input": "a"}\n]',
+            '[\n {"instruction":"I","input":"a","prediction":"IA"}\n]\n',
+        ),
+        (
+            "a.json",
+            '{"v": 1, "data": [{"text": "a"}]}',
+            '{"v": 1, "data": [{"text":"a","prediction":"A"}]}\n',
+        ),
+        ("a.json", '{"k": {"before": "a"}}', '{"k": {"before":"a","prediction":"A"}}\n'),
+        (
+            "a.csv",
+            "Title\r\nid;Text\r\n007;a, b\r\n\r\n8;\r\n",
+            "Title\r\nid;Text;prediction\r\n007;a, b;A, B\r\n\r\n8;;\r\n",
+        ),
+        ("a.csv", 'text\n"a\nb"\n', 'text,prediction\n"a\nb","A\nB"\n'),
+        ("a.csv", "text,output\n", "text,output,prediction\n"),
+        ("a.tsv", 'say "a".\tSay a.\n', 'say "a".\tSay a.\tSAY "A".\n'),
+        ("a.txt", "Text, please\r\n\r\n[a]\tb", "TEXT, PLEASE\r\n\r\n[A]\tB\n"),
+        ("a.csv", "Source,web\ntext,output\na,b\n", "Source,web\ntext,output,prediction\na,b,A\n"),
+        ("a.src", "a\n", "A\n"),
+    ],
+)
+def test_the_format_and_the_other_columns_are_kept(name, before, after):
+    assert rewritten(name, before).decode() == after
+
+
+def test_encodings_and_gzip_are_kept_where_they_can_hold_any_prediction():
+    after = "text,prediction\ncafé,CAFÉ\n"
+    assert rewritten("a.csv", "text\ncafé\n".encode("utf-16")) == after.encode("utf-16")
+    assert rewritten("a.csv", "text\ncafé\n".encode("cp1252")) == after.encode("utf-8-sig")
+    assert gzip.decompress(rewritten("a.csv.gz", gzip.compress("text\ncafé\n".encode()))) == after.encode()
+
+
+def test_a_conversation_is_answered_at_its_last_question():
+    row = {"messages": [{"role": "user", "content": "q"}, {"role": "assistant", "content": "a"}]}
+    assert json.loads(rewritten("a.jsonl", json.dumps(row), instruction="I")) == row | {"prediction": "IQ"}
+
+
+def test_a_prediction_is_never_a_formula():
+    lines = rewritten("a.csv", "text\n=1+1\n@a\n-2+3\n-5\n").decode().splitlines()
+    assert lines[1:] == ["=1+1,'=1+1", "@a,'@A", "-2+3,'-2+3", "-5,-5"]
+
+
+def test_a_workbook_keeps_its_sheets_and_formulas_and_gains_none():
+    book = openpyxl.Workbook()
+    for row in ["Title"], ["text", "sum"], ["a", "=1+1", "aside"], [], ["b"]:
+        book.active.append(row)
+    book.create_sheet("Notes").append(["keep me"])
+    book.save(file := io.BytesIO())
+    rewritten("a.xlsx", file.getvalue(), lambda prompts: [{"prediction": f"={text}"} for _, text in prompts])
+    after = openpyxl.load_workbook("a.xlsx")
+    assert [cell.value for cell in after.active["D"]] == [None, "prediction", "=a", None, "=b"]
+    assert (after.active["B3"].data_type, after.active["D3"].data_type) == ("f", "s")
+    assert after["Notes"]["A1"].value == "keep me"
+    book.active.add_chart(BarChart())
+    book.save(file := io.BytesIO())
+    with pytest.raises(UserError, match="charts or pictures"):
+        rewritten("a.xlsx", file.getvalue())
+
+
+def test_parquet_keeps_its_types_and_rows_arrive_in_chunks():
+    table = pyarrow.table({"id": pyarrow.array(range(1200), "int16"), "x": [f"r{n}" for n in range(1200)]})
+    pyarrow.parquet.write_table(table, "a.parquet")
+    sizes = []
+
+    def predict(prompts):
+        sizes.append(len(prompts))
+        return [row | {"confidence": 0.5} for row in shout(prompts)]
+
+    assert add_predictions(Path("a.parquet"), Path("b.parquet"), Reading(Columns("x")), predict) == 1200
+    after = pyarrow.parquet.read_table("b.parquet")
+    assert after.select(["id", "x"]).equals(table) and sizes == [512, 512, 176]
+    assert after.to_pylist()[-1] == {"id": 1199, "x": "r1199", "prediction": "R1199", "confidence": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("é\n\nb\n", "É\n\nB\n"),
+        ('{"text": "a"}', '{"text":"a","prediction":"A"}\n'),
+        ("text,output\na,b\n", "text,output,prediction\na,b,A\n"),
+        ("", ""),
+    ],
+)
+def test_standard_input_goes_to_standard_output(before, after, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(before.encode())))
+    add_predictions(None, None, Reading(), shout)
+    assert capsys.readouterr().out == after
+
+
+def test_a_line_gives_one_line_and_shows_the_diff_if_there_is_one():
+    assert (
+        rewritten("a.txt", "a\n", lambda _: [{"prediction": "A", "diff": "[-a-]\n{+A+}"}]) == b"[-a-] {+A+}\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "target", "words"),
+    [
+        ('{"text": "a"}\n{"text": []}\n', "a.jsonl", "a.jsonl, line 2: 'text' is a list"),
+        ('{"x": "a", "y": "b"}\n', "a.jsonl", "--columns text=NAME"),
+        ('{"text": "a", "prediction": "mine"}\n', "a.jsonl", "'prediction' would be overwritten"),
+        ('{"text": "a"}\n', "b.csv", "end --output with .jsonl"),
+    ],
+)
+def test_a_refusal_leaves_the_file_as_it_was(content, target, words):
+    Path("a.jsonl").write_text(content)
+    with pytest.raises(UserError, match=words):
+        add_predictions(Path("a.jsonl"), Path(target), Reading(), shout)
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"a.jsonl": content}
+
+
+def test_the_corpus_is_not_overwritten_with_predictions():
+    Path("a.jsonl").write_text('{"text": "a"}\n')
+    Path("rewrite.jsonl").write_text("mine")
+    with pytest.raises(UserError, match="is your corpus"):
+        add_predictions(Path("a.jsonl"), Path("rewrite.jsonl"), Reading(), shout)
