@@ -19,6 +19,7 @@ Cells = list[str]
 Line = tuple[int, Cells]
 
 HEAD_ROWS = 30
+HEAD_CHARACTERS = 1000
 MOST_WIDE_TITLES = 3
 NAME = re.compile(r"[^\W\d][\w ()/:#*-]{0,39}")
 
@@ -62,10 +63,12 @@ class Table:
 
 
 def head_of(lines: Iterable[Line]) -> list[Line]:
-    head = list(islice(((n, cells) for n, cells in lines if any(map(str.strip, cells))), HEAD_ROWS))
-    for number, cells in head:
-        if len(_trimmed(cells)) > limits.COLUMNS:
+    """The first rows that hold anything, cut down to what shows the table's shape."""
+    head = []
+    for number, cells in islice(((n, cells) for n, cells in lines if any(map(str.strip, cells))), HEAD_ROWS):
+        if any(cells[limits.COLUMNS :]):
             raise Problem(limits.TOO_WIDE, number)
+        head.append((number, [cell[:HEAD_CHARACTERS] for cell in cells[: limits.COLUMNS]]))
     return head
 
 
