@@ -36,7 +36,8 @@ GRAMMAR = {
         | are we still meeting {when}""",
     "request": """please {do} | please {do} {when} | don't forget to {do} | let me know if {short}
         | {do} as soon as possible | message me when you {do} | tell {name} that {short} | don't {do}
-        | remind me to {do} {when} | meet me at {place} {when}""",
+        | remind me to {do} {when} | meet me at {place} {when}
+        | please don't {do} | please don't forget to {do}""",
     "do": """{verb} {thing} | {verb} {thing} | {verb} {thing} | {verb} {thing} for {name} | {verb} it
         | {verb} {thing} at {place} | go to {place} | call {name} | ask {name} about {thing}""",
     "thing": """the {noun} | the {noun} | your {noun} | my {noun} | our {noun} | that {noun}
