@@ -205,6 +205,15 @@ def test_wrong_columns_are_put_right_by_undoing():
     assert corpus() == [("", "a", "A")]
 
 
+def test_flags_for_another_file_do_not_bring_an_undone_one_back():
+    drop("a.jsonl", rows("bad"))
+    sync()
+    report("sync-data", "--undo", "new/a.jsonl")
+    drop("b.csv", "x,y\ngood,GOOD\n")
+    sync("--columns", "x,y")
+    assert texts() == ["good"]
+
+
 def test_columns_and_instruction_are_remembered_for_their_corpus():
     drop("a.csv", "x,y\na,A\n")
     sync("--columns", "output=Y,text=X", "--instruction", "Shout.")

@@ -1,7 +1,9 @@
 """One entry of the inbox into the ledger, whole or not at all, with a report of what became of it."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from bytefalcon.data.intake.ledger import Ledger, Seen
 from bytefalcon.data.intake.problems import NotExamples, Problem
 from bytefalcon.data.intake.reader import Reader
 from bytefalcon.data.intake.reading import Reading
+from bytefalcon.data.intake.values import dumps
 from bytefalcon.data.records import Record
 from bytefalcon.files import Report, sha256_file
 
@@ -90,7 +93,8 @@ class Batch:
     def _add(self, ledger: Ledger, hashes: list[str]) -> None:
         report = self.report
         files = zip(self.paths, self.stamps, hashes, strict=True)
-        report.added, report.deleted = ledger.add_staged(files, self.flags, report.rejected)
+        flags = f"{self.flags}\n{_opening(report.samples)}"
+        report.added, report.deleted = ledger.add_staged(files, flags, report.rejected)
         report.duplicates = report.rows - report.added - report.deleted
         for line in ledger.staged_conflicts():
             report.conflicting += 1
@@ -101,7 +105,7 @@ class Batch:
         found = [_last_reading(ledger, *file) for file in zip(self.paths, self.stamps, strict=True)]
         if not (seen := found[0]) or any(other is None or other.batch != seen.batch for other in found):
             return False
-        differently = told and seen.flags != self.flags
+        differently = told and self._reads_differently(seen)
         if seen.state == "undone":
             if not differently:
                 self._leave("undone", Problem("it was undone; change or rename it to have it read again"))
@@ -110,6 +114,19 @@ class Batch:
         if differently:
             self._leave("unchanged", Problem("it was read with other flags; --undo it to read it with these"))
         return True
+
+    def _reads_differently(self, seen: Seen) -> bool:
+        """Flags that were meant for another file must not bring an undone one back."""
+        flags, _, opening = seen.flags.rpartition("\n")
+        if flags == self.flags:
+            return False
+        reader = Reader(self.reader.reading)
+        try:
+            examples = reader.examples(open_source(self.paths[0], reader.reading))
+            good = (example[1]._asdict() for example in examples if not isinstance(example, Problem))
+            return _opening(list(islice(good, SAMPLES))) != opening
+        except Problem:
+            return False
 
     def _examples(self, update: Callable[[str], None]) -> Iterator[tuple[int, Record, bytes]]:
         report, rows = self.report, 0
@@ -140,6 +157,10 @@ class Batch:
     def _leave(self, status: str, problem: Problem) -> None:
         self.report.status = status
         self.report.message = problem.sentence(self.report.path, self.reader.unit)
+
+
+def _opening(samples: list[dict[str, str]]) -> str:
+    return hashlib.sha256(dumps(samples).encode()).hexdigest()[:16]
 
 
 def _last_reading(ledger: Ledger, path: Path, current: str) -> Seen | None:

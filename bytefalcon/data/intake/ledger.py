@@ -48,7 +48,7 @@ class Seen(NamedTuple):
     stamp: str
     sha256: str
     state: str  # adding, added, undoing or undone; the -ing states last until the corpus has been replaced.
-    flags: str
+    flags: str  # Those it was read with, a line each, and then a hash of the first records that they gave.
     rejected: int
 
 
