@@ -78,9 +78,7 @@ def main() -> None:
                 for form, content in enumerate([*forms, gzip.compress(forms[0], mtime=0)]):
                     first = bytes([EXTENSIONS.index(extension)])
                     (seeds / f"{number}-{form}{extension}").write_bytes(first + content)
-        atheris.Setup(
-            [sys.argv[0], "-timeout=10", *sys.argv[1:], str(seeds)], lambda data: try_file(folder, data)
-        )
+        atheris.Setup([sys.argv[0], "-timeout=10", *sys.argv[1:], str(seeds)], lambda data: try_file(folder, data))
         atheris.Fuzz()
 
 

@@ -62,9 +62,7 @@ def run(step: Step, folder: str, environment: dict[str, str], seconds: float) ->
     # Files and a process group, so that neither a hung child nor its compilers can keep us waiting.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         command = [sys.executable, *step.arguments]
-        child = subprocess.Popen(
-            command, cwd=folder, env=environment, stdout=out, stderr=err, process_group=0
-        )
+        child = subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=err, process_group=0)
         try:
             status = child.wait(seconds)
         except subprocess.TimeoutExpired:
@@ -121,9 +119,7 @@ def main() -> int:
             result["steps"][step.name] = outcome
             result["ok"] = sum(done["ok"] for done in result["steps"].values()) == len(steps)
             args.output.write_text(json.dumps(result, indent=2) + "\n")  # Every time, in case we are cut off.
-            print(
-                f"{step.name:<12} {'ok' if outcome['ok'] else 'FAILED':<7} {outcome['seconds']} s", flush=True
-            )
+            print(f"{step.name:<12} {'ok' if outcome['ok'] else 'FAILED':<7} {outcome['seconds']} s", flush=True)
             if step.name == "doctor" and outcome["report"] and not step.holds(outcome["report"]):
                 print("Torch sees no GPU; read the findings, or rehearse with `make gpu-check FLAGS=--cpu`.")
                 break

@@ -93,13 +93,9 @@ def check(scratch: Path, kills: int, rows: int, seed: int) -> Counter[str]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument(
-        "--rows", type=int, default=20, help="in each batch; few, so that kills fall late too"
-    )
+    parser.add_argument("--rows", type=int, default=20, help="in each batch; few, so that kills fall late too")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         stages = check(Path(scratch), args.kills, args.rows, args.seed)
-    print(
-        f"{args.kills} kills, nothing lost:", ", ".join(f"{n} while {stage}" for stage, n in stages.items())
-    )
+    print(f"{args.kills} kills, nothing lost:", ", ".join(f"{n} while {stage}" for stage, n in stages.items()))

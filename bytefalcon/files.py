@@ -41,9 +41,7 @@ def read_json(path: Path) -> Report:
 
 def write_json(path: Path, value: Any) -> None:
     with atomic_file(path) as file:
-        file.write(
-            json.dumps(value, indent=2, ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n"
-        )
+        file.write(json.dumps(value, indent=2, ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n")
 
 
 def require_version(path: Path, found: Any, newest: int) -> None:
@@ -104,9 +102,8 @@ def settled(path: Path) -> Path:
 @contextmanager
 def lock(path: Path) -> Iterator[None]:
     """Keep other commands from writing `path`. Holds may nest, and the system frees them if we die."""
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    held = FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True)
+    path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    held = FileLock(_lock_file(path), is_singleton=True)
     try:
         held.acquire(timeout=LOCK_WAIT_SECONDS)
     except Timeout:
@@ -115,6 +112,19 @@ def lock(path: Path) -> Iterator[None]:
         yield
     finally:
         held.release()
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with FileLock(_lock_file(path), blocking=False):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)
+
+
+def _lock_file(path: Path) -> Path:
+    target = path.resolve()
+    return target.with_name(f".{target.name}.lock")
 
 
 def _aside(path: Path) -> Path:

@@ -2,8 +2,10 @@
 
 import io
 import json
-from contextlib import redirect_stderr, redirect_stdout
+import shutil
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -61,3 +63,31 @@ def read_jsonl(path):
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def trained_folders(tmp_path_factory):
+    """A working folder after one cycle on `tasks.fillers`, made once for each kind."""
+    import tasks
+
+    @cache
+    def make(kind):
+        with chdir(made := tmp_path_factory.mktemp(kind)):
+            write_jsonl("new/first.jsonl", tasks.fillers(600))
+            flags = ["--hidden-size", 64, "--batch-size", 24] if kind == "writer" else []
+            result = tasks.cycle("--kind", kind, *flags, steps=500 if kind == "writer" else 60)
+        return made, result
+
+    return make
+
+
+@pytest.fixture
+def trained(trained_folders, folder):
+    """Call it with a kind to get that folder's contents here. It returns the cycle's report."""
+
+    def copy(kind):
+        made, result = trained_folders(kind)
+        shutil.copytree(made, folder, dirs_exist_ok=True)
+        return result
+
+    return copy

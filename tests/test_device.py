@@ -12,9 +12,7 @@ from bytefalcon.hardware.device import choose_device
 @pytest.fixture
 def pretend_gpu(monkeypatch):
     def install(architecture, capability=(0, 0)):
-        card = SimpleNamespace(
-            name="A card", gcnArchName=architecture, major=capability[0], minor=capability[1]
-        )
+        card = SimpleNamespace(name="A card", gcnArchName=architecture, major=capability[0], minor=capability[1])
         card.total_memory = 16 * 2**30
         monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
         monkeypatch.setattr(torch.version, "hip", "7.2" if architecture else None)

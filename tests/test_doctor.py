@@ -175,9 +175,7 @@ def test_the_attention_probe_names_the_kernel_and_catches_one_that_drops_the_mas
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
         assert probes.probe_attention()["kernel"] == "math"
     attend = probes.F.scaled_dot_product_attention
-    monkeypatch.setattr(
-        probes.F, "scaled_dot_product_attention", lambda *qkvm, **_: attend(*qkvm[:3], is_causal=True)
-    )
+    monkeypatch.setattr(probes.F, "scaled_dot_product_attention", lambda *qkvm, **_: attend(*qkvm[:3], is_causal=True))
     found = probes.probe_attention()
     assert (found["agrees"], found["masked"]["agrees"]) == (True, False)
 

@@ -183,9 +183,7 @@ def test_the_classic_format_is_written_byte_for_byte(classic_folder):
 
 def test_a_classic_pack_is_adopted_as_it_is(classic_folder):
     assert not report("pack")["rebuilt"]
-    assert (PACK / "packed_manifest.json").read_bytes() == (
-        CLASSIC / "packed/packed_manifest.json"
-    ).read_bytes()
+    assert (PACK / "packed_manifest.json").read_bytes() == (CLASSIC / "packed/packed_manifest.json").read_bytes()
     open_pack(PACK).require_tokenizer(ByteTokenizer.load(CLASSIC / "checkpoint"))
     records, validation = [Record(**row) for row in read_jsonl(CORPUS)], held("validation")
     assert len(validation) == 7

@@ -125,9 +125,7 @@ def test_standard_input_goes_to_standard_output(before, after, monkeypatch, caps
 
 
 def test_a_line_gives_one_line_and_shows_the_diff_if_there_is_one():
-    assert (
-        rewritten("a.txt", "a\n", lambda _: [{"prediction": "A", "diff": "[-a-]\n{+A+}"}]) == b"[-a-] {+A+}\n"
-    )
+    assert rewritten("a.txt", "a\n", lambda _: [{"prediction": "A", "diff": "[-a-]\n{+A+}"}]) == b"[-a-] {+A+}\n"
 
 
 @pytest.mark.parametrize(

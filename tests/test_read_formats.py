@@ -73,9 +73,7 @@ SAVED = {
     "old-mac.csv": table(lineterminator="\r", quoting=csv.QUOTE_ALL),
     "typed.csv": "text, output\n"
     + "".join(", ".join(table([[c]], quoting=1).strip() for c in p) + "\n" for p in PAIRS),
-    "titled.csv": table(
-        [["Week 3", ""], [], ["By", "Ada"], HEADER, *PAIRS[:2], ["", ""], HEADER, *PAIRS[2:]]
-    ),
+    "titled.csv": table([["Week 3", ""], [], ["By", "Ada"], HEADER, *PAIRS[:2], ["", ""], HEADER, *PAIRS[2:]]),
     "bare.csv": table(PAIRS),
     "bare-semicolons.csv": table(PAIRS, delimiter=";"),
     "quoted.tsv": table(delimiter="\t"),
@@ -113,9 +111,7 @@ def test_a_cell_may_be_longer_than_the_csv_modules_limit():
 
 
 def test_spreadsheet_values_read_as_they_were_typed():
-    book = openpyxl.load_workbook(
-        io.BytesIO(workbook(S=[HEADER, [7, 1.5], [datetime(2024, 1, 2), 0.25], [0, False]]))
-    )
+    book = openpyxl.load_workbook(io.BytesIO(workbook(S=[HEADER, [7, 1.5], [datetime(2024, 1, 2), 0.25], [0, False]])))
     for cell, style in {"A2": "000", "B2": "0.00", "B3": "0%"}.items():
         book["S"][cell].number_format = style
     book.save(file := io.BytesIO())

@@ -58,9 +58,7 @@ def test_columns_go_by_number_where_there_is_no_header():
 def test_a_column_displaced_by_the_flag_is_kept():
     drop("a.jsonl", [{"text": "old", "draft": "t", "final": "o"}])
     sync("--columns", "draft,final")
-    assert read_jsonl("rewrite.jsonl") == [
-        {"instruction": "", "text": "t", "output": "o", "extra_text": "old"}
-    ]
+    assert read_jsonl("rewrite.jsonl") == [{"instruction": "", "text": "t", "output": "o", "extra_text": "old"}]
 
 
 @pytest.mark.parametrize("line", [1, 2])

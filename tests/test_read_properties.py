@@ -27,9 +27,7 @@ def read(name, content):
 
 
 @in_one_folder
-@given(
-    st.lists(st.builds(Record, text, text, text), min_size=1, max_size=4), encodings, st.booleans(), st.data()
-)
+@given(st.lists(st.builds(Record, text, text, text), min_size=1, max_size=4), encodings, st.booleans(), st.data())
 def test_any_records_survive_any_shape_of_json(records, encoding, escaped, data):
     rows = [record._asdict() for record in records]
     shape = data.draw(st.sampled_from([None, rows, {"data": rows}, dict(enumerate(rows))]))

@@ -52,9 +52,7 @@ def test_another_seed_reorders_the_same_rows():
 
 
 def test_values_keep_their_spelling_and_extra_keys_are_kept():
-    drop(
-        "a.jsonl", '{"id":1e3,"output":false,"text":0,"source":{"x":[1.50,null]}}\n{"text":1.50,"output":""}'
-    )
+    drop("a.jsonl", '{"id":1e3,"output":false,"text":0,"source":{"x":[1.50,null]}}\n{"text":1.50,"output":""}')
     sync()
     assert sorted(CORPUS.read_text().splitlines()) == [
         '{"instruction":"","text":"0","output":"false","id":1e3,"source":{"x":[1.50,null]}}',

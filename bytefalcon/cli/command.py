@@ -40,9 +40,7 @@ def unicode_text(flag: str) -> str:
         raise argparse.ArgumentTypeError("it is not valid Unicode") from None
 
 
-def number(
-    kind: type[Number], low: float, high: float = math.inf, ends: str = "[]"
-) -> Callable[[str], Number]:
+def number(kind: type[Number], low: float, high: float = math.inf, ends: str = "[]") -> Callable[[str], Number]:
     """An argparse type for numbers in an interval; a round bracket in `ends` leaves that end out."""
 
     def parse(text: str) -> Number:
@@ -58,9 +56,7 @@ def number(
         wanted = f"{'above' if ends[0] == '(' else 'at least'} {low}"
         if high != math.inf:
             wanted += f" and {'below' if ends[1] == ')' else 'at most'} {high}"
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not a {'whole ' * (kind is int)}number that is {wanted}"
-        )
+        raise argparse.ArgumentTypeError(f"{text!r} is not a {'whole ' * (kind is int)}number that is {wanted}")
 
     return parse
 

@@ -121,11 +121,7 @@ def _summary(report: Report) -> str:
     lines += [training_line(report["train"]), "", *score_lines(evaluation), ""]
     for sample in evaluation.get("samples", [])[:SAMPLES]:
         lines += [f"    {one_line(sample['text'])}", f" -> {one_line(sample['prediction'])}"]
-    lines += (
-        [""] * bool(lines[-1])
-        + [suspect["message"] for suspect in report["suspect_batches"]]
-        + report["advice"]
-    )
+    lines += [""] * bool(lines[-1]) + [suspect["message"] for suspect in report["suspect_batches"]] + report["advice"]
     if report["promoted"]:
         lines.append(f"{report['model']} is now in use: {report['reason']}.")
     else:

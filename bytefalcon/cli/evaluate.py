@@ -41,9 +41,7 @@ def _run(args: argparse.Namespace) -> Report:
     records = _records(args, rewriter.model)
     trained = int(rewriter.model.seen.trained_on(records).sum())
     if trained:
-        note(
-            f"The model was trained on the texts of {trained:,} of these {len(records):,} rows, which flatters it."
-        )
+        note(f"The model was trained on the texts of {trained:,} of these {len(records):,} rows, which flatters it.")
     predictions = decide(propose_all(rewriter, records), rewriter.min_confidence)
     return {
         **evaluate(Scorer(records), predictions),
@@ -66,9 +64,7 @@ def _records(args: argparse.Namespace, model: "Model") -> list[Record]:
         pack.require_tokenizer(model.tokenizer)
         records = list(pack.validation_records(model.tokenizer))
     if not records:
-        raise UserError(
-            f"{args.data or args.packed} has no examples to score on; give a file of some with --data."
-        )
+        raise UserError(f"{args.data or args.packed} has no examples to score on; give a file of some with --data.")
     return records
 
 

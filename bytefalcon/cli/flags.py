@@ -62,9 +62,7 @@ def tokenizer_flag(parser: argparse._ActionsContainer) -> None:
 
 
 def model_flag(parser: argparse.ArgumentParser, default: str = "the run trained last") -> None:
-    parser.add_argument(
-        "--model", type=Path, metavar="DIR", help=f"a model's folder, or a run's (default: {default})"
-    )
+    parser.add_argument("--model", type=Path, metavar="DIR", help=f"a model's folder, or a run's (default: {default})")
 
 
 def kind_flags(parser: argparse.ArgumentParser, auto: bool = False) -> None:
@@ -74,9 +72,7 @@ def kind_flags(parser: argparse.ArgumentParser, auto: bool = False) -> None:
 
 
 def shape_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group(
-        "shape of a new model", "By default these follow from --size."
-    ).add_argument
+    add = parser.add_argument_group("shape of a new model", "By default these follow from --size.").add_argument
     add("--target-parameters", type=number(int, SMALLEST, LARGEST), metavar="N", help="--size, as a number")
     for flag, (name, what) in _SHAPE.items():
         add(flag, dest=name, type=number(int, 1, 2**16), metavar="N", help=what)
@@ -126,9 +122,7 @@ def step_flags(parser: argparse.ArgumentParser) -> None:
     add("--beta1", type=below_one, metavar="X", help=_told("for AdamW", "beta1"))
     add("--beta2", type=below_one, metavar="X", help=_told("for AdamW", "beta2"))
     add("--adam-epsilon", type=positive_float, metavar="X", help=_told("for AdamW", "adam_epsilon"))
-    add(
-        "--weight-decay", type=not_negative, metavar="X", help="on matrices and embeddings (default: by kind)"
-    )
+    add("--weight-decay", type=not_negative, metavar="X", help="on matrices and embeddings (default: by kind)")
     add("--fused-optimizer", action=SWITCH, help="use the fused AdamW kernel (default: yes)")
 
 

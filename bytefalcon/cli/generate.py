@@ -55,9 +55,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     add("--diff", action="store_true", help="show the changes, as [-removed-] and {+added+}")
     add("--raw", action="store_true", help="continue the prompt as it stands, as a classic model always does")
     rewriter_flags(parser)
-    add = parser.add_argument_group(
-        "sampling", "A rewrite is greedy unless one of these is given."
-    ).add_argument
+    add = parser.add_argument_group("sampling", "A rewrite is greedy unless one of these is given.").add_argument
     add("--temperature", type=flags.not_negative, metavar="X", help="0 is greedy")
     add(
         "--top-p",
@@ -91,12 +89,19 @@ def _run(args: argparse.Namespace) -> Report:
     raw = args.raw or rewriter.model.config.kind == "classic"
     rewriter.sampling = _sampling(args, raw)
     if args.show_top_tokens:
-        rewriter.watch = lambda logits: _show_top(rewriter, logits[0], args.show_top_tokens)
+        rewriter.watch = lambda logits, token: _show_top(rewriter, logits, args.show_top_tokens)
     if rewriter.sampling.temperature and args.min_confidence is None:
         rewriter.min_confidence = 0.0  # The threshold was tuned for greedy rewrites.
-    report = continue_text(rewriter, prompt) if raw else _rewrite(rewriter, args.instruction, prompt)
-    if not args.json:
-        print(report["text" if raw else "diff" if args.diff else "prediction"])
+
+    def emit(text: str) -> None:
+        if not args.json:
+            print(text, end="", flush=True)
+
+    if raw:
+        report = continue_text(rewriter, prompt, emit)
+    else:
+        report = _rewrite(rewriter, args.instruction, prompt)
+        emit(report["diff" if args.diff else "prediction"] + "\n")
     return {**report, "model": str(rewriter.folder)}
 
 
@@ -106,9 +111,7 @@ def _piped_prompt() -> str:
     try:
         return sys.stdin.buffer.read().decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
     except UnicodeDecodeError:
-        raise UserError(
-            "Standard input is not UTF-8; use `bytefalcon rewrite`, which reads other encodings."
-        ) from None
+        raise UserError("Standard input is not UTF-8; use `bytefalcon rewrite`, which reads other encodings.") from None
 
 
 def _rewrite(rewriter: "Rewriter", instruction: str | None, prompt: str) -> Report:
@@ -131,22 +134,15 @@ def _rewrite(rewriter: "Rewriter", instruction: str | None, prompt: str) -> Repo
 def _sampling(args: argparse.Namespace, raw: bool) -> "Sampling":
     from bytefalcon.inference.sampling import Sampling
 
-    given = {
-        field.name: value for field in fields(Sampling) if (value := getattr(args, field.name)) is not None
-    }
+    given = {field.name: value for field in fields(Sampling) if (value := getattr(args, field.name)) is not None}
     drawing = {"temperature": CLASSIC_SAMPLING["temperature"]} if given.keys() & {"top_p", "top_k"} else {}
     return Sampling(**{**(CLASSIC_SAMPLING if raw else drawing), **given})
 
 
 def _show_top(rewriter: "Rewriter", logits: "Tensor", most: int) -> None:
     values, tokens = logits.topk(min(most, len(logits)))
-    name = rewriter.model.tokenizer.spell
-    note(
-        "  ".join(
-            f"{token}={name([token])!r} {value:.3f}"
-            for token, value in zip(tokens.tolist(), values.tolist(), strict=True)
-        )
-    )
+    names = (rewriter.model.tokenizer.spell([token]).decode(errors="backslashreplace") for token in tokens.tolist())
+    note("  ".join(map("{}={!r} {:.3f}".format, tokens.tolist(), names, values.tolist())))
 
 
 GENERATE = Command("generate", "Rewrite one text.", _flags, _run, lambda report: "", prints_text=True)

@@ -16,6 +16,8 @@ from bytefalcon.cli.generate import GENERATE
 from bytefalcon.cli.models import BENCHMARK, INIT, INSPECT
 from bytefalcon.cli.packing import AUDIT_PACKED, PACK, TOKENIZER
 from bytefalcon.cli.rewrite import REWRITE
+from bytefalcon.cli.runs import REPORT, ROLLBACK, STATUS
+from bytefalcon.cli.settings_file import with_saved_flags
 from bytefalcon.cli.sync import SYNC_DATA
 from bytefalcon.cli.train import TRAIN
 from bytefalcon.console import note
@@ -26,6 +28,9 @@ COMMANDS: list[Command] = [
     GENERATE,
     REWRITE,
     EVAL,
+    STATUS,
+    REPORT,
+    ROLLBACK,
     DOCTOR,
     BENCHMARK,
     TOKENIZER,
@@ -43,7 +48,8 @@ class Parser(argparse.ArgumentParser):
         raise UserError(f"{message[0].upper()}{message[1:]}; see `{self.prog} --help`.")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parsers() -> tuple[Parser, dict[str, Parser]]:
+    """The program's, and each command's by name."""
     parser = Parser(
         prog="bytefalcon",
         description="Turn before-and-after examples into a small private model that makes the same change "
@@ -55,13 +61,14 @@ def build_parser() -> argparse.ArgumentParser:
         command.flags(subparser)
         subparser.add_argument("--json", action="store_true", help="print the report as JSON")
         subparser.set_defaults(command=command)
-    return parser
+    return parser, commands.choices
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     _prepare_streams()
     try:
-        return _run(build_parser().parse_args(argv))
+        parser, commands = build_parsers()
+        return _run(parser.parse_args(with_saved_flags(sys.argv[1:] if argv is None else argv, commands)))
     except UserError as error:
         note(str(error))
         return 2
@@ -70,9 +77,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except OSError as error:
         remedy = (
-            "free some space"
-            if error.errno in (errno.ENOSPC, errno.EDQUOT)
-            else "check the path and its permissions"
+            "free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "check the path and its permissions"
         )
         name, reason = error.filename or "a file", error.strerror or error
         note(f"Cannot use {name} ({reason}); {remedy} and run this again.")

@@ -105,9 +105,7 @@ def _inspect_summary(report: Report) -> str:
         return f"{lines[0]} There is no model yet.\nNext: bytefalcon cycle --inbox new/"
     lines += [] if report["tokenizer_matches"] else ["It is not the one that this model uses."]
     lines += [f"{report['model']}: {_shape_line(report)}, at step {report['step']:,}."]
-    lines += [
-        f"Instruction: {report['instruction']!r}; it changes text above confidence {report['min_confidence']}."
-    ]
+    lines += [f"Instruction: {report['instruction']!r}; it changes text above confidence {report['min_confidence']}."]
     return "\n".join([*lines, 'Next: bytefalcon generate --prompt "..."'])
 
 
@@ -156,9 +154,7 @@ def _model_to_time(args: argparse.Namespace, context: int) -> "Model":
 
 
 def _benchmark_summary(report: Report) -> str:
-    lines = [
-        f"Timed a {_shape_line(report)}, on {report['device']} in {report['dtype']} ({report['compile_status']})."
-    ]
+    lines = [f"Timed a {_shape_line(report)}, on {report['device']} in {report['dtype']} ({report['compile_status']})."]
     lines += [
         f"  {trial['batch_size']:>4} rows: {trial['tokens_per_second']:,.0f} tokens a second"
         for trial in report.get("sweep", [])
@@ -174,9 +170,7 @@ def _benchmark_summary(report: Report) -> str:
 
 
 INIT = Command("init", "Make a new, untrained model.", _init_flags, _init, _init_summary)
-INSPECT = Command(
-    "inspect", "Describe a model and the tokenizer.", _inspect_flags, _inspect, _inspect_summary
-)
+INSPECT = Command("inspect", "Describe a model and the tokenizer.", _inspect_flags, _inspect, _inspect_summary)
 BENCHMARK = Command(
     "benchmark",
     "Measure training speed and memory on this device.",

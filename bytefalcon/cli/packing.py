@@ -47,9 +47,7 @@ def _tokenizer(args: argparse.Namespace) -> Report:
 def _tokenizer_summary(report: Report) -> str:
     lines = [f"Wrote a tokenizer of {report['vocab_size']:,} ids to {report['output']}."]
     if report["left_as_bytes"]:
-        lines.append(
-            f"These cannot have an id of their own and stay bytes: {' '.join(report['left_as_bytes'])}"
-        )
+        lines.append(f"These cannot have an id of their own and stay bytes: {' '.join(report['left_as_bytes'])}")
     return "\n".join(
         [*lines, f"Next: bytefalcon pack{_unless_default('--tokenizer', report['output'], paths.TOKENIZER)}"]
     )
@@ -86,19 +84,13 @@ def _pack_summary(report: Report) -> str:
     training, validation = report["train_records"], report["validation_records"]
     held = f"{counted(training, 'record')} for training and {validation:,} for validation"
     output = report["output"]
-    lines = [
-        f"Packed {held} into {output}." if report["rebuilt"] else f"{output} is up to date, with {held}."
-    ]
+    lines = [f"Packed {held} into {output}." if report["rebuilt"] else f"{output} is up to date, with {held}."]
     if report.get("too_long"):
         context = report["fingerprint"]["context_length"]
-        lines.append(
-            f"Longer than the context of {context:,} tokens: {counted(report['too_long'], 'record')}."
-        )
+        lines.append(f"Longer than the context of {context:,} tokens: {counted(report['too_long'], 'record')}.")
     if edits := report.get("edits"):
         commonest = "; ".join(f"{each['edit']} ({each['count']:,})" for each in edits["commonest"][:5])
-        lines.append(
-            f"Known edits express {edits['expressible']}% of the records. Commonest: {commonest or 'none'}."
-        )
+        lines.append(f"Known edits express {edits['expressible']}% of the records. Commonest: {commonest or 'none'}.")
     if not validation:
         lines.append("With nothing held out, a model cannot be judged; add more examples.")
     return "\n".join([*lines, _next_train(output, report["tokenizer"])])
@@ -135,9 +127,7 @@ def _audit_summary(report: Report) -> str:
 
 
 def _next_train(packed: str, tokenizer: str) -> str:
-    flags = _unless_default("--packed", packed, paths.PACK) + _unless_default(
-        "--tokenizer", tokenizer, paths.TOKENIZER
-    )
+    flags = _unless_default("--packed", packed, paths.PACK) + _unless_default("--tokenizer", tokenizer, paths.TOKENIZER)
     return f"Next: bytefalcon train{flags}"
 
 
@@ -145,9 +135,7 @@ def _unless_default(flag: str, path: str, default: Path) -> str:
     return "" if Path(path).resolve() == default.resolve() else f" {flag} {shlex.quote(path)}"
 
 
-TOKENIZER = Command(
-    "tokenizer", "Build the byte tokenizer.", _tokenizer_flags, _tokenizer, _tokenizer_summary
-)
+TOKENIZER = Command("tokenizer", "Build the byte tokenizer.", _tokenizer_flags, _tokenizer, _tokenizer_summary)
 PACK = Command("pack", "Encode the corpus and split it for training.", _pack_flags, _pack, _pack_summary)
 AUDIT_PACKED = Command(
     "audit-packed",

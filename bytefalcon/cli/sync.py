@@ -146,9 +146,7 @@ def _summary(report: Report) -> str:
     if report["dry_run"]:
         return "\n".join([*lines, "Nothing was written. Next: the same command without --dry-run"])
     data = "" if report["data"] == str(paths.CORPUS) else f" --data {shlex.quote(report['data'])}"
-    return "\n".join(
-        [*lines, f"Next: bytefalcon cycle --inbox {shlex.quote(report['inbox'] or 'new/')}{data}"]
-    )
+    return "\n".join([*lines, f"Next: bytefalcon cycle --inbox {shlex.quote(report['inbox'] or 'new/')}{data}"])
 
 
 def _given(args: argparse.Namespace) -> Reading:
@@ -177,6 +175,4 @@ def _encoding(name: str) -> str:
         raise argparse.ArgumentTypeError(f"{name!r} is not a known encoding, such as cp1252") from None
 
 
-SYNC_DATA = Command(
-    "sync-data", "Add the inbox's examples to the corpus, without duplicates.", _flags, _run, _summary
-)
+SYNC_DATA = Command("sync-data", "Add the inbox's examples to the corpus, without duplicates.", _flags, _run, _summary)

@@ -33,9 +33,7 @@ def choose_kind(edits: Report) -> Choice:
         return Choice("writer", f"only {kept:.0f}% of the outputs' words stand as they do in the texts")
     if unknown > MOST_UNKNOWN:
         return Choice("writer", f"{unknown:.0f}% of the outputs' words are in phrases that never recur")
-    return Choice(
-        "editor", f"{kept:.0f}% of the outputs' words stand in the texts, so edits can make the rest"
-    )
+    return Choice("editor", f"{kept:.0f}% of the outputs' words stand in the texts, so edits can make the rest")
 
 
 def best_kind(pack: Pack, tokenizer: ByteTokenizer) -> Choice:

@@ -158,7 +158,5 @@ def _advice(job: Job, given: dict[str, Any]) -> list[str]:
         return [f"This corpus now calls for a writer, as {better.reason}; add `--kind writer` to start one."]
     size = _fitting_size(kind, held, given)
     if size >= OUTGROWN * job.model.parameters()["total"] * 0.9:
-        return [
-            f"This corpus can feed a larger model; add `--kind {kind} --size {size_name(size)}` to start one."
-        ]
+        return [f"This corpus can feed a larger model; add `--kind {kind} --size {size_name(size)}` to start one."]
     return []

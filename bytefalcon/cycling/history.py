@@ -15,7 +15,7 @@ KEPT_MODELS = 10
 class History:
     def __init__(self, run: Run) -> None:
         self.run, self._path = run, run.folder / "history" / "history.json"
-        saved = read_json(self._path) if self._path.exists() else {"format_version": VERSION}
+        saved: Report = read_json(self._path) if self._path.exists() else {"format_version": VERSION}
         require_version(self._path, saved.get("format_version"), VERSION)
         self.cycles: list[Report] = saved.get("cycles", [])
         self.current: int | None = saved.get("current")  # The cycle whose model is in `best/`.
@@ -68,9 +68,7 @@ def rollback(run: Run, to: int | None) -> Report:
         before, kept = history.current, history.kept()
         earlier = [number for number in kept if number < (before or 0)]
         if to is None and not earlier:
-            raise UserError(
-                f"{run.folder} has no earlier promoted model; `bytefalcon status` lists its cycles."
-            )
+            raise UserError(f"{run.folder} has no earlier promoted model; `bytefalcon status` lists its cycles.")
         if to is not None and to not in kept:
             raise UserError(f"{run.folder} keeps no model from cycle {to}; give --to one of {kept}.")
         history.restore(to or earlier[-1])

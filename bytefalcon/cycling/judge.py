@@ -84,9 +84,7 @@ def _incumbent(job: Job) -> Rewriter | None:
 def _held_out(job: Job, rewriters: list[Rewriter]) -> list[Record]:
     """A changed ratio, or the classic split, can hold out a text that a model has trained on."""
     slow = not job.device.is_gpu and job.model.parameters()["non_embedding"] > SLOW_ON_A_CPU
-    records = list(
-        islice(job.pack.validation_records(job.model.tokenizer), MOST_ROWS_WHEN_SLOW if slow else MOST_ROWS)
-    )
+    records = list(islice(job.pack.validation_records(job.model.tokenizer), MOST_ROWS_WHEN_SLOW if slow else MOST_ROWS))
     trained = np.any([rewriter.model.seen.trained_on(records) for rewriter in rewriters], axis=0)
     return list(compress(records, ~trained))
 

@@ -34,9 +34,7 @@ def smoke_cycle(options: CycleOptions) -> Report:
         real.data.resolve(),
         memory(real.work_dir, real.data).resolve(),
     )
-    scratch = replace(
-        real, data=Path("corpus.jsonl"), work_dir=Path("work"), archive=None, audit=None, backup=False
-    )
+    scratch = replace(real, data=Path("corpus.jsonl"), work_dir=Path("work"), archive=None, audit=None, backup=False)
     with _scratch(options.pack.tokenizer) as tokenizer:
         for source, copy in (data, scratch.data), (flags, memory(scratch.work_dir, scratch.data)):
             if source.exists():
@@ -61,9 +59,7 @@ def _trial(options: TrainOptions) -> TrainOptions:
             shape={k: v for k, v in vars(config).items() if v and k not in ("kind", "vocab_size")},
         )
     given = {name: value for name, value in options.given.items() if name not in (*BUDGET, "stop_at")}
-    return replace(
-        options, output=None, request=request, given={**given, "additional_steps": STEPS, "eval_batches": 1}
-    )
+    return replace(options, output=None, request=request, given={**given, "additional_steps": STEPS, "eval_batches": 1})
 
 
 @contextmanager

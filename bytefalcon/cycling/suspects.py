@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Sequence
 
 import numpy as np
-from rapidfuzz.distance import Indel
 
 from bytefalcon.data.intake.provenance import by_file
 from bytefalcon.data.intake.sync import SyncOptions
@@ -39,12 +38,18 @@ def suspect_batches(model: Model, pack: Pack, sync: SyncOptions) -> list[Report]
 
 def kinship(records: Sequence[Record]) -> float:
     """How much more a text resembles its own output than another row's."""
-    texts, outputs = ([record[field][:MOST_CHARACTERS] for record in records] for field in (1, 2))
-    own, other = (
-        np.mean(list(map(Indel.normalized_similarity, texts, side)))
-        for side in (outputs, outputs[1:] + outputs[:1])
-    )
+    texts, outputs = [_trigrams(r.text) for r in records], [_trigrams(r.output) for r in records]
+    own, other = (np.mean(list(map(_overlap, texts, side))) for side in (outputs, outputs[1:] + outputs[:1]))
     return float(own - other)
+
+
+def _trigrams(text: str) -> set[str]:
+    start = text[:MOST_CHARACTERS].lower()
+    return {start[at : at + 3] for at in range(len(start))}
+
+
+def _overlap(one: set[str], other: set[str]) -> float:
+    return len(one & other) / max(len(one | other), 1)
 
 
 def _message(name: str, by_hand: bool) -> str:

@@ -34,9 +34,7 @@ class FramedExamples:
 
     def _frame(self, record: int) -> tuple[np.ndarray, int]:
         if self._quoted:
-            return np.array(
-                [*self._tokenizer.encode(quote(self._split.record(record, self._tokenizer))), EOS]
-            ), 1
+            return np.array([*self._tokenizer.encode(quote(self._split.record(record, self._tokenizer))), EOS]), 1
         instruction, text, output = self._split.ids(record)
         ids = np.concatenate([[INSTRUCTION], instruction, [TEXT], text, [OUTPUT], output, [EOS]])
         return ids, len(ids) - len(output) - 1
@@ -53,9 +51,7 @@ class StreamExamples:
         self.keys = np.zeros(len(self.lengths), np.uint64)
 
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
-        return _next_token_batch(
-            [(self._stream[row * self._context :][: self._context], 1) for row in indices]
-        )
+        return _next_token_batch([(self._stream[row * self._context :][: self._context], 1) for row in indices])
 
 
 def _next_token_batch(rows: list[tuple[np.ndarray, int]]) -> Batch:

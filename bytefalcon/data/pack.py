@@ -25,9 +25,7 @@ SPLITS = ("train", "validation")
 FRAMING_TOKENS = 4  # <instruction>, <text>, <output> and <eos>
 
 TOKEN = np.dtype("<u2")
-ENTRY = np.dtype(
-    [("start", "<i8"), ("key", "<u8"), ("text_key", "<u8"), ("line_key", "<u8"), ("lengths", "<i8", 3)]
-)
+ENTRY = np.dtype([("start", "<i8"), ("key", "<u8"), ("text_key", "<u8"), ("line_key", "<u8"), ("lengths", "<i8", 3)])
 
 REPACK = "make it again with `bytefalcon pack --force`"
 

@@ -131,9 +131,7 @@ def _require_ours(options: PackOptions) -> None:
     require_replaceable(options.output, PACK_FILES, "pack")
     ids, *marks = (options.output / name for name in ("train.bin", "train.idx", MANIFEST))
     if ids.exists() and not options.force and not any(mark.exists() for mark in marks):
-        raise UserError(
-            f"{ids} has no manifest, so it may be another program's; name another folder, or pass --force."
-        )
+        raise UserError(f"{ids} has no manifest, so it may be another program's; name another folder, or pass --force.")
 
 
 def _write(
@@ -148,9 +146,7 @@ def _write(
     chosen = recipe["validation_ratio"] is not None
     if not chosen:
         # Were the share to rise when rows are deleted, records already trained on would become validation.
-        ceiling = (
-            previous["fingerprint"]["validation_ratio"] if previous and _version(previous) == version else 1
-        )
+        ceiling = previous["fingerprint"]["validation_ratio"] if previous and _version(previous) == version else 1
         recipe = {**recipe, "validation_ratio": min(default_ratio(records), ceiling)}
     donor = Donor(sound) if isinstance(sound, Pack) else None
     counts = write_splits(folder, options.data, tokenizer, recipe, records, donor)

@@ -27,13 +27,11 @@ class Seen:
                 pack.train.text_keys.copy(),
                 np.concatenate([pack.train.keys, pack.validation.keys]),
             )
-            for index in np.flatnonzero(pack.train.lengths[:, 1] == 0):
+            for index in np.flatnonzero(pack.train.lengths[:, 1] == 0).tolist():
                 texts[index] = _input_key(pack.train.record(index, tokenizer))
         else:
             texts = _keys(map(_input_key, pack.records("train", tokenizer)))
-            records = _keys(
-                record_key(record) for split in SPLITS for record in pack.records(split, tokenizer)
-            )
+            records = _keys(record_key(record) for split in SPLITS for record in pack.records(split, tokenizer))
         fresh = np.setdiff1d(records, self.records)
         return Seen(np.union1d(self.trained_texts, texts), np.union1d(self.records, records), fresh)
 

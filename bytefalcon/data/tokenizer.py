@@ -127,10 +127,9 @@ class ByteTokenizer:
     def decode(self, ids: Iterable[int] | NDArray[np.integer]) -> str:
         return self.to_bytes(ids).decode(errors="replace")
 
-    def spell(self, ids: Iterable[int]) -> str:
-        """Like `decode`, but control ids show by name."""
-        parts = (CONTROL_NAMES[i].encode() if i < CONTROL_COUNT else self._bytes[i] for i in ids)
-        return b"".join(parts).decode(errors="replace")
+    def spell(self, ids: Iterable[int]) -> bytes:
+        """Like `to_bytes`, but control ids show by name."""
+        return b"".join(CONTROL_NAMES[i].encode() if i < CONTROL_COUNT else self._bytes[i] for i in ids)
 
     def _find_atoms(self, data: bytes) -> Iterable[tuple[int, int, int]]:
         for match in self._pattern.finditer(data):

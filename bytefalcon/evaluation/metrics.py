@@ -23,9 +23,7 @@ class Scorer:
 
     def counts(self, predictions: Sequence[str]) -> np.ndarray:
         """[N, 20]: a one, whether the row is exact, then chrF's counts."""
-        return np.array(
-            [self._row(p, record.output) for p, record in zip(predictions, self.records, strict=True)]
-        )
+        return np.array([self._row(p, record.output) for p, record in zip(predictions, self.records, strict=True)])
 
 
 def _row_counts(prediction: str, output: str) -> list[int]:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from bytefalcon.console import counted, progress
 from bytefalcon.data.records import Record
@@ -71,7 +70,7 @@ def evaluate(scorer: Scorer, predictions: Sequence[str]) -> Report:
         by_instruction[record.instruction].append(row)
     commonest = sorted(by_instruction.items(), key=lambda item: -len(item[1]))[:MOST_INSTRUCTIONS]
     wrong = [row for row, record in enumerate(records) if predictions[row] != record.output]
-    wrong.sort(key=lambda row: Levenshtein.normalized_similarity(predictions[row], records[row].output))
+    wrong.sort(key=lambda row: merit(counts[row : row + 1]))
     to_change = [row for row, record in enumerate(records) if record.text != record.output]
     beats_copy = no_worse(counts, scorer.copy) and merit(counts) > merit(scorer.copy)
     return {

@@ -41,9 +41,7 @@ def diagnose(facts: Report) -> list[Finding]:
         findings.append(_failed("precision", "A matrix product", matmul) or _precision(matmul, torch))
     if attention := facts["sdpa_probe"]:
         failure = _failed("attention", "Attention", attention)
-        findings += (
-            [failure] if failure else [_attention(attention, torch, variables), _masks(attention, torch)]
-        )
+        findings += [failure] if failure else [_attention(attention, torch, variables), _masks(attention, torch)]
     if facts["compile_probe"]:
         findings.append(_compile(facts["compile_probe"], torch))
     return [*findings, *_settings(variables, torch), *_memory(system, torch, matmul or {}), _disk(system)]
@@ -78,9 +76,7 @@ def _gpu(system: Report, torch: Report, variables: dict[str, str]) -> Finding:
         vendor = vendors[-1]  # Beside an NVIDIA card, an AMD one is most likely the processor's own.
         detail = f"There is an {vendor} GPU, but this torch is built for {_build(torch)} and cannot use it."
         return Finding("gpu", "failure", detail, f"{REINSTALL} for {PLATFORMS[vendor]}")
-    detail = " ".join(
-        ["There is a GPU that this torch is built for, but torch sees none.", *torch["warnings"]]
-    )
+    detail = " ".join(["There is a GPU that this torch is built for, but torch sees none.", *torch["warnings"]])
     if hiding := [name for name in HIDING_VARIABLES if name in variables]:
         return Finding("gpu", "warning", detail, f"unset {' and '.join(hiding)}, unless the CPU is meant")
     return Finding("gpu", "failure", detail, "put right the driver or the permissions, or update the driver")
@@ -129,9 +125,7 @@ def _amd_target(torch: Report, variables: dict[str, str]) -> Finding:
     target, built_for = torch["target"], [gfx_target(name) for name in torch["built_for"]]
     if target in built_for or not built_for:
         override = variables.get("HSA_OVERRIDE_GFX_VERSION")
-        return Finding(
-            "target", "ok", f"{target}, as HSA_OVERRIDE_GFX_VERSION says." if override else f"{target}."
-        )
+        return Finding("target", "ok", f"{target}, as HSA_OVERRIDE_GFX_VERSION says." if override else f"{target}.")
     remedy = f"install a torch that is built for {target}"
     sibling, version = SIBLING_TARGETS.get(target[:-1], ("", ""))
     if sibling in built_for:
@@ -143,13 +137,9 @@ def _amd_target(torch: Report, variables: dict[str, str]) -> Finding:
 def _nvidia_target(torch: Report) -> Finding:
     target = torch["target"]
     ours = int(target.removeprefix("sm_"))
-    built_for = [
-        (kind, int(n)) for kind, n in re.findall(r"(sm|compute)_(\d+)", " ".join(torch["built_for"]))
-    ]
+    built_for = [(kind, int(n)) for kind, n in re.findall(r"(sm|compute)_(\d+)", " ".join(torch["built_for"]))]
     # Machine code serves later cards of its generation. PTX (`compute_`) serves all later cards.
-    if not built_for or any(
-        n <= ours and (kind == "compute" or n // 10 == ours // 10) for kind, n in built_for
-    ):
+    if not built_for or any(n <= ours and (kind == "compute" or n // 10 == ours // 10) for kind, n in built_for):
         return Finding("target", "ok", f"{target}.")
     detail = f"This torch has no kernels for {target}, only for {', '.join(torch['built_for'])}."
     age = "an older" if ours < min(n for _, n in built_for) else "a newer"
@@ -177,9 +167,7 @@ def _precision(matmul: Report, torch: Report) -> Finding:
 
 def _attention(probe: Report, torch: Report, variables: dict[str, str]) -> Finding:
     if probe["kernel"] != "math" or not torch["cuda_available"]:
-        return Finding(
-            "attention", "ok", f"The {probe['kernel']} kernel runs and agrees with fp32 on the CPU."
-        )
+        return Finding("attention", "ok", f"The {probe['kernel']} kernel runs and agrees with fp32 on the CPU.")
     detail = "Only the math kernel runs. It is right, but slow and hungry for memory on long records."
     # Which targets count as experimental changes by release, so the flag is offered on all that may be.
     if re.fullmatch(r"gfx(1[1-9]\w\w|950)", torch["target"]) and variables.get(FUSED_ATTENTION_FLAG) != "1":
@@ -205,9 +193,7 @@ def _compile(probe: Report, torch: Report) -> Finding:
         return Finding("compile", "ok", f"torch.compile works ({probe['seconds']:g} s for a small function).")
     if "error" not in probe:
         return failure
-    tools = (
-        "a C compiler and the Triton that came with torch" if torch["cuda_available"] else "a C++ compiler"
-    )
+    tools = "a C compiler and the Triton that came with torch" if torch["cuda_available"] else "a C++ compiler"
     remedy = "raise --timeout" if probe.get("timed_out") else f"install Python's headers and {tools}"
     return failure._replace(status="warning", remedy=f"{remedy}; training works uncompiled, only more slowly")
 

@@ -48,9 +48,7 @@ def environment() -> dict[str, str]:
 
 
 def cpu_name(root: Path = Path("/")) -> str:
-    return (
-        _find(r"model name\s*:\s*(.+)", root / "proc/cpuinfo") or platform.processor() or platform.machine()
-    )
+    return _find(r"model name\s*:\s*(.+)", root / "proc/cpuinfo") or platform.processor() or platform.machine()
 
 
 def _cards(root: Path) -> list[Report]:

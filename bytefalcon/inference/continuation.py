@@ -1,5 +1,10 @@
 """Continuing a prompt as it stands, the way the classic script's `generate` did."""
 
+import codecs
+from collections.abc import Callable
+
+from torch import Tensor
+
 from bytefalcon.console import note
 from bytefalcon.data.tokenizer import EOS
 from bytefalcon.errors import UserError
@@ -11,24 +16,32 @@ from bytefalcon.model.writer import CausalModel
 NEW_TOKENS = 128
 
 
-def continue_text(rewriter: Rewriter, prompt: str) -> Report:
+def continue_text(rewriter: Rewriter, prompt: str, emit: Callable[[str], None]) -> Report:
+    """`emit` gets the prompt, each character once all its bytes are written, and a line end."""
     model, limit = rewriter.model, rewriter.max_new_tokens or NEW_TOKENS
     if not isinstance(model.network, CausalModel):
         raise UserError("An editor can only edit a text, not continue one; leave out --raw.")
     ids, context = model.tokenizer.encode(prompt) or [EOS], model.config.max_position_embeddings
     if len(ids) >= context:
-        raise UserError(
-            f"The prompt has {len(ids):,} tokens, and this model's context is {context:,}; shorten it."
-        )
-    limit = min(limit, context - len(ids))
-    (result,) = continue_prompts(model.network, [ids], [limit], rewriter.sampling, rewriter.watch)
+        raise UserError(f"The prompt has {len(ids):,} tokens, and this model's context is {context:,}; shorten it.")
+    limit, decoder = min(limit, context - len(ids)), codecs.getincrementaldecoder("utf-8")("replace")
+
+    def watch(logits: Tensor, token: int) -> None:
+        if rewriter.watch:
+            rewriter.watch(logits, token)
+        if token != EOS:
+            emit(decoder.decode(model.tokenizer.spell([token])))
+
+    emit(prompt)
+    (result,) = continue_prompts(model.network, [ids], [limit], rewriter.sampling, watch)
+    emit(decoder.decode(b"", final=True) + "\n")
     if not result.ended:
         note(f"Stopped after {limit:,} tokens; --max-new-tokens sets the limit.")
-    continuation = model.tokenizer.spell(result.ids)
+    written = model.tokenizer.spell(result.ids).decode(errors="replace")
     return {
         "prompt": prompt,
-        "continuation": continuation,
-        "text": prompt + continuation,
+        "continuation": written,
+        "text": prompt + written,
         "ids": result.ids,
         "ended": result.ended,
     }

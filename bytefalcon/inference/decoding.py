@@ -8,18 +8,40 @@ from torch import Tensor
 
 from bytefalcon.data.batches import stack
 from bytefalcon.data.tokenizer import EOS
+from bytefalcon.inference.drafts import LONGEST_DRAFT, Drafter
 from bytefalcon.inference.sampling import GREEDY, Sampling, pick
 from bytefalcon.model.cache import Cache
 from bytefalcon.model.writer import CausalModel
 
-Watcher = Callable[[Tensor], None]  # Is shown each step's raw logits, [B, V].
+Watcher = Callable[[Tensor, int], None]  # Is shown the first row's raw logits [V] and token, at each step.
+DRAFT_TOKENS = 2048  # In one pass. Checking a draft is nearly free only while the batch is small.
 
 
 @dataclass
 class Continuation:
+    limit: int
+    drafter: Drafter | None = None
     ids: list[int] = field(default_factory=list)  # Without <eos>.
     confidence: float = 1.0  # The probability of the least likely token chosen.
     ended: bool = False  # False if it was stopped by its limit.
+
+    @property
+    def done(self) -> bool:
+        return self.ended or len(self.ids) >= self.limit
+
+    def draft(self, most: int) -> list[int]:
+        return self.drafter.draft(self.ids)[:most] if self.drafter and not self.done else []
+
+    def take(self, draft: list[int], tokens: list[int], probabilities: list[float]) -> int:
+        """Take the model's tokens for as long as the draft led up to them. Returns how much of it held."""
+        held = 0
+        while not self.done:
+            self.confidence, self.ended = min(self.confidence, probabilities[held]), tokens[held] == EOS
+            self.ids += [] if self.ended else [tokens[held]]
+            if held == len(draft) or draft[held] != tokens[held]:
+                break
+            held += 1
+        return held
 
 
 @torch.inference_mode()
@@ -29,38 +51,34 @@ def continue_prompts(
     limits: Sequence[int],
     sampling: Sampling = GREEDY,
     watch: Watcher | None = None,
+    sources: Sequence[Sequence[int]] | None = None,
 ) -> list[Continuation]:
+    """With `sources`, each pass also checks a draft copied from them. That changes the speed, not the result."""
     device = next(network.parameters()).device
     generator = torch.Generator(device)
     generator.manual_seed(generator.seed() if sampling.seed is None else sampling.seed)
-    ids = torch.from_numpy(stack(prompts)).to(device)
-    count = torch.tensor([len(prompt) for prompt in prompts], device=device)
-    cache = Cache(len(prompts), ids.shape[1] + max(limits), device)
+    drafting = sources and sampling.is_plain and not watch
+    results = [
+        Continuation(limit, Drafter(sources[row]) if sources and drafting else None) for row, limit in enumerate(limits)
+    ]
+    cache = Cache(len(prompts), max(map(len, prompts)) + max(limits) + 2 * LONGEST_DRAFT * bool(drafting) + 1, device)
     used = torch.zeros(len(prompts), network.config.vocab_size, dtype=torch.bool, device=device)
-    results = [Continuation() for _ in prompts]
-    rows, writing = list(range(len(prompts))), set(range(len(prompts)))
-    while writing:
-        logits = network.extend(ids, count, cache).float()
+    rows, unread = results, [list(prompt) for prompt in prompts]
+    while not all(row.done for row in rows):
+        drafts = [row.draft(DRAFT_TOKENS // len(rows)) for row in rows]
+        ids = torch.from_numpy(stack([new + draft for new, draft in zip(unread, drafts, strict=True)])).to(device)
+        first = torch.tensor([len(new) - 1 for new in unread], device=device)
+        asked = (first[:, None] + torch.arange(1 + max(map(len, drafts)), device=device)).clamp(max=ids.shape[1] - 1)
+        logits = network.extend(ids, asked, cache).float()  # [B, 1 + draft, V]
+        tokens = pick(logits, used.scatter_(1, ids, True)[:, None], sampling, generator)
+        odds = logits.softmax(-1).take_along_dim(tokens[..., None], dim=2)[..., 0]
         if watch:
-            watch(logits)
-        ids = pick(logits, used.scatter_(1, ids, True), sampling, generator)[:, None]
-        odds = logits.softmax(-1).take_along_dim(ids, dim=1)
-        for row, (token,), (probability,) in zip(rows, ids.tolist(), odds.tolist(), strict=True):
-            if row in writing and not _take(results[row], token, probability, limits[row]):
-                writing.remove(row)
+            watch(logits[0, 0], int(tokens[0, 0]))
+        held = list(map(Continuation.take, rows, drafts, tokens.tolist(), odds.tolist()))
+        cache.accept([0 if row.done else len(new) + more for row, new, more in zip(rows, unread, held, strict=True)])
         # Dropping rows copies the cache, so it waits until a quarter of them have finished.
-        if 0 < len(writing) <= 0.75 * len(rows):
-            kept = torch.tensor([at for at, row in enumerate(rows) if row in writing], device=device)
-            rows, ids, used = [row for row in rows if row in writing], ids[kept], used[kept]
+        if len(kept := [at for at, row in enumerate(rows) if not row.done]) <= 0.75 * len(rows):
+            rows, used = [rows[at] for at in kept], used[kept]
             cache.keep(kept)
-        count = torch.ones(len(rows), dtype=torch.long, device=device)
+        unread = [row.ids[-1:] or [EOS] for row in rows]
     return results
-
-
-def _take(result: Continuation, token: int, probability: float, limit: int) -> bool:
-    """Add a token, and say whether there is more to write."""
-    result.confidence = min(result.confidence, probability)
-    result.ended = token == EOS
-    if not result.ended:
-        result.ids.append(token)
-    return not result.ended and len(result.ids) < limit

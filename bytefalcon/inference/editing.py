@@ -1,10 +1,9 @@
-"""Proposals from an editor, for texts of any length."""
+"""Proposals from an editor, for texts of any length. This file does not import torch."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
 
-import torch
+import numpy as np
 
 from bytefalcon.data.batches import by_length
 from bytefalcon.data.edits import states
@@ -12,60 +11,40 @@ from bytefalcon.data.edits.edit import DROP, KEEP, NO_EDIT, Edit
 from bytefalcon.data.edits.pieces import Piece, split
 from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.data.edits.windows import inputs, window
+from bytefalcon.inference.paths import best_path, marginals
 from bytefalcon.inference.proposals import Part, Proposal
-from bytefalcon.model.editor import Editor
 
 BATCH_PIECES = 4096
 MARGIN = 0.125  # Of a window, at each inner end: read for context, but decided by the neighbouring window.
 
+Run = Callable[[dict[str, np.ndarray]], Sequence[np.ndarray]]  # An editor's `forward`, on arrays.
 Chosen = tuple[Edit, float]
 
 
-def edit(editor: Editor, pairs: Sequence[tuple[str, str]]) -> list[Proposal]:
-    layouts = [_passages(text, editor.vocabulary.multiline) for _, text in pairs]
-    passages = [
-        (instruction, split(passage))
-        for (instruction, _), layout in zip(pairs, layouts, strict=True)
-        for passage in layout[::2]
-    ]
-    edited = map(_parts, (pieces for _, pieces in passages), _choose(editor, passages))
-    proposals = []
-    for layout in layouts:
-        parts = []
-        for at, passage in enumerate(layout):
-            made = [] if at % 2 else next(edited)
-            parts += made if passage.strip() else [Part(passage, passage, 1.0)]
-        proposals.append(Proposal(parts))
-    return proposals
-
-
-def _passages(text: str, multiline: bool) -> list[str]:
-    """Passages, with the line breaks between them. A model that never saw a break must not get to drop one."""
-    return [text] if multiline else re.split(r"((?<!\s)[^\S\r\n]*[\r\n]\s*)", text)
-
-
-@torch.inference_mode()
-def _choose(editor: Editor, passages: Sequence[tuple[str, list[Piece]]]) -> list[list[Chosen]]:
-    """An edit and its probability for every piece."""
-    size = editor.config.window_size
+def edit(run: Run, vocabulary: Vocabulary, size: int, pairs: Sequence[tuple[str, str]]) -> list[Proposal]:
+    """`size` is how many pieces the editor reads at once."""
+    texts = [split(text) for _, text in pairs]
     spans = [
-        (at, *span) for at, (_, pieces) in enumerate(passages) for span in overlapping(len(pieces), size)
+        (at, *span) for at, pieces in enumerate(texts) if len(pieces) > 1 for span in overlapping(len(pieces), size)
     ]
-    chosen = [[(NO_EDIT, 1.0)] * len(pieces) for _, pieces in passages]
+    chosen = [[(NO_EDIT, 1.0)] * len(pieces) for pieces in texts]
     for group in by_length([len(read) for _, read, _ in spans], BATCH_PIECES):
         batch = [spans[index] for index in group]
-        windows = [window(passages[at][0], passages[at][1][read.start : read.stop]) for at, read, _ in batch]
-        arrays = {
-            name: torch.from_numpy(array).to(editor.barred.device) for name, array in inputs(windows).items()
-        }
-        rows = zip(*(column.tolist() for column in editor.choose(arrays)), strict=True)
-        for (at, read, decided), seen, row in zip(batch, windows, rows, strict=True):
+        windows = [window(pairs[at][0], texts[at][read.start : read.stop]) for at, read, _ in batch]
+        for (at, read, decided), seen, row in zip(batch, windows, _choose(*run(inputs(windows))), strict=True):
             first = seen.start + decided.start - read.start
             labels = islice(zip(*row, strict=True), first, first + len(decided))
-            chosen[at][decided.start : decided.stop] = [
-                _decode(editor.vocabulary, *label) for label in labels
-            ]
-    return chosen
+            chosen[at][decided.start : decided.stop] = [_decode(vocabulary, *label) for label in labels]
+    return list(map(Proposal, map(_parts, texts, chosen)))
+
+
+def _choose(
+    scores: np.ndarray, label_odds: np.ndarray, phrases: np.ndarray, changes: np.ndarray
+) -> Iterator[tuple[list, ...]]:
+    """For each row: the states of the likeliest edits that can be made, their labels, and their probabilities."""
+    path = best_path(scores + label_odds[:, :, None, :])
+    probabilities = np.take_along_axis(marginals(scores) * np.exp(label_odds), path[..., None], axis=2)[..., 0]
+    return zip(*(column.tolist() for column in (path, phrases, changes, probabilities.clip(max=1))), strict=True)
 
 
 def overlapping(length: int, size: int) -> Iterator[tuple[range, range]]:

@@ -8,6 +8,7 @@ from typing import overload
 
 from bytefalcon.hardware.device import choose_device
 from bytefalcon.inference.decoding import Watcher
+from bytefalcon.inference.documents import Habits, Pair, by_passage
 from bytefalcon.inference.editing import edit
 from bytefalcon.inference.proposals import Proposal, Rewrite
 from bytefalcon.inference.sampling import GREEDY, Sampling
@@ -31,8 +32,9 @@ class Rewriter:
     model: Model
     folder: Path
     min_confidence: float  # Starts as the model's tuned threshold. At 0 it always changes; at 1, never.
-    sampling: Sampling = GREEDY  # This and the next two concern writers and classic models.
+    sampling: Sampling = GREEDY  # The rest concern writers and classic models.
     max_new_tokens: int | None = None
+    drafts: bool = True
     watch: Watcher | None = None
 
     @classmethod
@@ -60,6 +62,16 @@ class Rewriter:
     def propose(self, pairs: Sequence[tuple[str | None, str]]) -> list[Proposal]:
         usual = self.model.usage.instruction
         filled = [(usual if instruction is None else instruction, text) for instruction, text in pairs]
-        if isinstance(self.model.network, Editor):
-            return edit(self.model.network, filled)
-        return write(self.model, filled, self.sampling, self.max_new_tokens, self.watch)
+        return by_passage(filled, self.layout, self._propose_passages)
+
+    def layout(self, text: str) -> list[str]:
+        """The passages that a text is rewritten in, with the untouched gaps between them at odd positions."""
+        usage = self.model.usage
+        habits = Habits(usage.multiline, usage.usual_text, usage.longest_text)
+        return habits.layout(text, any_length=isinstance(self.model.network, Editor))
+
+    def _propose_passages(self, pairs: list[Pair]) -> list[Proposal]:
+        network = self.model.network
+        if isinstance(network, Editor):
+            return edit(network.run, network.vocabulary, network.config.window_size, pairs)
+        return write(self.model, pairs, self.sampling, self.max_new_tokens, self.watch, self.drafts)

@@ -19,23 +19,26 @@ class Sampling:
     allow_control_tokens: bool = False
     seed: int | None = None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether a token follows from its logits alone."""
+        return self.temperature == 0 and self.repetition_penalty == 1
+
 
 GREEDY = Sampling()
 
 
 def pick(logits: Tensor, used: Tensor, sampling: Sampling, generator: torch.Generator) -> Tensor:
-    """[B, V] -> [B]. `used` [B, V] is True for the tokens that a row already holds."""
+    """[B, N, V] -> [B, N]. `used` [B, 1, V] is True for the tokens that a row already holds."""
     if sampling.repetition_penalty != 1:
-        penalised = torch.where(
-            logits > 0, logits / sampling.repetition_penalty, logits * sampling.repetition_penalty
-        )
+        penalised = torch.where(logits > 0, logits / sampling.repetition_penalty, logits * sampling.repetition_penalty)
         logits = torch.where(used, penalised, logits)
     if not sampling.allow_control_tokens:
         logits = logits.clone()
-        logits[:, :EOS] = logits[:, EOS + 1 : CONTROL_COUNT] = -torch.inf
+        logits[..., :EOS] = logits[..., EOS + 1 : CONTROL_COUNT] = -torch.inf
     if sampling.temperature == 0:
         return logits.argmax(-1)
-    ranked, tokens = logits.topk(min(sampling.top_k or logits.shape[-1], logits.shape[-1]))
+    ranked, tokens = logits.flatten(0, 1).topk(min(sampling.top_k or logits.shape[-1], logits.shape[-1]))
     odds = ((ranked - ranked[:, :1]).double() / sampling.temperature).softmax(-1)
     odds[odds.cumsum(-1) - odds >= sampling.top_p] = 0
-    return tokens.take_along_dim(torch.multinomial(odds, 1, generator=generator), dim=1)[:, 0]
+    return tokens.take_along_dim(torch.multinomial(odds, 1, generator=generator), dim=1).view(logits.shape[:2])

@@ -78,13 +78,12 @@ class Convolution(nn.Module):
         return self.out_proj(F.silu(mixed) * gate.sigmoid())
 
     def _after_remembered(self, value: Tensor, cache: Cache) -> Tensor:
-        """[B, T, D] -> [B, K - 1 + T, D]. What is remembered next ends at each row's last real token."""
+        """[B, T, D] -> [B, K - 1 + T, D], beginning with each row's last accepted values."""
         reach = len(self.taps) - 1
-        past = cache.memory(self, value, reach, value.shape[-1])
-        padded = torch.cat([past, value], dim=1)
-        latest = cache.count[:, None] + torch.arange(reach, device=value.device)
-        past.copy_(padded.take_along_dim(latest[..., None], dim=1))
-        return padded
+        latest = cache.accepted[:, None] + torch.arange(reach, device=value.device)
+        past = cache.memory(self, value, reach, value.shape[-1]).take_along_dim(latest[..., None], dim=1)
+        cache.memories[self] = torch.cat([past, value], dim=1)
+        return cache.memories[self]
 
 
 class Attention(nn.Module):
@@ -104,10 +103,12 @@ class Attention(nn.Module):
             mixed = self._over_remembered(q, k, v, context.positions, context.cache)
         elif context.real is not None:
             mixed = attend(q, k, v, context.real[:, None, None, :])
+        elif torch.compiler.is_exporting():  # One graph must serve every length.
+            mixed = attend(q, k, v, self._visible(context.positions, x.shape[1]))
         elif self.window is None or x.shape[1] <= self.window[0] - self.window[1]:
             mixed = attend(q, k, v)
         else:
-            mixed = _attend_in_blocks(q, k, v, *self.window)
+            mixed = attend_in_blocks(q, k, v, *self.window)
         return self.out_proj(mixed.flatten(2))
 
     def _project(self, x: Tensor, context: Context) -> tuple[Tensor, Tensor, Tensor]:
@@ -127,13 +128,16 @@ class Attention(nn.Module):
     def _over_remembered(self, q: Tensor, k: Tensor, v: Tensor, positions: Tensor, cache: Cache) -> Tensor:
         memory = cache.memory(self, k, cache.capacity, 2, *k.shape[2:])
         memory[torch.arange(len(k), device=k.device)[:, None], positions] = torch.stack([k, v], dim=2)
-        here, there = positions[:, None, :, None], torch.arange(cache.horizon, device=k.device)
-        visible = there <= here  # [B, 1, T, S]
-        if self.window is not None:
-            size, shift = self.window
-            visible &= there >= here - (here + shift) % size
         keys, values = memory[:, : cache.horizon].unbind(2)
-        return attend(q, keys, values, visible)
+        return attend(q, keys, values, self._visible(positions, cache.horizon))
+
+    def _visible(self, positions: Tensor, length: int) -> Tensor:
+        """[B, T] -> [B, 1, T, S]: the plain way to say what causal attention within blocks may see."""
+        here, there = positions[:, None, :, None], torch.arange(length, device=positions.device)
+        if self.window is None:
+            return there <= here
+        size, shift = self.window
+        return (there <= here) & (there >= here - (here + shift) % size)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None = None) -> Tensor:
@@ -152,9 +156,7 @@ def attend_fused(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None) -> Ten
     """[B, H, T, Dh] in and out."""
     if q.is_cuda:  # The memory-efficient kernel, which is all that some cards have, takes no grouped heads.
         k, v = (t.repeat_interleave(q.shape[1] // t.shape[1], dim=1) for t in (k, v))
-    return F.scaled_dot_product_attention(
-        q, k, v, visible, is_causal=visible is None, enable_gqa=not q.is_cuda
-    )
+    return F.scaled_dot_product_attention(q, k, v, visible, is_causal=visible is None, enable_gqa=not q.is_cuda)
 
 
 def attend_plainly(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None) -> Tensor:
@@ -168,7 +170,7 @@ def attend_plainly(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None) -> T
     return (weights.view(*grouped.shape[:3], -1) @ v).view(q.shape)
 
 
-def _attend_in_blocks(q: Tensor, k: Tensor, v: Tensor, size: int, shift: int) -> Tensor:
+def attend_in_blocks(q: Tensor, k: Tensor, v: Tensor, size: int, shift: int) -> Tensor:
     """Each block becomes a row of its own, so the cost is length times window and no mask is needed."""
     rows, length = q.shape[:2]
     first = (size - shift) % size  # A shift leaves a short block at the start.

@@ -41,7 +41,7 @@ class MemoryMixer(nn.Module):
         windows = math.ceil(cache.horizon / self.window)
         memory = cache.memory(self, x, math.ceil(cache.capacity / self.window), x.shape[-1])[:, :windows]
         ends = torch.arange(1, windows + 1, device=x.device) * self.window - 1 - cache.start[:, None]
-        ending = (ends >= 0) & (ends < cache.count[:, None])
+        ending = (ends >= 0) & (ends < x.shape[1])
         latest = x.take_along_dim(ends.clamp(0, x.shape[1] - 1)[..., None], dim=1)
         return memory.copy_(torch.where(ending[..., None], latest, memory))
 

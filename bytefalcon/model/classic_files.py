@@ -29,9 +29,7 @@ def read_weights(path: Path, config: ModelConfig) -> dict[str, Tensor]:
         KeyError,
         AttributeError,
     ) as error:
-        raise UserError(
-            f"{path} is damaged or holds more than plain weights; use another checkpoint."
-        ) from error
+        raise UserError(f"{path} is damaged or holds more than plain weights; use another checkpoint.") from error
     return weights
 
 

@@ -37,11 +37,9 @@ class ModelConfig:
 
     def __post_init__(self) -> None:
         rules = {
-            "--hidden-size must be an even multiple of --heads": self.hidden_size
-            % (2 * self.num_attention_heads),
+            "--hidden-size must be an even multiple of --heads": self.hidden_size % (2 * self.num_attention_heads),
             "--heads must be a multiple of --kv-heads": self.num_attention_heads % self.num_key_value_heads,
-            "--memory-size must be a multiple of --memory-heads": self.memory_size
-            % max(self.memory_heads, 1),
+            "--memory-size must be a multiple of --memory-heads": self.memory_size % max(self.memory_heads, 1),
             "--mtp-loss-weight does not apply to an editor": self.kind == "editor" and self.mtp_loss_weight,
         }
         for rule, broken in rules.items():

@@ -4,8 +4,6 @@
 Every path starts from state 0.
 """
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
@@ -32,23 +30,3 @@ def log_partition(scores: Tensor) -> Tensor:
         merged = (left[..., None] + right[..., None, :, :]).logsumexp(-2)
         scores = torch.cat([merged, scores[:, -1:]], dim=1) if length % 2 else merged
     return scores[:, 0, 0].logsumexp(-1)
-
-
-def marginals(scores: Tensor) -> Tensor:
-    """[B, T, S] probabilities of each state, over all paths."""
-    return _through_each_state(scores, torch.logsumexp).softmax(-1)
-
-
-def best_path(scores: Tensor) -> Tensor:
-    """[B, T] states. A tie goes to the lowest."""
-    return _through_each_state(scores, torch.amax).argmax(-1)
-
-
-def _through_each_state(scores: Tensor, combine: Callable[[Tensor, int], Tensor]) -> Tensor:
-    """[B, T, S] scores of the paths that pass through each state, by a sweep from either end."""
-    steps = scores.unbind(1)
-    before, after = [steps[0][:, 0]], [torch.zeros_like(steps[0][:, 0])]
-    for forward, backward in zip(steps[1:], steps[:0:-1], strict=True):
-        before.append(combine(before[-1][:, :, None] + forward, 1))
-        after.append(combine(backward + after[-1][:, None, :], 2))
-    return torch.stack(before, 1) + torch.stack(after[::-1], 1)

@@ -1,8 +1,8 @@
 """The model that reads pieces both ways and chooses an edit for each."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -15,19 +15,12 @@ from bytefalcon.model.blocks import Block, Context, Dropout, linear, norm
 from bytefalcon.model.config import ModelConfig
 
 
-class Choices(NamedTuple):
-    """Each is [B, T]. A label counts only in a state that has a phrase or a change."""
-
-    states: Tensor
-    phrases: Tensor
-    changes: Tensor
-    probabilities: Tensor
-
-
 class Editor(nn.Module):
     """A CRF chooses each piece's state; two plain heads then say which phrase and which change."""
 
     barred: Tensor
+    with_phrase: Tensor
+    with_change: Tensor
 
     def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
         super().__init__()
@@ -44,6 +37,8 @@ class Editor(nn.Module):
             nn.init.zeros_(head.weight)
         barred = [[not can_follow(i, j) for j in range(STATES)] for i in range(STATES)]
         self.register_buffer("barred", torch.tensor(barred) * crf.IMPOSSIBLE, persistent=False)
+        for name, some in ("with_phrase", WITH_PHRASE), ("with_change", WITH_CHANGE):
+            self.register_buffer(name, torch.tensor([float(s in some) for s in range(STATES)]), persistent=False)
 
     def learn_edits(self, mined: Vocabulary) -> None:
         """Add rows for new phrases and changes. The old ones keep their labels and weights."""
@@ -52,14 +47,12 @@ class Editor(nn.Module):
             (self.phrase_head, self.vocabulary.phrases),
             (self.change_head, self.vocabulary.changes),
         ):
-            head.weight = nn.Parameter(
-                F.pad(head.weight.detach(), (0, 0, 0, 1 + len(entries) - head.out_features))
-            )
+            head.weight = nn.Parameter(F.pad(head.weight.detach(), (0, 0, 0, 1 + len(entries) - head.out_features)))
             head.out_features = 1 + len(entries)
 
     def losses(self, batch: Mapping[str, Tensor]) -> Tensor:
         """[2]: the summed loss of the edits, and zero, as an editor has no second task."""
-        h = self._hidden(batch)
+        h = self._hidden(batch["features"], batch["real"])
         loss = crf.path_loss(self._scores(h, batch["editable"]), batch["states"]).sum()
         # Few pieces have a phrase or a change, so the wide heads run on those alone.
         for head, labelled in (self.phrase_head, batch["phrases"]), (self.change_head, batch["changes"]):
@@ -67,26 +60,26 @@ class Editor(nn.Module):
             loss = loss + F.cross_entropy(head(h[row, position]).float(), label, reduction="sum")
         return torch.stack([loss, torch.zeros_like(loss)])
 
-    def choose(self, batch: Mapping[str, Tensor]) -> Choices:
-        """The likeliest edits that the vocabulary can make."""
-        h = self._hidden(batch)
-        scores = self._scores(h, batch["editable"])
+    def forward(self, features: Tensor, real: Tensor, editable: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The CRF's scores; [B, T, S] log-odds of the labels that each state would take; those labels, [B, T]."""
+        h = self._hidden(features, real)
         phrase_odds, phrases = _best_known(self.phrase_head(h))
         change_odds, changes = _best_known(self.change_head(h))
-        label_odds = scores.new_zeros(scores.shape[:3])  # [B, T, S]
-        label_odds[..., list(WITH_PHRASE)] += phrase_odds[..., None]
-        label_odds[..., list(WITH_CHANGE)] += change_odds[..., None]
-        label_odds *= batch["editable"][..., None]
-        states = crf.best_path(scores + label_odds[:, :, None, :])
-        probabilities = (crf.marginals(scores) * label_odds.exp()).take_along_dim(states[..., None], dim=2)
-        return Choices(states, phrases, changes, probabilities[..., 0])
+        label_odds = phrase_odds[..., None] * self.with_phrase + change_odds[..., None] * self.with_change
+        return self._scores(h, editable), label_odds * editable[..., None], phrases, changes
 
-    def _hidden(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """`features` [B, T, FEATURES] and `real` [B, T] -> [B, T, D]"""
-        rows, length, _ = batch["features"].shape
-        h = self.feature_embedding(batch["features"].flatten(0, 1) % self.config.feature_rows)
-        h = self.dropout(h.view(rows, length, -1))
-        context = Context.of(self.config, torch.arange(length, device=h.device)[None], real=batch["real"])
+    @torch.inference_mode()
+    def run(self, arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+        tensors = {name: torch.from_numpy(array).to(self.barred.device) for name, array in arrays.items()}
+        return [result.cpu().numpy() for result in self(**tensors)]
+
+    def _hidden(self, features: Tensor, real: Tensor) -> Tensor:
+        """[B, T, FEATURES] and [B, T] -> [B, T, D]"""
+        rows, length, _ = features.shape
+        h = self.dropout(
+            self.feature_embedding(features.flatten(0, 1) % self.config.feature_rows).view(rows, length, -1)
+        )
+        context = Context.of(self.config, torch.arange(length, device=h.device)[None], real=real)
         for block in self.blocks:
             h = block(h, context)
         return self.final_norm(h)

@@ -21,6 +21,9 @@ class Usage:
 
     step: int = 0
     instruction: str = ""  # The corpus's commonest.
+    multiline: bool = True  # Whether its texts held line breaks.
+    usual_text: int = 0  # In characters, as is the next.
+    longest_text: int = 0
     longest_output: int = 0  # In tokens.
     min_confidence: float = 0.0  # A change is made only above this.
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from bytefalcon import paths
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
-from bytefalcon.files import atomic_folder, read_json, settled, write_json
+from bytefalcon.files import Report, atomic_folder, read_json, settled, write_json
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.folder import DamagedModel, holds_model, is_classic_folder, read_config
 from bytefalcon.model.sizes import Request, size_name
@@ -48,10 +48,7 @@ class Run:
     def checkpoints(self) -> dict[int, Path]:
         """By step, newest first."""
         names = (_CHECKPOINT.fullmatch(path.name) for path in (self.folder / "checkpoints").glob("step-*"))
-        return {
-            step: self.checkpoint(step)
-            for step in sorted((int(name[1]) for name in names if name), reverse=True)
-        }
+        return {step: self.checkpoint(step) for step in sorted((int(name[1]) for name in names if name), reverse=True)}
 
     def trained_models(self) -> list[Path]:
         """In order of preference. The classic script's `best/` often holds untrained weights."""
@@ -115,13 +112,11 @@ def matching_run(request: Request, role: str) -> Run | None:
     return None
 
 
-def find_run(path: Path | None) -> Run:
-    for run in known_runs("trained") if path is None else [Run(path)]:
+def find_run(path: Path | None, role: str = "trained") -> Run:
+    for run in known_runs(role) if path is None else [Run(path)]:
         if run.config():
             return run
-    raise UserError(
-        f"There is no run in {path or paths.RUNS}; start one with `bytefalcon cycle --inbox DIR`."
-    )
+    raise UserError(f"There is no run in {path or paths.RUNS}; start one with `bytefalcon cycle --inbox DIR`.")
 
 
 def find_model(path: Path | None) -> Path:
@@ -140,7 +135,7 @@ def find_model(path: Path | None) -> Path:
     raise UserError(f"There is no model in {path or paths.RUNS}; {remedy}.")
 
 
-def _last() -> dict[str, object]:
+def _last() -> Report:
     with suppress(OSError, UserError):
         return read_json(LAST)
     return {}

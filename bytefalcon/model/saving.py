@@ -43,9 +43,7 @@ def save_model(model: Model, path: Path, add_files: Callable[[Path], None] = lam
 
 def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
     """Python does the writing, so that a full disk is an OSError and the file gets the usual mode."""
-    path.write_bytes(
-        safetensors.torch.save({name: t.detach().cpu().contiguous() for name, t in tensors.items()})
-    )
+    path.write_bytes(safetensors.torch.save({name: t.detach().cpu().contiguous() for name, t in tensors.items()}))
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
@@ -84,9 +82,7 @@ def _load(folder: Path) -> Model:
         verify(folder)
         vocabulary = Vocabulary.from_json(read_json(folder / EDITS)) if config.kind == "editor" else None
         usage = Usage(**read_json(folder / USAGE))
-        model = Model(
-            build_network(config, vocabulary), ByteTokenizer.load(folder), usage, Seen.load(folder / SEEN)
-        )
+        model = Model(build_network(config, vocabulary), ByteTokenizer.load(folder), usage, Seen.load(folder / SEEN))
         weights = read_tensors(folder / WEIGHTS)
     try:
         model.network.load_state_dict(weights)

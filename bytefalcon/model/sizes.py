@@ -83,9 +83,7 @@ def configure(kind: str, vocab_size: int, target: int | None, shape: dict[str, A
     if kind == "classic":
         return replace(config, intermediate_size=min(max(round(wanted / 64) * 64, 512), 4096))
     if target is None and "hidden_size" in shape:
-        return replace(
-            config, intermediate_size=3 * config.hidden_size, feature_rows=min(config.feature_rows, 2**14)
-        )
+        return replace(config, intermediate_size=3 * config.hidden_size, feature_rows=min(config.feature_rows, 2**14))
     step = 32 if wanted > 256 else 8
     return replace(config, intermediate_size=max(round(wanted / step) * step, step))
 

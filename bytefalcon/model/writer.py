@@ -29,11 +29,10 @@ class CausalModel(nn.Module):
         """[B, T] -> [B, T, vocabulary], from nothing remembered."""
         return self.logits(self._whole_rows(ids))
 
-    def extend(self, ids: Tensor, count: Tensor, cache: Cache) -> Tensor:
-        """Read `count` [B] more tokens of `ids` [B, T]. Returns the logits after them, [B, vocabulary]."""
-        positions = cache.advance(ids.shape[1], count)
-        h = self.hidden(ids, Context.of(self.config, positions, cache=cache))
-        return self.logits(h[torch.arange(len(h), device=h.device), count - 1])
+    def extend(self, ids: Tensor, asked: Tensor, cache: Cache) -> Tensor:
+        """Read `ids` [B, T] after what is remembered. Returns the logits at `asked` [B, N], as [B, N, vocabulary]."""
+        h = self.hidden(ids, Context.of(self.config, cache.positions(ids.shape[1]), cache=cache))
+        return self.logits(h.take_along_dim(asked[..., None], dim=1))
 
     def losses(self, batch: Mapping[str, Tensor]) -> Tensor:
         """[2] summed losses, for the next token and for the one after it."""
@@ -71,6 +70,4 @@ class Writer(CausalModel):
 
 
 def _summed_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    return F.cross_entropy(
-        logits.flatten(0, 1).float(), targets.flatten(), ignore_index=IGNORED, reduction="sum"
-    )
+    return F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), ignore_index=IGNORED, reduction="sum")

@@ -9,7 +9,7 @@ import torch
 
 from bytefalcon.console import progress
 from bytefalcon.data.batches import Examples
-from bytefalcon.data.edits.windows import EditExamples
+from bytefalcon.data.edits.examples import EditExamples
 from bytefalcon.data.framing import StreamExamples
 from bytefalcon.data.records import Record
 from bytefalcon.data.tokenizer import CONTROL_COUNT
@@ -27,9 +27,7 @@ MOST_STEPS, MOST_SECONDS = 100, 20.0  # With no --steps, whichever comes first.
 MOST_ROWS = 1024
 
 
-def benchmark(
-    model: Model, settings: Settings, context: int, warmup: int, steps: int | None, sweep: bool
-) -> Report:
+def benchmark(model: Model, settings: Settings, context: int, warmup: int, steps: int | None, sweep: bool) -> Report:
     """A sweep doubles the batch until it no longer fits, or twice fails to go faster."""
     assert settings.batch_size is not None
     device = choose_device(settings.device, settings.dtype)
@@ -71,12 +69,8 @@ def flops_per_token(model: Model, context: int) -> int:
         if weight.ndim == 2 and not is_embedding(name) and not any(part in name for part in spared)
     )
     tied_heads = 2 * config.padded_vocab_size * config.embedding_size
-    windows = [
-        config.window(layer) for layer in range(config.num_hidden_layers) if config.is_attention(layer)
-    ]
-    attended = sum(min(context, window[0]) if window else context for window in windows) / (
-        2 if config.causal else 1
-    )
+    windows = [config.window(layer) for layer in range(config.num_hidden_layers) if config.is_attention(layer)]
+    attended = sum(min(context, window[0]) if window else context for window in windows) / (2 if config.causal else 1)
     return round(6 * (weights + tied_heads) + 12 * config.hidden_size * attended)
 
 
@@ -102,11 +96,7 @@ def _trial(
         while share < 1 and not stepper.halvings:
             stepped = stepper.step(examples, rows, settings.learning_rate, (1, done))
             done, tokens = done + 1, tokens + stepped.tokens
-            share = (
-                done / steps
-                if steps
-                else max(done / MOST_STEPS, (time.perf_counter() - started) / MOST_SECONDS)
-            )
+            share = done / steps if steps else max(done / MOST_STEPS, (time.perf_counter() - started) / MOST_SECONDS)
             update(min(share, 1), f"step {done}")
         device.synchronize()
     seconds = time.perf_counter() - started

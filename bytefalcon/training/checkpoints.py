@@ -24,9 +24,7 @@ class Checkpoint(NamedTuple):
     optimizer: dict[str, Tensor]
 
 
-def save_checkpoint(
-    run: Run, model: Model, state: State, optimizer: dict[str, Tensor], milestone: bool
-) -> Path:
+def save_checkpoint(run: Run, model: Model, state: State, optimizer: dict[str, Tensor], milestone: bool) -> Path:
     def add_files(folder: Path) -> None:
         state.save(folder)
         write_tensors(folder / OPTIMIZER, optimizer)

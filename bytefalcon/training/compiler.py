@@ -44,9 +44,7 @@ class Compiler:
                 Exception,
                 CompileTimeout,
             ) as error:  # If compiling was not the cause, eager mode raises it too.
-                reason = (
-                    "timed out" if isinstance(error, CompileTimeout) else f"failed ({type(error).__name__})"
-                )
+                reason = "timed out" if isinstance(error, CompileTimeout) else f"failed ({type(error).__name__})"
                 self._enabled, self.status = False, f"eager: compiling {reason}"
                 note(f"Compiling {reason}, so training goes on without it; `bytefalcon doctor` may say why.")
             else:
@@ -61,9 +59,7 @@ class Compiler:
             note("Compiling the model; this can take a minute or two.")
             # `mode` alone: torch refuses it together with `options`.
             fullgraph = self._settings.compile_fullgraph
-            self._compiled[mode] = [
-                torch.compile(b.forward, mode=mode, fullgraph=fullgraph) for b in self._blocks
-            ]
+            self._compiled[mode] = [torch.compile(b.forward, mode=mode, fullgraph=fullgraph) for b in self._blocks]
         if mode in WITHOUT_GRAPHS:
             torch.compiler.cudagraph_mark_step_begin()
         for block, forward in zip(self._blocks, self._compiled[mode], strict=True):

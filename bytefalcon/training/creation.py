@@ -26,9 +26,7 @@ def new_model(kind: str, request: Request, tokenizer_folder: Path, context_lengt
         build_tokenizer(None, tokenizer_folder, context_length)
     tokenizer = ByteTokenizer.load(tokenizer_folder)
     shape = {"max_position_embeddings": context_length, **request.shape}
-    return Model(
-        build_network(configure(kind, tokenizer.vocab_size, request.target, shape), seed=seed), tokenizer
-    )
+    return Model(build_network(configure(kind, tokenizer.vocab_size, request.target, shape), seed=seed), tokenizer)
 
 
 def require_on_target(model: Model, request: Request) -> None:
@@ -49,9 +47,7 @@ def save_initial(model: Model, output: Path, force: bool = False) -> Report:
             if not holds_model(output):
                 raise UserError(f"{output} already holds something else; name a new folder with --output.")
             if not force and not (output / REPORT).exists():
-                raise UserError(
-                    f"{output} holds a trained model; name a new folder with --output, or pass --force."
-                )
+                raise UserError(f"{output} holds a trained model; name a new folder with --output, or pass --force.")
         save_model(model, output, lambda folder: write_json(folder / REPORT, report))
     return report
 

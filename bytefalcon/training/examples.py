@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
+from statistics import median
 
 import numpy as np
 import torch
 
 from bytefalcon.data.batches import Examples, by_length
+from bytefalcon.data.edits.examples import EditExamples
 from bytefalcon.data.edits.mining import mine
-from bytefalcon.data.edits.windows import EditExamples
 from bytefalcon.data.framing import FramedExamples, StreamExamples
 from bytefalcon.data.pack import ClassicPack, Pack
 from bytefalcon.errors import UserError
@@ -19,6 +21,7 @@ from bytefalcon.model.factory import Model
 from bytefalcon.training.stepper import summed_losses
 
 VALIDATION_TOKENS = 4096  # In one of `--eval-batches`.
+SURVEYED = 5000  # Records, to learn what the texts are like.
 
 
 def step_tokens(config: ModelConfig, device: Device) -> int:
@@ -33,13 +36,14 @@ def adapt(model: Model, pack: Pack | ClassicPack) -> None:
     model.seen = model.seen.after(pack, model.tokenizer)
     if isinstance(pack, ClassicPack):
         if model.config.kind != "classic":
-            raise UserError(
-                f"Only a classic model trains on {pack.folder}; run `bytefalcon pack --format records`."
-            )
+            raise UserError(f"Only a classic model trains on {pack.folder}; run `bytefalcon pack --format records`.")
         model.usage.instruction = pack.manifest.get("instruction", "")
         return
     model.usage.instruction = pack.instruction
     model.usage.longest_output = int(pack.train.lengths[:, 2].max())
+    texts = [record.text.strip() for record in islice(pack.records("train", model.tokenizer), SURVEYED)]
+    model.usage.multiline = any("\n" in text for text in texts)
+    model.usage.usual_text, model.usage.longest_text = int(median(map(len, texts))), max(map(len, texts))
     if isinstance(model.network, Editor):
         model.network.learn_edits(mine(pack, model.tokenizer).vocabulary)
 

@@ -26,9 +26,7 @@ class Guard:
         if not math.isfinite(loss):
             return "non-finite loss"
         if not math.isfinite(norm):
-            return (
-                None if scaled else "non-finite gradient"
-            )  # An fp16 scaler overflows on purpose, and skips.
+            return None if scaled else "non-finite gradient"  # An fp16 scaler overflows on purpose, and skips.
         high_loss = loss > max(LOSS_SPIKE * self.loss, self.loss + LOSS_SPIKE_NATS)
         if self.steps >= SETTLING_STEPS and (high_loss or norm > GRADIENT_SPIKE * max(self.norm, 0.1)):
             self.spiking += 1

@@ -96,9 +96,7 @@ def prepare(run: Run, start: Checkpoint, pack: Pack | ClassicPack, given: dict[s
 
 def _resumes(state: State, pack: Pack | ClassicPack, given: dict[str, Any], cycle: bool) -> bool:
     """A cycle that trained to its end but was never judged is resumed too, with no steps left."""
-    budget, before = (
-        {name: chosen[name] for name in BUDGET if name in chosen} for chosen in (given, state.chosen)
-    )
+    budget, before = ({name: chosen[name] for name in BUDGET if name in chosen} for chosen in (given, state.chosen))
     unfinished = not state.finished or (cycle and state.cycle)
     return unfinished and state.pack == pack.fingerprint and state.cycle == cycle and budget in ({}, before)
 

@@ -8,6 +8,7 @@ import torch
 
 from bytefalcon.console import Update, clock, note, progress
 from bytefalcon.errors import UserError
+from bytefalcon.files import Report
 from bytefalcon.hardware.heat import hot_gpu
 from bytefalcon.model.saving import save_model
 from bytefalcon.training.checkpoints import load_checkpoint, prune, save_checkpoint
@@ -47,14 +48,11 @@ class Trainer:
     def run(self) -> None:
         job, state, settings = self.job, self.state, self.settings
         with stop_requests() as stop, progress("Training") as show:
+            self.journal.status("starting", **self.facts())
             if settings.eval_at_start:
                 self.validate()
             while not state.finished and not self.paused():
-                rate = (
-                    settings.learning_rate
-                    * state.rate_scale
-                    * rate_factor(state.global_step, state.plan, settings)
-                )
+                rate = settings.learning_rate * state.rate_scale * rate_factor(state.global_step, state.plan, settings)
                 seed = settings.seed, state.global_step
                 stepped = self.stepper.step(job.train, job.step_examples(state.data_step), rate, seed)
                 self.count(stepped.tokens)
@@ -106,13 +104,9 @@ class Trainer:
                     "first loss",
                     f"The first loss is {loss:.2f}, not {low:.1f} to {high:.1f}; run `bytefalcon doctor`.",
                 )
-            if norm < torch.inf and (
-                step % self.settings.log_every == 0 or step in (1, self.state.plan.last_step)
-            ):
+            if norm < torch.inf and (step % self.settings.log_every == 0 or step in (1, self.state.plan.last_step)):
                 speed = round(self.pace.tokens_per_second, 1)
-                self.journal.measures(
-                    step, loss=loss, grad_norm=norm, learning_rate=rate, tokens_per_second=speed
-                )
+                self.journal.measures(step, loss=loss, grad_norm=norm, learning_rate=rate, tokens_per_second=speed)
         return True
 
     def recover(self, step: int, fault: str) -> bool:
@@ -154,9 +148,7 @@ class Trainer:
     def validate(self) -> None:
         """`train` keeps the model with the lowest loss as `best/`. A cycle's goes by scores, afterwards."""
         job, state = self.job, self.state
-        loss = self.validation_loss = mean_loss(
-            self.model, job.validation, self.settings.eval_batches, job.device
-        )
+        loss = self.validation_loss = mean_loss(self.model, job.validation, self.settings.eval_batches, job.device)
         if loss is None or not loss < torch.inf:
             return
         self.journal.measures(state.global_step, validation_loss=loss)
@@ -187,7 +179,7 @@ class Trainer:
         self.safe_folder = save_checkpoint(run, self.model, state, stepper.optimizer.state_dict(), milestone)
         self.safe_state, self.saved_at = replace(state), time.monotonic()
         prune(run, self.settings.keep_checkpoints, state.global_step)
-        run.remember("opened", "trained")
+        run.remember("trained")
         if self.job.device.is_gpu and (warning := hot_gpu()):
             self.alert("hot GPU", warning)
 
@@ -203,7 +195,7 @@ class Trainer:
                 "Training has slowed to under half its pace; look for another busy program, or for heat.",
             )
 
-    def facts(self) -> dict[str, float | None]:
+    def facts(self) -> Report:
         state = self.state
         return {
             "step": state.global_step,

@@ -15,7 +15,7 @@ MUON_RATE, EMBEDDING_RATE = 0.02 / 3e-3, 15.0  # Times `--learning-rate`.
 
 class Optimizer:
     def __init__(self, network: Network, settings: Settings, device: Device) -> None:
-        self._names = {weight: name for name, weight in network.named_parameters()}
+        self._names: dict[Tensor, str] = {weight: name for name, weight in network.named_parameters()}
         self._fused, classic = settings.fused_optimizer, network.config.kind == "classic"
         matrices, embeddings, rest = [], [], []
         for weight, name in self._names.items():
@@ -61,9 +61,7 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Tensor]:
         states = (item for part in self._parts for item in part.state.items())
-        return {
-            f"{self._names[weight]}:{key}": value for weight, state in states for key, value in state.items()
-        }
+        return {f"{self._names[weight]}:{key}": value for weight, state in states for key, value in state.items()}
 
     def load_state_dict(self, saved: dict[str, Tensor]) -> None:
         """A weight that has grown since, as an editor's heads do, starts afresh."""
@@ -71,15 +69,7 @@ class Optimizer:
             part.state.clear()
             for weight in (weight for group in part.param_groups for weight in group["params"]):
                 prefix = f"{self._names[weight]}:"
-                state = {
-                    key.removeprefix(prefix): value for key, value in saved.items() if key.startswith(prefix)
-                }
-                if state and all(
-                    value.shape[-weight.ndim :] in ((), weight.shape) for value in state.values()
-                ):
-                    beside = {
-                        key: value.to(weight.device)
-                        for key, value in state.items()
-                        if value.ndim or self._fused
-                    }
+                state = {key.removeprefix(prefix): value for key, value in saved.items() if key.startswith(prefix)}
+                if state and all(value.shape[-weight.ndim :] in ((), weight.shape) for value in state.values()):
+                    beside = {key: value.to(weight.device) for key, value in state.items() if value.ndim or self._fused}
                     part.state[weight] = state | beside

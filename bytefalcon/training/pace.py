@@ -19,9 +19,7 @@ class Pace:
         at, before = time.monotonic(), self._marks[-1][0]
         self._steps, self._tokens = self._steps + 1, self._tokens + tokens
         self._marks.append((at, self._steps, self._tokens))
-        while len(self._marks) > 2 and (
-            self._marks[0][1] < SETTLING_STEPS or at - self._marks[1][0] > RECENT_SECONDS
-        ):
+        while len(self._marks) > 2 and (self._marks[0][1] < SETTLING_STEPS or at - self._marks[1][0] > RECENT_SECONDS):
             self._marks.popleft()
         return at - before
 

@@ -37,17 +37,13 @@ class Stepper:
         """All that is random follows from `seed`, so a checkpoint needs no generator's state."""
         loss, tokens = self.gradients(examples, indices, seed)
         self.scaler.unscale_(self.optimizer)  # type: ignore[arg-type]
-        norm = torch.nn.utils.clip_grad_norm_(
-            self.network.parameters(), self.settings.max_grad_norm or math.inf
-        )
+        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.max_grad_norm or math.inf)
         measures = torch.stack([loss, norm])
         self.optimizer.step(rate, wanted=measures.isfinite().all())
         self.scaler.update()
         return Stepped(measures, tokens)
 
-    def gradients(
-        self, examples: Examples, indices: Sequence[int], seed: Sequence[int]
-    ) -> tuple[Tensor, int]:
+    def gradients(self, examples: Examples, indices: Sequence[int], seed: Sequence[int]) -> tuple[Tensor, int]:
         """Out of memory, the micro-batches are halved and the step keeps its size."""
         while True:
             rows = self._micro_rows(examples, indices)
@@ -57,9 +53,7 @@ class Stepper:
             except torch.OutOfMemoryError:
                 if rows == 1:
                     remedy = "choose a smaller --size or --context-length"
-                    raise UserError(
-                        f"{self.device.name} has no room for even one record; {remedy}."
-                    ) from None
+                    raise UserError(f"{self.device.name} has no room for even one record; {remedy}.") from None
             self.halvings += 1
             self.network.zero_grad()
             torch.cuda.empty_cache()
@@ -80,9 +74,7 @@ class Stepper:
         """Losses are summed, and divided once by the whole step's targets. None of a kind adds nothing."""
         self.network.zero_grad()
         torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
-        main, second = (
-            max(sum(counts), 1) for counts in zip(*(batch.scored for batch in batches), strict=True)
-        )
+        main, second = (max(sum(counts), 1) for counts in zip(*(batch.scored for batch in batches), strict=True))
         total = torch.zeros((), device=self.device.torch)
         for batch in batches:
             losses = summed_losses(self.network, batch, self.device)

@@ -66,9 +66,7 @@ def require_agreement(run: Run, request: Request) -> None:
     if request.named_kind not in (None, config.kind):
         raise UserError(f"{run.folder} holds a model of kind {config.kind}; name a new run with --output.")
     if differing := [name for name, value in request.shape.items() if getattr(config, name) != value]:
-        note(
-            f"{run.folder} keeps its own {', '.join(differing)}; for another shape, name a new run with --output."
-        )
+        note(f"{run.folder} keeps its own {', '.join(differing)}; for another shape, name a new run with --output.")
 
 
 def _make_way(run: Run, start: Checkpoint | None) -> None:
@@ -76,9 +74,7 @@ def _make_way(run: Run, start: Checkpoint | None) -> None:
     checkpoints = run.checkpoints()
     if start and start.folder.resolve().is_relative_to(run.folder.resolve()):
         later = [folder for step, folder in checkpoints.items() if step > start.state.global_step]
-        run.set_aside(
-            [*later, run.final] if later and start.folder.resolve() != run.final.resolve() else later
-        )
+        run.set_aside([*later, run.final] if later and start.folder.resolve() != run.final.resolve() else later)
     elif run.trained_models():
         names = "initial", "best", "final", "checkpoints", "history", LOG, LOSSES, RESULT
         run.set_aside(run.folder / name for name in names)
@@ -87,26 +83,19 @@ def _make_way(run: Run, start: Checkpoint | None) -> None:
 def run_job(job: Job) -> Report:
     run, state, trainer = job.run, job.state, Trainer(job)
     if state.finished and not state.cycle:
-        note(
-            f"{run.folder} is already at step {state.global_step:,}; raise --max-steps or --epochs to train further."
-        )
+        note(f"{run.folder} is already at step {state.global_step:,}; raise --max-steps or --epochs to train further.")
     elif is_classic_folder(job.origin):
-        note(
-            f"Going on from the classic {job.origin}. Its optimizer state is a pickle, so that starts afresh."
-        )
+        note(f"Going on from the classic {job.origin}. Its optimizer state is a pickle, so that starts afresh.")
     run.keep_classic_models()
-    write_json(
-        run.folder / SETTINGS, {"format_version": 1, **asdict(job.settings), "dtype": job.device.precision}
-    )
+    run.remember("opened")
+    write_json(run.folder / SETTINGS, {"format_version": 1, **asdict(job.settings), "dtype": job.device.precision})
     try:
         trainer.run()
     finally:
         trainer.journal.status("finished" if state.finished else "stopped", **trainer.facts())
     if state.finished and (state.plan.steps or not holds_model(run.final)):
         trainer.save_model(run.final)
-        if not state.cycle and not holds_model(
-            run.best
-        ):  # Nothing is held out, so the only model is the best.
+        if not state.cycle and not holds_model(run.best):  # Nothing is held out, so the only model is the best.
             copy_model(run.final, run.best)
     counts = "global_step", "tokens_seen", "best_validation_loss", "nonfinite_events"
     report = {

@@ -5,14 +5,17 @@ here: match from the end and ignore case, so of a false start and its repair, th
 """
 
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from importlib.util import find_spec
+from typing import Any
 
-from rapidfuzz.distance import LCSseq, Levenshtein
-
-from bytefalcon.data.edits.edit import DROP, KEEP, NO_EDIT, Change, Edit, change_between
+from bytefalcon.data.edits.edit import DROP, KEEP, NO_EDIT, Change, Edit, change_between, shared_start
 from bytefalcon.data.edits.pieces import Piece
 
 # The longest common subsequence takes one bit for each pair of pieces; Levenshtein's memory is linear.
 _MOST_PAIRS = 400_000_000
+# `make gpu-check` installs nothing, and stock GPU images lack rapidfuzz. Difflib is exact too, only slower.
+_HAVE_RAPIDFUZZ = find_spec("rapidfuzz") is not None
 
 
 def align(text: Sequence[Piece], output: Sequence[Piece]) -> list[Edit]:
@@ -31,19 +34,24 @@ def align(text: Sequence[Piece], output: Sequence[Piece]) -> list[Edit]:
 def _matches(text: Sequence[Piece], output: Sequence[Piece]) -> Iterator[tuple[int, int]]:
     """Pairs of positions that hold the same word, in order. The two end pieces are always the last pair."""
     numbers: dict[str, int] = {}
-    a, b = (
-        [numbers.setdefault(piece.word.lower(), len(numbers)) for piece in side] for side in (text, output)
-    )
-    shorter = min(len(a), len(b))
+    a, b = ([numbers.setdefault(piece.word.lower(), len(numbers)) for piece in side] for side in (text, output))
     # With both common ends taken off first, one removed phrase is always found in one piece.
-    tail = next((k for k in range(shorter) if a[-1 - k] != b[-1 - k]), shorter)
-    head = next((k for k in range(shorter - tail) if a[k] != b[k]), shorter - tail)
+    tail = shared_start(a[::-1], b[::-1])
     a_end, b_end = len(a) - tail, len(b) - tail
+    head = shared_start(a[:a_end], b[:b_end])
     yield from zip(range(head), range(head), strict=True)
-    metric = LCSseq if (a_end - head) * (b_end - head) <= _MOST_PAIRS else Levenshtein
-    for block in reversed(metric.editops(a[head:a_end][::-1], b[head:b_end][::-1]).as_matching_blocks()):
-        yield from ((a_end - block.a - k, b_end - block.b - k) for k in range(block.size, 0, -1))
+    if head < min(a_end, b_end):
+        for block in reversed(_common_blocks(a[head:a_end][::-1], b[head:b_end][::-1])):
+            yield from ((a_end - block.a - k, b_end - block.b - k) for k in range(block.size, 0, -1))
     yield from zip(range(a_end, len(a)), range(b_end, len(b)), strict=True)
+
+
+def _common_blocks(a: list[int], b: list[int]) -> Sequence[Any]:
+    if not _HAVE_RAPIDFUZZ:
+        return SequenceMatcher(None, a, b, autojunk=False).get_matching_blocks()
+    from rapidfuzz.distance import LCSseq, Levenshtein
+
+    return (LCSseq if len(a) * len(b) <= _MOST_PAIRS else Levenshtein).editops(a, b).as_matching_blocks()
 
 
 def _bridge(text: Sequence[Piece], output: Sequence[Piece]) -> list[Edit]:
@@ -55,9 +63,7 @@ def _bridge(text: Sequence[Piece], output: Sequence[Piece]) -> list[Edit]:
     while len(last) < shorter and (change := change_between(text[-1 - len(last)], output[-1 - len(last)])):
         last.insert(0, Edit(change=change))
     first: list[Change] = []
-    while len(first) + len(last) < shorter and (
-        change := change_between(text[len(first)], output[len(first)])
-    ):
+    while len(first) + len(last) < shorter and (change := change_between(text[len(first)], output[len(first)])):
         first.append(change)
     rest = [Edit(change=DROP)] * (len(text) - len(first) - len(last)) + last
     phrase = "".join(map("".join, output[len(first) : -len(last)]))

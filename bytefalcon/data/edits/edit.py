@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from rapidfuzz.distance import Postfix, Prefix
-
 from bytefalcon.data.edits.pieces import Piece, join
 
 _CASES: dict[str, Callable[[str], str]] = {
@@ -39,9 +37,7 @@ class Change(NamedTuple):
         return space + word
 
     def __str__(self) -> str:
-        what = {"start": f"{self.old}- to {self.new}-", "end": f"-{self.old} to -{self.new}"}.get(
-            self.how, self.how
-        )
+        what = {"start": f"{self.old}- to {self.new}-", "end": f"-{self.old} to -{self.new}"}.get(self.how, self.how)
         if self.space is None:
             return what
         return f"space to {self.space!r}" if self.how == "keep" else f"{what}, space to {self.space!r}"
@@ -72,14 +68,20 @@ def apply(pieces: Sequence[Piece], edits: Sequence[Edit]) -> str:
     return join([edit.apply(piece) for piece, edit in zip(pieces, edits, strict=True)])
 
 
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many items two sequences begin with alike."""
+    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
+
+
 def change_between(before: Piece, after: Piece) -> Change | None:
     """The change that turns one piece into the other, or None if they are different words."""
     space = None if before.space == after.space else after.space
     for how, recase in _CASES.items():
         if recase(before.word) == after.word:
             return Change(how, space=space)
-    head = Prefix.similarity(before.word, after.word)
-    tail = Postfix.similarity(before.word[head:], after.word[head:])
+    head = shared_start(before.word, after.word)
+    tail = shared_start(before.word[head:][::-1], after.word[head:][::-1])
     old, new = before.word[head : len(before.word) - tail], after.word[head : len(after.word) - tail]
     changed = max(len(old), len(new))
     if changed > _MOST_RESPELLED or head + tail < max(3, changed):

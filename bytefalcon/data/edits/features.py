@@ -37,9 +37,7 @@ def _instruction(instruction: str) -> np.ndarray:
 def _rows(pieces: Sequence[Piece], role: int) -> np.ndarray:
     rows = np.empty((len(pieces), FEATURES), np.uint32)
     if pieces:
-        rows[:, : SPELLING + 1] = np.frombuffer(b"".join(map(_own, pieces)), np.uint32).reshape(
-            len(pieces), -1
-        )
+        rows[:, : SPELLING + 1] = np.frombuffer(b"".join(map(_own, pieces)), np.uint32).reshape(len(pieces), -1)
         rows[:, SPELLING + 1] = role
         words = rows[:, 0].astype(np.int64)
         rows[:, SPELLING + 2 :] = np.take_along_axis(_REPEATS, _repeats(words), axis=0)

@@ -51,25 +51,19 @@ def mine_records(records: Iterable[Record]) -> Mined:
     made: list[list[Edit]] = []
     words: Counter[str] = Counter()
     brought: Counter[str] = Counter()
-    multiline = False
-    for record in _sample(records):
+    for record in sample(records):
         text, output = split(record.text), split(record.output)
         edits = align(text, output)
         made.append([edit for edit in edits if edit != NO_EDIT])
-        multiline |= "\n" in record.text.strip()
         _trace_output(text, edits, words, brought)
     uses = Counter(edit for edits in made for edit in edits)
-    vocabulary = Vocabulary.commonest(uses.elements(), multiline)
-    words["unknown"] = sum(
-        count for phrase, count in brought.items() if phrase not in vocabulary.phrase_labels
-    )
+    vocabulary = Vocabulary.commonest(uses.elements())
+    words["unknown"] = sum(count for phrase, count in brought.items() if phrase not in vocabulary.phrase_labels)
     total = words["kept"] + words["moved"] + brought.total()
     report = {
         "records": len(made),
         "expressible": _percent(sum(all(edit in vocabulary for edit in edits) for edits in made), len(made)),
-        "edits_known": _percent(
-            sum(count for edit, count in uses.items() if edit in vocabulary), uses.total()
-        ),
+        "edits_known": _percent(sum(count for edit, count in uses.items() if edit in vocabulary), uses.total()),
         **{f"output_{fate}": _percent(words[fate], total) for fate in ("kept", "moved", "unknown")},
         "phrases": len(vocabulary.phrases),
         "changes": len(vocabulary.changes),
@@ -78,7 +72,7 @@ def mine_records(records: Iterable[Record]) -> Mined:
     return Mined(vocabulary, report)
 
 
-def _sample(records: Iterable[Record]) -> Iterator[Record]:
+def sample(records: Iterable[Record]) -> Iterator[Record]:
     characters = 0
     for count, record in enumerate(records, 1):
         yield record
@@ -89,9 +83,7 @@ def _sample(records: Iterable[Record]) -> Iterator[Record]:
 
 def _trace_output(text: list[Piece], edits: list[Edit], words: Counter[str], brought: Counter[str]) -> None:
     """Count the output's words by where they come from: kept in place, moved, or brought by a phrase."""
-    dropped = Counter(
-        piece.word.lower() for piece, edit in zip(text, edits, strict=True) if edit.change == DROP
-    )
+    dropped = Counter(piece.word.lower() for piece, edit in zip(text, edits, strict=True) if edit.change == DROP)
     words["kept"] += len(text) - 1 - dropped.total()
     for phrase in filter(None, (edit.phrase for edit in edits)):
         added = [piece.word.lower() for piece in split(phrase)[:-1]]

@@ -21,10 +21,9 @@ class Vocabulary:
 
     phrases: tuple[str, ...] = ()
     changes: tuple[Change, ...] = ()  # Other than KEEP and DROP.
-    multiline: bool = False  # Whether any text held a line break. If none did, lines are edited one by one.
 
     @classmethod
-    def commonest(cls, edits: Iterable[Edit], multiline: bool) -> "Vocabulary":
+    def commonest(cls, edits: Iterable[Edit]) -> "Vocabulary":
         phrases: Counter[str] = Counter()
         changes: Counter[Change] = Counter()
         for phrase, change in edits:
@@ -32,13 +31,12 @@ class Vocabulary:
                 phrases[phrase] += 1
             if change not in (KEEP, DROP):
                 changes[change] += 1
-        return cls(_commonest(phrases, MOST_PHRASES), _commonest(changes, MOST_CHANGES), multiline)
+        return cls(_commonest(phrases, MOST_PHRASES), _commonest(changes, MOST_CHANGES))
 
     def extended(self, other: "Vocabulary") -> "Vocabulary":
         return Vocabulary(
             tuple(dict.fromkeys(self.phrases + other.phrases)),
             tuple(dict.fromkeys(self.changes + other.changes)),
-            self.multiline or other.multiline,
         )
 
     @cached_property
@@ -55,11 +53,11 @@ class Vocabulary:
 
     def to_json(self) -> dict[str, Any]:
         changes = [change._asdict() for change in self.changes]
-        return {"phrases": list(self.phrases), "changes": changes, "multiline": self.multiline}
+        return {"phrases": list(self.phrases), "changes": changes}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Vocabulary":
-        return cls(tuple(saved["phrases"]), tuple(Change(**c) for c in saved["changes"]), saved["multiline"])
+        return cls(tuple(saved["phrases"]), tuple(Change(**c) for c in saved["changes"]))
 
 
 def _commonest(uses: Counter[Entry], most: int) -> tuple[Entry, ...]:

@@ -60,9 +60,7 @@ class Batch:
     def as_report(self, samples: bool) -> Report:
         return {key: value for key, value in asdict(self.report).items() if samples or key != "samples"}
 
-    def take(
-        self, ledger: Ledger, seed: int, skip_rows: bool, told: bool, update: Callable[[str], None]
-    ) -> None:
+    def take(self, ledger: Ledger, seed: int, skip_rows: bool, told: bool, update: Callable[[str], None]) -> None:
         """`told` is whether this very command was given flags about reading."""
         if self.ignored:
             return self._leave("ignored", Problem(self.ignored))

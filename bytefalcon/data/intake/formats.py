@@ -59,9 +59,7 @@ def open_source(path: Path, reading: Reading) -> Source:
     if half := HALF.fullmatch(path.name):
         paths = files_of(path) if reading.needs_output else (path,)
         if reading.needs_output and len(paths) == 1:
-            raise Problem(
-                f"there is no {half[1]}{OTHER_HALF[half[2].lower()]} to pair it with; add that file"
-            )
+            raise Problem(f"there is no {half[1]}{OTHER_HALF[half[2].lower()]} to pair it with; add that file")
         return Lines(*(TextFile(each, reading.encoding) for each in paths))
     file = TextFile(path, reading.encoding)
     if KINDS.get(extension) == "JSON":

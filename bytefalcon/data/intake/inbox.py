@@ -96,9 +96,7 @@ def _open_for_writing(path: Path) -> bool:
 
     try:
         with path.open("rb") as file:
-            fcntl.fcntl(
-                file, fcntl.F_SETSIG, signal.SIGURG
-            )  # A broken lease sends SIGIO, which would kill us.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # A broken lease sends SIGIO, which would kill us.
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
     except OSError as error:
         return error.errno == errno.EAGAIN and not _on_network(path)
@@ -110,9 +108,7 @@ def _on_network(path: Path) -> bool:
     device = path.stat().st_dev
     wanted = f" {os.major(device)}:{os.minor(device)} "
     mounts = Path("/proc/self/mountinfo").read_text(errors="replace").splitlines()
-    return any(
-        wanted in mount and mount.partition(" - ")[2].startswith(("nfs", "cifs", "smb")) for mount in mounts
-    )
+    return any(wanted in mount and mount.partition(" - ")[2].startswith(("nfs", "cifs", "smb")) for mount in mounts)
 
 
 def _numbered(path: Path, number: int) -> Path:
@@ -126,9 +122,7 @@ def _move(path: Path, target: Path) -> None:
         path.unlink()
         return
     try:
-        target.hardlink_to(
-            path
-        )  # Unlike a rename, this never replaces a file that another sync just put there.
+        target.hardlink_to(path)  # Unlike a rename, this never replaces a file that another sync just put there.
     except FileExistsError:
         raise
     except OSError:  # Another disk, or one with no hard links.

@@ -65,11 +65,7 @@ class JsonFile:
             objects = 0
             try:
                 for key in islice(cursor.members(), 100):
-                    if (
-                        key.lower() in LISTS
-                        and cursor.opens_list_of_objects()
-                        and not find_layout(keys, Reading())
-                    ):
+                    if key.lower() in LISTS and cursor.opens_list_of_objects() and not find_layout(keys, Reading()):
                         return WRAPPED
                     keys.append(key)
                     objects += isinstance(cursor.value(), dict)

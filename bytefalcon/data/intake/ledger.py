@@ -119,14 +119,10 @@ class Ledger:
         """Make the staged records the whole corpus, and count them."""
         self.db.execute("DELETE FROM records")
         rows = self.db.execute(INSERT.format("")).rowcount
-        self.db.execute(
-            f"INSERT OR IGNORE INTO origins SELECT id, {BY_HAND} FROM staged WHERE NOT {KNOWN} ORDER BY id"
-        )
+        self.db.execute(f"INSERT OR IGNORE INTO origins SELECT id, {BY_HAND} FROM staged WHERE NOT {KNOWN} ORDER BY id")
         return rows
 
-    def add_staged(
-        self, files: Iterable[tuple[Path, str, str]], flags: str, rejected: int
-    ) -> tuple[int, int]:
+    def add_staged(self, files: Iterable[tuple[Path, str, str]], flags: str, rejected: int) -> tuple[int, int]:
         """Add the staged records as a batch. Returns how many were new, and how many the user had deleted."""
         deleted = self._one(f"SELECT count(*) FROM staged WHERE {KNOWN} AND NOT {PRESENT}")
         added = self.db.execute(INSERT.format(f"WHERE NOT {KNOWN}")).rowcount
@@ -139,10 +135,7 @@ class Ledger:
 
     def staged_conflicts(self) -> Iterator[int]:
         """The lines of staged records whose instruction and text have another output in the corpus."""
-        return (
-            number
-            for (number,) in self.db.execute(f"SELECT number FROM staged WHERE {RIVALLED} AND {PRESENT}")
-        )
+        return (number for (number,) in self.db.execute(f"SELECT number FROM staged WHERE {RIVALLED} AND {PRESENT}"))
 
     def undo(self, batch: int) -> int:
         """Take out the records that only this batch brought, and count them."""
@@ -172,9 +165,7 @@ class Ledger:
         return [Seen(*row) for row in self.db.execute(f"{query} ORDER BY batch DESC", values)]
 
     def restamp(self, seen: Seen, stamp: str) -> None:
-        self.db.execute(
-            "UPDATE files SET stamp = ? WHERE (path, batch) = (?, ?)", (stamp, seen.path, seen.batch)
-        )
+        self.db.execute("UPDATE files SET stamp = ? WHERE (path, batch) = (?, ?)", (stamp, seen.path, seen.batch))
 
     def name(self, path: Path) -> str:
         return _relative(path.parent, self.folder) + "/" + path.name

@@ -35,12 +35,8 @@ class Lines:
     def _pairs(self, outputs: TextFile) -> Rows:
         texts, others = _length(self.file), _length(outputs)
         if texts != others:
-            raise Problem(
-                f"it has {texts:,} lines and {outputs.path.name} has {others:,}; make their lines match"
-            )
-        for number, (text, output) in enumerate(
-            zip_longest(_bare(self.file), _bare(outputs), fillvalue=""), 1
-        ):
+            raise Problem(f"it has {texts:,} lines and {outputs.path.name} has {others:,}; make their lines match")
+        for number, (text, output) in enumerate(zip_longest(_bare(self.file), _bare(outputs), fillvalue=""), 1):
             if text.strip() and output.strip():
                 yield number, {"text": text, "output": output}
             elif text.strip() or output.strip():  # Often the sign of files that have slipped out of step.

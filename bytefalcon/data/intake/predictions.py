@@ -86,9 +86,7 @@ def _check_target(source: Source, path: Path, target: Path | None, in_place: boo
         if isinstance(source, BinarySource):
             raise UserError(f"{path} is {kind}, which cannot be printed; give --output FILE{path.suffix}.")
     elif target.exists() and not target.is_file():
-        raise UserError(
-            f"{target} is not a regular file; give --output a file's name, or leave it out to print."
-        )
+        raise UserError(f"{target} is not a regular file; give --output a file's name, or leave it out to print.")
     elif target.exists() and target.resolve() == paths.CORPUS.resolve() and not in_place:
         raise UserError(f"{target} is your corpus; give another --output.")
     elif (wanted := KINDS.get(suffix(target), kind)) != kind and (kind or suffix(path)):

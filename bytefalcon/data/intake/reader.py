@@ -44,9 +44,7 @@ class Reader:
             try:
                 if isinstance(layout, Problem):
                     raise layout
-                yield from [
-                    (number, r, format_line(r, extras)) for r, extras in layout.examples(row, instruction)
-                ]
+                yield from [(number, r, format_line(r, extras)) for r, extras in layout.examples(row, instruction)]
             except Problem as problem:
                 yield Problem(problem.reason, number)
 

@@ -65,9 +65,7 @@ def sync(options: SyncOptions) -> Report:
         added = sum(batch.report.added for batch in batches)
         ledger.record(rows=(ledger["rows"] or 0) + added - removed)
         if not found and not added and not options.dry_run and not options.skip_invalid_files:
-            raise UserError(
-                f"There are no examples in {options.inbox}; put a JSONL, CSV or .xlsx file there."
-            )
+            raise UserError(f"There are no examples in {options.inbox}; put a JSONL, CSV or .xlsx file there.")
 
         backup, archived = None, []
         if not options.dry_run:
@@ -118,9 +116,7 @@ def memory(work_dir: Path, data: Path) -> Path:
 def _check_paths(options: SyncOptions) -> None:
     data = options.data.resolve()
     if data.is_dir():
-        raise UserError(
-            f"{options.data} is a folder; give --data a file, and --inbox the folder of examples."
-        )
+        raise UserError(f"{options.data} is a folder; give --data a file, and --inbox the folder of examples.")
     if options.audit and options.audit.resolve() == data:
         raise UserError(f"The report would overwrite the corpus {options.data}; give --audit another file.")
     if options.inbox and options.inbox.resolve() == data:
@@ -205,9 +201,7 @@ def _batch_to_undo(ledger: Ledger, path: Path) -> int:
         or [seen for seen in batches if Path(seen.path).name == str(path)]
     )
     if not matches:
-        raise UserError(
-            f"The ledger has no batch from {path} to undo; give the path that it had in the inbox."
-        )
+        raise UserError(f"The ledger has no batch from {path} to undo; give the path that it had in the inbox.")
     if len({seen.path for seen in matches}) > 1:
         raise UserError(f"Several files match {path}; give the path that it had in the inbox.")
     return matches[0].batch
@@ -234,9 +228,7 @@ def _replace_corpus(ledger: Ledger, options: SyncOptions, found: str | None) -> 
         file.flush()
         os.fsync(file.fileno())  # Now, so that no slow step lies between the check below and the rename.
         if _stamp(options.data) != found:
-            raise UserError(
-                f"{options.data} was edited during the sync and is left as it is; run this again."
-            )
+            raise UserError(f"{options.data} was edited during the sync and is left as it is; run this again.")
     ledger.record(stamp=stamp(options.data))
 
 

@@ -35,9 +35,7 @@ class Table:
     def how(self) -> str:
         if not self.header:
             return "no header"
-        return f"header on line {self.header}" + f" below {counted(self.titles, 'title line')}" * (
-            self.titles > 0
-        )
+        return f"header on line {self.header}" + f" below {counted(self.titles, 'title line')}" * (self.titles > 0)
 
     def holds_row(self, number: int, cells: Cells) -> bool:
         if number <= self.header or not any(map(str.strip, cells)):
@@ -104,9 +102,7 @@ def bare_table(head: Sequence[Line], reading: Reading) -> Table:
     for columns in reading.remembered:
         if layout := chosen_layout(names, columns, reading):
             return Table(names, layout)
-    used = [
-        name for n, name in enumerate(names) if any(cells[n : n + 1] not in ([], [""]) for _, cells in head)
-    ]
+    used = [name for n, name in enumerate(names) if any(cells[n : n + 1] not in ([], [""]) for _, cells in head)]
     counts_rows = len(head) > 1 and all("".join(cells[:1]).isdecimal() for _, cells in head)
     if (len(used) == 2 and not counts_rows) or (len(used) == 1 and not reading.needs_output):
         return Table(names, Layout(used[0], used[1] if len(used) == 2 else None))

@@ -58,9 +58,7 @@ class TextFile:
 
     def _guess(self, line: int) -> str:
         page, word = charsets.guess_code_page(self._chunks(), line)
-        note(
-            f"{self.path} is not UTF-8 and reads as {page}, as in {word}; if that is wrong, give --encoding."
-        )
+        note(f"{self.path} is not UTF-8 and reads as {page}, as in {word}; if that is wrong, give --encoding.")
         return page
 
     def _bytes(self) -> BinaryIO:

@@ -1,0 +1,94 @@
+"""An editor's examples: records cut into windows, and the noise that keeps it from learning them by heart."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from random import Random
+
+import numpy as np
+
+from bytefalcon.data.batches import Batch
+from bytefalcon.data.edits.align import align
+from bytefalcon.data.edits.backwards import Backwards
+from bytefalcon.data.edits.edit import Edit
+from bytefalcon.data.edits.features import SPELLING, instruction_length
+from bytefalcon.data.edits.mining import sample
+from bytefalcon.data.edits.pieces import Piece, split
+from bytefalcon.data.edits.vocabulary import Vocabulary
+from bytefalcon.data.edits.windows import Labels, Window, labelled_batch, labels, window
+from bytefalcon.data.records import Record
+
+MADE_UP = 0.7  # The share of training examples that are made by running edits backwards.
+HIDDEN_WORDS, HIDDEN_PARTS = 0.1, 0.15  # The shares of words, and of single hashes, that training hides.
+FEWEST_RECORDS = 20  # Of one instruction, to make up any for it.
+REMEMBERED = 20_000
+
+
+class EditExamples:
+    """Records of any length, in equal windows of at most `size` pieces. None is left out."""
+
+    left_out = 0
+
+    def __init__(self, record: Callable[[int], Record], keys: np.ndarray, vocabulary: Vocabulary, size: int) -> None:
+        self._record, self._count, self._vocabulary, self._size = record, len(keys), vocabulary, size
+        spans = (span for index in range(len(keys)) for span in self._cut(index))
+        self._spans: np.ndarray = np.fromiter(spans, np.dtype((np.int32, 4)))
+        self.lengths, self.keys = self._spans[:, 3], keys[self._spans[:, 0]]
+        self._aligned = lru_cache(maxsize=256)(self._align)
+        self._real = lru_cache(maxsize=REMEMBERED)(self._label)
+
+    def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
+        if noise_seed is None:
+            return labelled_batch([self._real(index) for index in indices])
+        return labelled_batch([self._noisy(index, Random(f"{noise_seed} {index}")) for index in indices])
+
+    def _cut(self, index: int) -> list[tuple[int, int, int, int]]:
+        """Record, first piece, end, and length with the instruction, for each window of a record."""
+        record = self._record(index)
+        total, extra = len(split(record.text)), instruction_length(record.instruction)
+        parts = -(-total // self._size)
+        ends = [(total * part // parts, total * (part + 1) // parts) for part in range(parts)]
+        return [(index, start, stop, extra + stop - start) for start, stop in ends]
+
+    def _align(self, index: int) -> tuple[str, list[Piece], list[Edit]]:
+        record = self._record(index)
+        pieces = split(record.text)
+        return record.instruction, pieces, align(pieces, split(record.output))
+
+    def _label(self, example: int) -> tuple[Window, Labels]:
+        index, start, stop, _ = self._spans[example].tolist()
+        instruction, pieces, edits = self._aligned(index)
+        seen = window(instruction, pieces[start:stop])
+        return seen, labels(seen, edits[start:stop], self._vocabulary)
+
+    def _noisy(self, example: int, rng: Random) -> tuple[Window, Labels]:
+        """The noise depends on the example alone, so a step is the same however it is split."""
+        seen, wanted = (rng.random() < MADE_UP and self._made_up(example, rng)) or self._real(example)
+        draws = (
+            np.frombuffer(rng.randbytes(len(seen.features) * (1 + SPELLING)), np.uint8).reshape(-1, 1 + SPELLING) / 256
+        )
+        hidden = seen.features.copy()
+        hidden[:, :SPELLING][(draws[:, :1] < HIDDEN_WORDS) | (draws[:, 1:] < HIDDEN_PARTS)] = 0
+        return Window(hidden, seen.start), wanted
+
+    def _made_up(self, example: int, rng: Random) -> tuple[Window, Labels] | None:
+        """Another text for this record's output, not so long as to pad its batch. Only for one-window records."""
+        index, start, stop, _ = self._spans[example].tolist()
+        if start or index in self._spans[example + 1 : example + 2, 0]:
+            return None
+        instruction, _, output = self._record(index)
+        if instruction not in self._backwards:
+            return None
+        wanted = split(output)
+        if (text := self._backwards[instruction].spoil(wanted, stop + max(2, stop // 8), rng)) is None:
+            return None
+        seen = window(instruction, text)
+        return seen, labels(seen, align(text, wanted), self._vocabulary)
+
+    @cached_property
+    def _backwards(self) -> dict[str, Backwards]:
+        pairs = defaultdict(list)
+        for record in sample(map(self._record, range(self._count))):
+            if len(text := split(record.text)) <= self._size:
+                pairs[record.instruction].append((text, split(record.output)))
+        return {instruction: Backwards(some) for instruction, some in pairs.items() if len(some) >= FEWEST_RECORDS}

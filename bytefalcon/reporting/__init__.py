@@ -1,0 +1,1 @@
+"""What a run did, for its owner. Nothing here imports torch."""

@@ -1,0 +1,84 @@
+"""A run's report, as JSON, Markdown and one HTML page that needs nothing else."""
+
+import re
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from bytefalcon.cycling.history import History
+from bytefalcon.files import Report, atomic_file, now, write_json
+from bytefalcon.inference.diff import segments
+from bytefalcon.model.runs import Run
+from bytefalcon.reporting import charts
+from bytefalcon.reporting.charts import Chart, Line, Point, Tick, chart, smoothed
+from bytefalcon.reporting.status import status
+from bytefalcon.training.journal import COLUMNS, read_log
+
+VERSION = 1
+
+
+def write_report(run: Run, folder: Path) -> Report:
+    facts = gather(run)
+    write_json(folder / "report.json", facts)
+    for ending in "md", "html":
+        with atomic_file(folder / f"report.{ending}") as file:
+            file.write(_render(ending, facts).encode())
+    files = {"html": "report.html", "markdown": "report.md", "json": "report.json"}
+    return {"run": str(run.folder), **{kind: str(folder / name) for kind, name in files.items()}}
+
+
+def gather(run: Run) -> Report:
+    history, log, config = History(run), read_log(run), run.config()
+    return {
+        "format_version": VERSION,
+        "created_at": now(),
+        "kind": config and config.kind,
+        **status(run),
+        "evaluation": history.cycles[history.current - 1]["evaluation"] if history.current else None,
+        "curves": {name: [(entry["step"], entry[name]) for entry in log if name in entry] for name in COLUMNS[1:]},
+    }
+
+
+def _render(ending: str, facts: Report) -> str:
+    templates = Environment(
+        loader=PackageLoader("bytefalcon.reporting", ""),
+        autoescape=ending == "html",
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {"plain": _plain, "score": lambda value: "none" if value is None else f"{value:.1f}"}
+    return templates.get_template(f"report.{ending}.jinja").render(
+        **facts, charts=list(filter(None, _charts(facts))), frame=charts, segments=segments
+    )
+
+
+def _plain(text: str) -> str:
+    """Text that Markdown shows as it is, on one line."""
+    escaped = re.sub(r"([\\`*_\[\]|~#!$])", r"\\\1", " ".join(text.split()))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _charts(facts: Report) -> list[Chart | None]:
+    curves, scored = facts["curves"], [entry for entry in facts["cycles"] if entry["evaluation"]["rows"]]
+    events = [Tick(event["step"], event["message"]) for event in facts["events"]]
+
+    def by_cycle(score: str) -> list[Line]:
+        ours: list[Point] = [(entry["cycle"], entry["evaluation"][score]) for entry in scored]
+        copy: list[Point] = [(entry["cycle"], entry["evaluation"]["copy"][score]) for entry in scored]
+        return [Line("model", "main dots", ours), Line("copying", "baseline dots", copy)]
+
+    losses = [
+        Line("raw", "faint", curves["loss"]),
+        Line("smoothed", "main", smoothed(curves["loss"])),
+        Line("validation", "second dots", curves["validation_loss"]),
+    ]
+    return [
+        chart("Exact match by cycle, %", by_cycle("exact_match")),
+        chart("chrF by cycle", by_cycle("chrf")),
+        chart("Loss by step", losses, events, log=True),
+        chart("Learning rate by step", [Line("rate", "main", curves["learning_rate"])], events),
+        chart("Tokens a second by step", [Line("speed", "main", curves["tokens_per_second"])], events),
+        chart("Gradient norm by step", [Line("norm", "main", curves["grad_norm"])], events, log=True),
+    ]

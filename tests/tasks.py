@@ -1,0 +1,50 @@
+"""Small made-up tasks, and flags for models that learn them in seconds."""
+
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+from conftest import ROOT, report, write_jsonl
+
+from bytefalcon.model.saving import load_model
+
+TINY = ["--hidden-size", 32, "--layers", 2, "--device", "cpu", "--dtype", "fp32"]
+WORDS = "red blue old new cat dog owl fox sat ran hid dug box hill road tree lamp door milk rope".split()  # noqa: SIM905
+UNFILL = "Drop the filler."
+
+
+def sentences(count, seed=0):
+    rng = random.Random(seed)
+    return [rng.sample(WORDS, rng.randint(4, 7)) for _ in range(count)]
+
+
+def row(text, output, instruction=UNFILL):
+    return {"instruction": instruction, "text": " ".join(text), "output": " ".join(output)}
+
+
+def fillers(count, seed=0):
+    """`um` is dropped, wherever it stands."""
+    rng = random.Random(seed)
+    spots = ((words, rng.randrange(len(words))) for words in sentences(count, seed))
+    return [row([*words[:at], "um", *words[at:]], words) for words, at in spots]
+
+
+def packed(rows, *flags):
+    write_jsonl("rewrite.jsonl", rows)
+    return report("pack", *flags)
+
+
+def cycle(*flags, steps=60):
+    return report("cycle", "--inbox", "new", "--additional-steps", steps, *TINY, *flags)
+
+
+def weights(folder):
+    """Bytes, so that equal means bit-equal."""
+    return {name: t.numpy().tobytes() for name, t in load_model(Path(folder)).network.state_dict().items()}
+
+
+def start(*words, **options):
+    """Run a command as a process of its own."""
+    command = [sys.executable, str(ROOT / "bytefalcon.py"), *map(str, words)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)

@@ -1,0 +1,238 @@
+"""Each fast path against its plain twin. BYTEFALCON_TEST_DEVICE=cuda runs them on a GPU."""
+
+import copy
+import itertools
+import os
+
+import numpy as np
+import pytest
+import torch
+from tasks import fillers
+
+from bytefalcon.data.edits.examples import EditExamples
+from bytefalcon.data.edits.mining import mine_records
+from bytefalcon.data.framing import StreamExamples
+from bytefalcon.data.records import Record
+from bytefalcon.data.tokenizer import EOS
+from bytefalcon.hardware.device import choose_device
+from bytefalcon.inference.decoding import continue_prompts
+from bytefalcon.inference.paths import best_path, marginals
+from bytefalcon.inference.sampling import GREEDY, pick
+from bytefalcon.model import blocks, crf
+from bytefalcon.model.cache import Cache
+from bytefalcon.model.factory import build_network
+from bytefalcon.model.sizes import configure
+from bytefalcon.training.muon import Muon
+from bytefalcon.training.settings import Settings
+from bytefalcon.training.stepper import Stepper, summed_losses
+
+WHERE = os.environ.get("BYTEFALCON_TEST_DEVICE", "cpu")
+DEVICE = choose_device(WHERE, "fp32")
+VOCABULARY = 271
+CAUSAL, KINDS = ("writer", "classic"), ("writer", "classic", "editor")
+SHAPE = {"hidden_size": 32, "num_hidden_layers": 6, "num_attention_heads": 4, "num_key_value_heads": 2}
+SHAPE |= {"attention_every": 2, "window_size": 8, "intermediate_size": 64, "dropout": 0.0}
+EXTRA = {
+    "writer": {"mtp_loss_weight": 0.2},
+    "classic": {"embedding_size": 16, "ffn_latent_size": 16, "memory_size": 16},
+    "editor": {"feature_rows": 512},
+}
+RECORDS = [Record(**row) for row in fillers(6)] + [Record("Fix it.", "teh cat", "The cat.")] * 2
+
+
+def network_of(kind):
+    """With large random weights: a new model's zeros would let anything agree."""
+    config = configure(kind, VOCABULARY, None, SHAPE | EXTRA[kind])
+    network = build_network(config, mine_records(RECORDS).vocabulary)
+    torch.manual_seed(0)
+    for weight in network.parameters():
+        weight.data += torch.randn_like(weight) * 0.2
+    return network.to(DEVICE.torch).eval()
+
+
+def examples_for(network):
+    if network.config.kind == "editor":
+        return EditExamples(RECORDS.__getitem__, np.arange(len(RECORDS)), network.vocabulary, 8)
+    return StreamExamples(np.random.default_rng(0).integers(10, VOCABULARY, 7 * 21 + 5), 21)
+
+
+def prompts(*lengths):
+    return [np.random.default_rng(length).integers(10, VOCABULARY, length).tolist() for length in lengths]
+
+
+def on_device(values):
+    return torch.tensor(values, device=DEVICE.torch)
+
+
+def assert_close(ours, plain, tolerance=2e-4):
+    torch.testing.assert_close(ours, plain, atol=tolerance, rtol=tolerance, check_device=False)
+
+
+@pytest.mark.parametrize("kind", CAUSAL)
+@pytest.mark.parametrize("chunks", [[1] * 30, [11, 1, 1, 9, 1, 7], [30]])
+@torch.no_grad()
+def test_cached_logits_equal_recomputed(kind, chunks):
+    network, ids = network_of(kind), on_device(prompts(30))
+    plain, cache, done = network(ids), Cache(1, 35, DEVICE.torch), 0
+    for size in chunks:
+        read = torch.cat([ids[:, done : done + size], on_device(prompts(5))], dim=1)  # With a draft that fails.
+        assert_close(network.extend(read, on_device([range(size)]), cache), plain[:, done : done + size])
+        cache.accept([size])
+        done += size
+
+
+@pytest.mark.parametrize("kind", CAUSAL)
+@torch.no_grad()
+def test_batched_cached_decoding_equals_single_recomputed(kind):
+    network, limits = network_of(kind), [12, 3, 20, 7, 9]
+
+    def plainly(prompt, limit):
+        ids = list(prompt)
+        while len(ids) < len(prompt) + limit:
+            token = pick(network(on_device([ids]))[:, -1:], None, GREEDY, None).item()
+            if token == EOS:
+                break
+            ids.append(token)
+        return ids[len(prompt) :]
+
+    batch = prompts(1, 2, 7, 8, 23)
+    assert [result.ids for result in continue_prompts(network, batch, limits)] == list(map(plainly, batch, limits))
+
+
+@pytest.mark.parametrize("kind", CAUSAL)
+def test_drafts_change_the_passes_but_not_the_result(kind, monkeypatch):
+    network, batch, limits = network_of(kind), prompts(3, 9, 14, 20), [40, 25, 1, 30]
+    plain = continue_prompts(network, batch, limits)
+    # Sources that are right, right but for an edit, right past the limit, and wrong.
+    sources = [plain[0].ids, [*plain[1].ids[:5], 50, 51, *plain[1].ids[8:]], [*plain[2].ids, 50], batch[3]]
+    drafted = continue_prompts(network, batch, limits, sources=sources)
+    assert [result.ids for result in drafted] == [result.ids for result in plain]
+    assert [result.confidence for result in drafted] == pytest.approx([each.confidence for each in plain], rel=1e-3)
+    passes, extend = [], network.extend
+    monkeypatch.setattr(network, "extend", lambda *inputs: passes.append(1) or extend(*inputs))
+    assert continue_prompts(network, batch[:1], limits[:1], sources=sources)[0].ids == plain[0].ids
+    assert len(passes) == 1 < len(plain[0].ids)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@torch.no_grad()
+def test_an_example_is_unaffected_by_its_neighbours(kind):
+    network = network_of(kind)
+    examples = examples_for(network)
+    assert len(set(examples.lengths)) > 1
+    everything = range(len(examples.lengths))
+    alone = sum(summed_losses(network, examples.batch([index]), DEVICE) for index in everything)
+    assert_close(summed_losses(network, examples.batch(everything), DEVICE), alone)
+
+
+def gradients(network, device, compile=False, **chosen):
+    stepper = Stepper(copy.deepcopy(network), Settings(**chosen), device, compile)
+    examples = examples_for(network)
+    loss, _ = stepper.gradients(examples, range(len(examples.lengths)), (0, 0))
+    flat = torch.cat([weight.grad.flatten() for weight in stepper.network.parameters()])
+    return loss, flat / stepper.scaler.get_scale(), stepper
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_accumulated_equals_whole_batch(kind):
+    network = network_of(kind)
+    assert_close(gradients(network, DEVICE, batch_size=3)[:2], gradients(network, DEVICE)[:2])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_this_device_and_precision_agree_with_fp32_on_the_cpu(kind):
+    network = network_of(kind)
+    device = choose_device(WHERE, "bf16" if WHERE == "cpu" else None)
+    (loss, ours, stepper), (wanted, plain, _) = (
+        gradients(network, device),
+        gradients(network, choose_device("cpu", "fp32")),
+    )
+    assert_close(loss, wanted, 0.03)
+    if ours.isfinite().all() or not stepper.scaler.is_enabled():  # A scaler's first step may overflow.
+        assert torch.cosine_similarity(ours.cpu(), plain, dim=0) > 0.97
+
+
+def test_compiled_equals_eager():
+    config = configure("writer", VOCABULARY, None, SHAPE | {"num_hidden_layers": 2})
+    network = build_network(config)
+    for weight in network.parameters():
+        weight.data += torch.randn_like(weight) * 0.2
+    *compiled, stepper = gradients(network, DEVICE, compile=True)
+    if "failed" in stepper.compiler.status:
+        pytest.skip("torch.compile does not work here")
+    assert stepper.compiler.status == "compiled: default"
+    assert_close(tuple(compiled), gradients(network, DEVICE)[:2], 1e-3)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_fused_attention_equals_plain(masked):
+    torch.manual_seed(0)
+    q, k, v = (torch.randn(2, heads, 9, 16, device=DEVICE.torch) for heads in (4, 2, 2))
+    visible = (torch.arange(9) < torch.tensor([[4], [9]]))[:, None, None].to(DEVICE.torch) if masked else None
+    assert_close(
+        blocks.attend(*(t.transpose(1, 2) for t in (q, k, v)), visible).transpose(1, 2),
+        blocks.attend_plainly(q, k, v, visible),
+    )
+
+
+@pytest.mark.parametrize(("length", "shift"), [(8, 2), (13, 0), (13, 2), (3, 2), (16, 0)])
+def test_attention_in_blocks_equals_a_mask(length, shift):
+    torch.manual_seed(0)
+    q, k, v = torch.randn(3, 2, length, 2, 8, device=DEVICE.torch)
+    at = torch.arange(length, device=DEVICE.torch)
+    visible = (at <= at[:, None]) & ((at + shift) // 4 == (at[:, None] + shift) // 4)
+    assert_close(blocks.attend_in_blocks(q, k, v, 4, shift), blocks.attend(q, k, v, visible[None, None]))
+
+
+def test_the_crf_equals_a_sum_over_every_path():
+    torch.manual_seed(0)
+    scores = torch.randn(1, 5, 3, 3, device=DEVICE.torch)
+    paths = on_device(list(itertools.product(range(3), repeat=5)))
+    totals = on_device(
+        [sum(scores[0, t, i, j] for t, (i, j) in enumerate(itertools.pairwise([0, *p]))) for p in paths.tolist()]
+    )
+    assert_close(crf.path_loss(scores.expand(len(paths), -1, -1, -1), paths), -totals.log_softmax(0))
+    assert best_path(scores.cpu().numpy())[0].tolist() == paths[totals.argmax()].tolist()
+    through = torch.nn.functional.one_hot(paths) * totals.softmax(0)[:, None, None]
+    assert_close(torch.tensor(marginals(scores.cpu().numpy())[0]).float(), through.sum(0))
+
+
+def test_batched_muon_equals_torchs():
+    torch.manual_seed(0)
+    ours = [torch.randn(shape, device=DEVICE.torch, requires_grad=True) for shape in [(24, 8), (24, 8), (8, 16)]]
+    theirs = copy.deepcopy(ours)
+    batched = Muon(ours, 0.02, 0.1, torch.float32)
+    plain = torch.optim.Muon(theirs, 0.02, weight_decay=0.1, momentum=0.9)
+    for _ in range(3):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = torch.randn_like(one)
+            other.grad = one.grad.clone()
+        batched.step(on_device(True))
+        plain.step()
+    assert_close(ours, theirs, 2e-3)  # Torch iterates in bf16.
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_a_non_finite_step_changes_no_weight(fused):
+    network = network_of("writer")
+    stepper, examples = Stepper(network, Settings(fused_optimizer=fused), DEVICE, False), examples_for(network)
+    stepper.step(examples, [0], 0.01, (0, 0))
+    before = copy.deepcopy((network.state_dict(), stepper.optimizer.state_dict()))
+    hook = network.final_norm.register_forward_hook(lambda module, inputs, output: output * torch.nan)
+    assert stepper.step(examples, [1], 0.01, (0, 1)).measures.isnan().all()
+    hook.remove()
+    assert_close((network.state_dict(), stepper.optimizer.state_dict()), before, 0)
+
+
+@pytest.mark.skipif(not DEVICE.is_gpu, reason="only a GPU can make the host wait")
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_step_never_makes_the_host_wait(kind):
+    network = network_of(kind)
+    stepper, examples = Stepper(network, Settings(), choose_device(WHERE), False), examples_for(network)
+    stepper.step(examples, [0, 1], 0.01, (0, 0))
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        stepped = stepper.step(examples, [2, 3], 0.01, (0, 1))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert stepped.measures[0].isfinite()

@@ -1,0 +1,252 @@
+"""`cycle`, its history, and what is shown of it."""
+
+import json
+import random
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from conftest import call, read_jsonl, refusal, report, write_jsonl
+from tasks import TINY, cycle, fillers, row, sentences, start, weights
+
+from bytefalcon import Rewriter
+from bytefalcon.cli.cycle import CYCLE
+from bytefalcon.cli.evaluate import EVAL
+from bytefalcon.cli.runs import STATUS
+from bytefalcon.cycling import cycle as cycling
+from bytefalcon.cycling import history
+from bytefalcon.cycling.choice import choose_size
+from bytefalcon.hardware.device import choose_device
+
+CYCLE_WORDS = "cycle", "--inbox", "new", "--additional-steps", 3, *TINY
+
+
+def shouting(count):
+    return [row([*words, "wow"], [*words, "WOW"]) for words in sentences(count, seed=9)]
+
+
+def test_the_writer_learns_and_prints_the_rewrite_alone(trained):
+    result = trained("writer")
+    assert (result["promoted"], result["evaluation"]["surely_beats_copy"]) == (True, True)
+    assert result["evaluation"]["exact_match"] > 80
+    plain = call("generate", "--prompt", "red um cat dug milk")
+    assert (plain.out, plain.err) == ("red cat dug milk\n", "")
+    for quoted in 'Drop the filler.\n\n"red um cat dug milk"\n\n"', r'Drop the filler.\n\n"red um cat dug milk"\n\n':
+        assert call("generate", "--prompt", quoted).out == plain.out
+
+
+def test_a_writer_never_cuts_a_text_in_silence(trained):
+    trained("writer")
+    long = call("generate", "--prompt", "red um cat " * 500)
+    assert (long.out, "longer than the model's 4,096 tokens" in long.err) == ("red um cat " * 500 + "\n", True)
+    cut = call("generate", "--prompt", "red um cat dug milk", "--max-new-tokens", 3)
+    assert (cut.out, "cut short" in cut.err) == ("red\n", True)
+
+
+@pytest.mark.parametrize("kind", ["writer", "editor"])
+def test_rewrite_in_batches_equals_one_at_a_time(trained, kind):
+    trained(kind)
+    rows = [{"id": n, "text": each["text"]} for n, each in enumerate(fillers(20, seed=4))]
+    write_jsonl("in.jsonl", rows)
+    assert report("rewrite", "--input", "in.jsonl", "--output", "out.jsonl")["rows"] == 20
+    rewriter = Rewriter.load()
+    assert read_jsonl("out.jsonl") == [{**each, "prediction": rewriter.rewrite(each["text"])} for each in rows]
+
+
+def test_the_summaries_are_for_people(trained):
+    summary = CYCLE.summary(trained("editor"))
+    assert all(words in summary for words in ("600 added", "copying the text", " -> ", "is now in use"))
+    assert summary.splitlines()[-1].startswith("Next: bytefalcon generate")
+    assert "precision 100.0" in EVAL.summary(report("eval"))
+    assert "cycle 1: 100.0% exact (copying 0.0%)" in STATUS.summary(report("status"))
+
+
+def test_a_second_cycle_continues_and_scores_old_and_new_apart(trained):
+    first = trained("editor")
+    write_jsonl("new/second.jsonl", shouting(150))
+    second = cycle()
+    assert (second["model"], second["promoted"], second["train"]["step"]) == (first["model"], True, 120)
+    earlier, new = (second["evaluation"][f"{name}_records"] for name in ("earlier", "new"))
+    assert (earlier["rows"], earlier["exact_match"]) == (first["evaluation"]["rows"], 100)
+    assert (new["previous"]["exact_match"], new["exact_match"]) == (0, 100)
+
+
+def test_new_records_get_extra_weight(trained, monkeypatch):
+    trained("editor")
+    write_jsonl("new/second.jsonl", shouting(50))
+    jobs, run_job = [], cycling.run_job
+    monkeypatch.setattr(cycling, "run_job", lambda job: jobs.append(job) or run_job(job))
+    cycle(steps=1)
+    (job,) = jobs
+    fresh = set(job.model.seen.fresh.tolist())
+    repeats = {(job.train.keys[index].item() in fresh, job.pool.tolist().count(index)) for index in job.pool}
+    assert repeats == {(True, 3), (False, 1)}
+
+
+def test_a_worse_model_is_not_promoted_nor_built_on(trained):
+    best = trained("writer")["model"]
+    before = weights(best)
+    wreck = report("cycle", "--inbox", "new", "--additional-steps", 5, "--learning-rate", 1)
+    assert (wreck["promoted"], wreck["model"], weights(best)) == (False, best, before)
+    assert "does not beat leaving the text alone" in CYCLE.summary(wreck)
+    idle = report("cycle", "--inbox", "new", "--additional-steps", 1, "--learning-rate", 1e-30)
+    assert (idle["train"]["step"], idle["promoted"]) == (506, False)
+    assert weights(idle["train"]["final_model"]) == before
+
+
+@pytest.mark.parametrize("kind", ["writer", "editor"])
+def test_a_shuffled_batch_is_named_and_does_no_harm(trained, kind):
+    before = trained(kind)["evaluation"]
+    rows = fillers(400, seed=7)
+    outputs = random.Random(0).sample([each["output"] for each in rows], len(rows))
+    write_jsonl("new/mixed up.jsonl", [{**each, "output": output} for each, output in zip(rows, outputs, strict=True)])
+    write_jsonl("new/good.jsonl", fillers(50, seed=8))
+    result = report("cycle", "--inbox", "new", "--additional-steps", 30, "--archive", "old")
+    assert [suspect["path"] for suspect in result["suspect_batches"]] == ["new/mixed up.jsonl"]
+    assert "sync-data --undo 'new/mixed up.jsonl'" in CYCLE.summary(result)
+    report("sync-data", "--undo", "new/mixed up.jsonl")
+    report("sync-data", "--undo", "new/good.jsonl")
+    report("pack")
+    after = report("eval")
+    assert after["rows"] == before["rows"]
+    assert after["exact_match"] >= before["exact_match"] and after["chrf"] >= before["chrf"]
+
+
+def test_texts_that_were_trained_on_are_never_scored(trained):
+    first = trained("editor")
+    result = cycle("--validation-ratio", 0.4, steps=1)
+    assert result["pack"]["validation_records"] > 3 * first["evaluation"]["rows"] == 3 * result["evaluation"]["rows"]
+
+
+def test_rollback_restores_an_earlier_model(trained):
+    best = trained("editor")["model"]
+    first = weights(best)
+    assert "no earlier promoted model" in refusal("rollback")
+    write_jsonl("new/second.jsonl", shouting(150))
+    second = cycle()
+    assert report("rollback")["to_cycle"] == 1
+    assert weights(best) == first
+    assert "one of [1, 2]" in refusal("rollback", "--to", 3)
+    report("rollback", "--to", 2)
+    assert weights(best) == weights(second["train"]["final_model"]) != first
+    assert [entry["data_sha256"] for entry in report("status")["cycles"]][1] == second["sync"]["sha256"]
+
+
+@pytest.mark.parametrize("where", [(cycling, "judge"), (history, "copy_model"), (history.History, "settle")])
+def test_a_cycle_cut_off_near_its_end_is_finished_by_the_next(monkeypatch, where):
+    write_jsonl("new/a.jsonl", fillers(60))
+    wanted = weights(cycle("--output", "whole", steps=6)["model"])
+    real = getattr(*where)
+
+    def die(*arguments, **options):
+        if Path("run/final").exists():
+            raise KeyboardInterrupt
+        return real(*arguments, **options)
+
+    assert cycle("--output", "run", "--stop-at", 3, steps=6)["evaluation"] is None
+    with monkeypatch.context() as patch:
+        patch.setattr(*where, die)
+        assert call("cycle", "--inbox", "new", "--output", "run").status == 130
+    assert call("generate", "--prompt", "um cat").status == 0
+    cycle("--output", "run", "--learning-rate", 1e-30, steps=6)
+    assert weights("run/best") == wanted
+
+
+def test_a_model_caught_between_two_renames_is_still_found(trained):
+    best = Path(trained("editor")["model"])
+    best.rename(best.with_name(".best.previous"))
+    shutil.rmtree(best.with_name("final"))
+    shutil.rmtree(best.with_name("checkpoints"))
+    assert Rewriter.load().rewrite("red um cat sat") == "red cat sat"
+
+
+@pytest.mark.parametrize("kind", ["writer", "editor"])
+@pytest.mark.parametrize("count", [1, 2, 10])
+def test_a_few_records_give_a_result(kind, count):
+    write_jsonl("new/a.jsonl", fillers(count))
+    for _ in range(2):
+        result = cycle("--kind", kind, steps=3)
+    assert (result["sync"]["unique_rows"], result["train"]["step"]) == (count, 6)
+    assert not result["evaluation"].get("surely_beats_copy")
+    assert "Next: " in CYCLE.summary(result)
+    assert Path(report("report")["html"]).exists()
+
+
+def test_a_time_budget_ends_by_itself():
+    write_jsonl("new/a.jsonl", fillers(600))
+    plan = report("cycle", "--inbox", "new", "--minutes", 0.01, *TINY)["train"]["plan"]
+    assert plan["seconds"] == 0.6
+    assert 0 < plan["last_step"] < plan["most_step"]
+
+
+def test_mistakes_get_one_sentence_and_lose_nothing():
+    Path("new").mkdir()
+    assert "no examples in new" in refusal(*CYCLE_WORDS)
+    for command in ["generate", "--prompt", "x"], ["eval"], ["rewrite", "--input", "x"], ["status"], ["report"]:
+        assert "bytefalcon cycle" in refusal(*command)
+    assert "no model in nowhere" in refusal("generate", "--prompt", "x", "--model", "nowhere")
+    broken = write_jsonl("new/a.jsonl", fillers(3))
+    broken.write_bytes(content := broken.read_bytes() + b'{"text": \n')
+    assert "a.jsonl, line 4" in refusal(*CYCLE_WORDS, "--archive", "old")
+    assert broken.read_bytes() == content
+
+
+def test_records_longer_than_the_context_are_counted_and_kept():
+    long = row(["long"] * 2000, ["long"] * 1999)
+    write_jsonl("new/a.jsonl", [long])
+    assert "--kind editor" in refusal(*CYCLE_WORDS, "--kind", "writer", "--validation-ratio", 0)
+    write_jsonl("new/b.jsonl", fillers(20))
+    assert report(*CYCLE_WORDS)["train"]["left_out"] == 1
+    assert long in read_jsonl("rewrite.jsonl")
+
+
+def test_a_run_keeps_its_kind(trained):
+    run = trained("editor")["train"]["run"]
+    assert "kind editor" in refusal(*CYCLE_WORDS, "--kind", "writer", "--output", run)
+    assert report(*CYCLE_WORDS, "--kind", "writer")["train"]["run"] == "runs/bytefast-1m"
+    assert report("inspect")["config"]["kind"] == "writer"
+
+
+def test_size_follows_the_corpus_and_the_time(monkeypatch):
+    monkeypatch.setattr("bytefalcon.cycling.choice.matmul_peak", lambda device: 1e14)
+    device = choose_device("cpu")
+    cases = (10**6, 600), (10**9, 600), (10**9, 1), (2 * 10**7, 600)
+    assert [choose_size("writer", tokens, device, minutes) // 10**6 for tokens, minutes in cases] == [1, 60, 3, 20]
+
+
+def test_smoke_reads_the_inbox_and_keeps_nothing(folder):
+    write_jsonl("new/a.jsonl", fillers(300))
+    result = cycle("--smoke", "--archive", "old")
+    assert (result["sync"]["added"], result["train"]["step"], result["promoted"]) == (300, 5, False)
+    assert [path.name for path in folder.rglob("*")] == ["new", "a.jsonl"]
+
+
+def test_watch_runs_whenever_the_inbox_has_settled():
+    write_jsonl("new/a.jsonl", fillers(30))
+    process = start(*CYCLE_WORDS, "--watch", "--settle-seconds", 0.2, "--archive", "old")
+    try:
+        first = json.loads(process.stdout.readline())
+        Path("new/bad.jsonl").write_text("{")
+        next(line for line in process.stderr if "bad.jsonl" in line)
+        write_jsonl("new/bad.jsonl", fillers(5, seed=1))
+        second = json.loads(process.stdout.readline())
+    finally:
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    assert [(each["cycle"], each["sync"]["added"]) for each in (first, second)] == [(1, 30), (2, 5)]
+
+
+def test_the_report_shows_users_text_as_text():
+    hostile = "<script>alert(1)</script> | [x](y)"
+    write_jsonl(
+        "new/<img src=x>.jsonl",
+        [{**each, "instruction": hostile, "text": f"{each['text']} {hostile}"} for each in fillers(80)],
+    )
+    scores = cycle("--eval-every", 5, steps=20)["evaluation"]
+    page, markdown, data = (Path(report("report")[kind]).read_text() for kind in ("html", "markdown", "json"))
+    assert all("<script" not in text and "<img" not in text and "&lt;script&gt;" in text for text in (page, markdown))
+    assert r"\| \[x\](y)" in markdown
+    assert (page.count("<svg"), "http" in page.replace("http-equiv", "")) == (6, False)
+    facts = json.loads(data)
+    assert (facts["evaluation"], [step for step, _ in facts["curves"]["loss"]]) == (scores, [1, 10, 20])

@@ -1,0 +1,148 @@
+"""Pieces, edits and their alignment."""
+
+from random import Random
+from unittest.mock import patch
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from tasks import fillers, packed
+
+from bytefalcon.data.edits import align as aligning
+from bytefalcon.data.edits.align import align
+from bytefalcon.data.edits.backwards import Backwards
+from bytefalcon.data.edits.edit import DROP, NO_EDIT, Change, Edit, apply
+from bytefalcon.data.edits.features import features
+from bytefalcon.data.edits.pieces import split
+from bytefalcon.data.edits.vocabulary import Vocabulary
+from bytefalcon.inference.diff import segments, word_diff
+from bytefalcon.inference.editing import overlapping
+
+BITS = [
+    "the",
+    "The",
+    "THE",
+    "cat",
+    "cats",
+    "ǅ",
+    "İ",
+    "ß",
+    "é",
+    "2.0",
+    "日本",
+    "👩‍👩‍👧",
+    "<b>",
+    ",",
+    "'",
+    " ",
+    " ",
+    "\r\n",
+    "\x1c",
+]
+texts = st.text() | st.lists(st.sampled_from(BITS)).map("".join)
+
+
+def edits_for(text, output):
+    return [str(edit) for edit in align(split(text), split(output))[:-1]]
+
+
+@given(texts)
+@example(" \t\r\n")
+@example(" ́ ؀ a\ud800")
+def test_applying_no_edit_gives_the_text(text):
+    pieces = split(text)
+    assert apply(pieces, [NO_EDIT] * len(pieces)) == text
+
+
+@pytest.mark.parametrize("way", [{"_HAVE_RAPIDFUZZ": True}, {"_HAVE_RAPIDFUZZ": False}, {"_MOST_PAIRS": 0}])
+@given(texts, texts, texts)
+def test_applying_a_pairs_edits_gives_its_output(way, text, output, shared):
+    for before, after in (text, output), (shared + text, shared + output), (text + shared, output + shared):
+        with patch.multiple(aligning, **way):
+            assert apply(split(before), align(split(before), split(after))) == after
+
+
+@given(st.lists(st.tuples(texts, texts), min_size=1, max_size=8))
+def test_a_made_up_text_still_aligns_with_its_output(pairs):
+    backwards = Backwards((split(text), split(output)) for text, output in pairs)
+    for _, output in pairs:
+        text = backwards.spoil(split(output), 10**6, Random(0)) or split(output)
+        assert apply(text, align(text, split(output))) == output
+
+
+def test_slips_move_to_other_records_and_echo_their_new_neighbours():
+    pairs = [(f"we met {name} no {name}", f"we met {name}") for name in ("Al", "Bo", "Cy")]
+    pairs += [("so u know", "so you know"), ("thank you Di", "thank you Di")]
+    backwards = Backwards((split(text), split(output)) for text, output in pairs)
+    made = (backwards.spoil(split("you saw Ed"), 9, Random(seed)) for seed in range(60))
+    assert {apply(text, [NO_EDIT] * len(text)) for text in made} == {"you saw Ed", "u saw Ed", "you saw Ed no Ed"}
+
+
+@given(texts, texts)
+def test_a_diff_holds_both_texts(before, after):
+    assert ["".join(side) for side in zip(*segments(before, after), strict=True)] == [" " + before, " " + after]
+
+
+@given(st.integers(1, 700), st.integers(1, 130))
+def test_windows_decide_each_piece_once_with_context(length, size):
+    windows = list(overlapping(length, size))
+    assert [piece for _, decided in windows for piece in decided] == list(range(length))
+    for read, decided in windows:
+        assert len(read) == min(size, length)
+        assert read.start <= max(0, decided.start - size // 8) and read.stop >= min(length, decided.stop + size // 8)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("don't stop, 2.0", ["don't", "stop", ",", "2", ".", "0"]),
+        ("今日はAIです", ["今", "日", "は", "AI", "で", "す"]),
+        ("น้ำดี", ["น้ำ", "ดี"]),
+        ("cafe\u0301 👍🏽!", ["cafe\u0301", "👍🏽", "!"]),
+        ("हिन्दी з’явилося", ["हिन्दी", "з’явилося"]),
+    ],
+)
+def test_pieces(text, words):
+    assert [piece.word for piece in split(text)] == [*words, ""]
+
+
+def test_of_equal_words_the_later_are_kept():
+    assert edits_for("Who built no who made it", "Who made it") == ["drop"] * 3 + ["capitalize", "keep", "keep"]
+    assert edits_for("a the the b", "a the b") == ["keep", "drop", "keep", "keep"]
+
+
+def test_a_removed_phrase_stays_in_one_piece():
+    assert edits_for("Who is king no is it queen", "Who is queen") == ["keep"] * 2 + ["drop"] * 4 + ["keep"]
+
+
+def test_edits_carry_over_to_other_words():
+    assert edits_for("he walketh unto  town", "he walks to town") == [
+        "keep",
+        "-eth to -s",
+        "replace with ' to'",
+        "space to ' '",
+    ]
+    ending = Change("end", "eth", "s")
+    assert [ending.apply(split(word)[0]) for word in ("talketh", "talked")] == [" talks", " talked"]
+
+
+def test_word_diff():
+    assert word_diff("um the cat sat", "the dog sat.") == "[-um-] the [-cat-]{+dog+} sat{+.+}"
+
+
+def test_features_are_those_that_saved_editors_were_trained_on():
+    found = features("Fix it.", split("The café, the café"))
+    assert (found.shape, int(found.sum())) == ((9, 14), 308476142291)
+
+
+def test_a_vocabulary_keeps_its_labels_as_it_grows():
+    old = Vocabulary.commonest([Edit(" a"), Edit(" b", DROP)] * 2 + [Edit(" rare")])
+    grown = old.extended(Vocabulary((" c", " b"), (Change("upper"),)))
+    assert grown.phrase_labels == {" a": 1, " b": 2, " c": 3}
+    assert Vocabulary.from_json(grown.to_json()) == grown
+
+
+def test_pack_reports_what_edits_express():
+    rare = [{"instruction": "", "text": "a", "output": f"a word{n}"} for n in range(10)]
+    edits = packed(fillers(30) + rare, "--validation-ratio", 0)["edits"]
+    assert (edits["records"], edits["expressible"], edits["commonest"][0]) == (40, 75.0, {"edit": "drop", "count": 30})

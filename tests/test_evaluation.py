@@ -1,0 +1,89 @@
+"""Scores, against values worked out by hand or by sacreBLEU."""
+
+import pytest
+import sacrebleu
+from conftest import call, refusal, report, write_jsonl
+from tasks import fillers
+
+from bytefalcon.cycling.judge import compare
+from bytefalcon.data.records import Record
+from bytefalcon.evaluation.metrics import Scorer
+from bytefalcon.evaluation.report import evaluate, tune_threshold
+from bytefalcon.inference.proposals import Part, Proposal
+
+RECORDS = [
+    Record("a", "um one two three", "one two three"),
+    Record("a", "four um five um six", "four five six"),
+    Record("b", "seven eight", "seven eight"),
+    Record("b", "дев'ять десять", "дев'ять десять"),
+]
+PREDICTIONS = ["one two three", "four five um six", "seven", "дев'ять десять"]
+
+
+def test_the_report():
+    found = evaluate(Scorer(RECORDS), PREDICTIONS)
+    outputs = [[record.output for record in RECORDS]]
+    assert found["chrf"] == round(sacrebleu.corpus_chrf(PREDICTIONS, outputs).score, 2)
+    assert found["copy"]["chrf"] == round(sacrebleu.corpus_chrf([r.text for r in RECORDS], outputs).score, 2)
+    assert (found["rows"], found["exact_match"], found["copy"]["exact_match"]) == (4, 50, 50)
+    assert found["edits"] == {"precision": 66.67, "recall": 66.67, "f0.5": 66.67, "made": 3, "wanted": 3}
+    assert (found["already_correct"], found["damaged"]) == (2, 50)
+    assert found["intervals"]["exact_match"] == pytest.approx([15, 85], abs=0.01)
+    assert found["intervals"]["chrf"][0] < found["chrf"] < found["intervals"]["chrf"][1]
+    assert found["by_instruction"]["b"]["copy"]["exact_match"] == 100
+    assert [case["diff"] for case in found["worst"]] == ["seven [-eight-]", "four [-um-] five um six"]
+
+
+@pytest.mark.parametrize(("rows", "sure"), [(2, False), (30, True)])
+def test_a_lead_on_few_records_is_not_called_sure(rows, sure):
+    records = [Record(**row) for row in fillers(rows)]
+    found = evaluate(Scorer(records), [record.output for record in records])
+    assert (found["beats_copy"], found["surely_beats_copy"]) == (True, sure)
+
+
+def test_the_threshold_parts_right_changes_from_wrong():
+    proposals = [
+        Proposal([Part(r.text, new, sure)])
+        for r, new, sure in zip(RECORDS, ["one two three", "x", "y", "z"], [0.65, 0.55, 0.1, 0.3], strict=True)
+    ]
+    assert tune_threshold(Scorer(RECORDS), proposals) == 0.6
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "strict", "promoted"),
+    [
+        ((30, 0), (31, 0), False, True),
+        ((30, 5), (30, 4), False, False),
+        ((50, 0), (49, 20), False, True),
+        ((50, 0), (49, 20), True, False),
+        ((50, 0), (45, 40), False, False),
+        ((30, 5), (30, 5), False, "by loss"),
+    ],
+)
+def test_the_promotion_rule(old, new, strict, promoted):
+    """Each pair is how many of 50 earlier and 50 new records a model gets right."""
+    records = [Record(**row) for row in fillers(100)]
+    scorer = Scorer(records)
+
+    def counts(right):
+        return scorer.counts([r.output if at % 50 < right[at // 50] else r.text for at, r in enumerate(records)])
+
+    known = scorer.copy[:, 0].cumsum() <= 50
+    assert compare(counts(new), counts(old), known, strict, lambda: ("by loss", ""))[0] == promoted
+
+
+def test_eval_repeats_the_cycles_scores(trained):
+    scored, again = trained("writer")["evaluation"], report("eval")
+    assert {key: again[key] for key in scored} == scored
+    assert again["trained_on"] == 0
+
+
+def test_eval_says_how_many_rows_were_trained_on(trained):
+    packed = trained("editor")["pack"]
+    unseen = [{"before": "um purple zebra", "after": "purple zebra"}]
+    write_jsonl("unseen.jsonl", unseen)
+    assert report("eval", "--data", "unseen.jsonl")["trained_on"] == 0
+    assert report("eval", "--data", "new/first.jsonl")["trained_on"] == packed["train_records"]
+    assert "flatters" in call("eval", "--data", "new/first.jsonl").err
+    write_jsonl("empty.jsonl", [])
+    assert "empty.jsonl" in refusal("eval", "--data", "empty.jsonl")
