@@ -1,19 +1,21 @@
 """ByteFalcon: small private models that rewrite text the way your examples do."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bytefalcon.errors import UserError
 
 if TYPE_CHECKING:
+    from bytefalcon.api import cycle
     from bytefalcon.inference.rewriter import Rewriter
 
-__all__ = ["Rewriter", "UserError"]
+__all__ = ["Rewriter", "UserError", "cycle"]
+
+_HOMES = {"Rewriter": "bytefalcon.inference.rewriter", "cycle": "bytefalcon.api"}
 
 
 def __getattr__(name: str) -> Any:
-    """`Rewriter` needs torch, and most commands should start without it."""
-    if name != "Rewriter":
+    """These need torch, and most commands should start without it."""
+    if name not in _HOMES:
         raise AttributeError(f"module 'bytefalcon' has no attribute {name!r}")
-    from bytefalcon.inference.rewriter import Rewriter
-
-    return Rewriter
+    return getattr(import_module(_HOMES[name]), name)

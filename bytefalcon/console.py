@@ -24,9 +24,9 @@ def clock(seconds: float) -> str:
 
 
 @contextmanager
-def progress(title: str) -> Iterator[Update]:
+def progress(title: str, quiet: bool = False) -> Iterator[Update]:
     """Yield `update(share_done, detail)`: a bar on a terminal, an occasional line in a log."""
-    if not sys.stderr.isatty():
+    if quiet or not sys.stderr.isatty():
         yield _log_lines(title)
         return
     from rich.console import Console
@@ -38,7 +38,9 @@ def progress(title: str) -> Iterator[Update]:
         TaskProgressColumn(),
         TextColumn("{task.description}", markup=False),
     )
-    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as bar:
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=2
+    ) as bar:
         task = bar.add_task("", total=1.0)
         yield lambda share, detail: bar.update(task, completed=share, description=detail)
 

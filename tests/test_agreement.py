@@ -12,8 +12,8 @@ from tasks import fillers
 from bytefalcon.data.edits.examples import EditExamples
 from bytefalcon.data.edits.mining import mine_records
 from bytefalcon.data.framing import StreamExamples
+from bytefalcon.data.ids import EOS
 from bytefalcon.data.records import Record
-from bytefalcon.data.tokenizer import EOS
 from bytefalcon.hardware.device import choose_device
 from bytefalcon.inference.decoding import continue_prompts
 from bytefalcon.inference.paths import best_path, marginals

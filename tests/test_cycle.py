@@ -38,8 +38,8 @@ def test_the_writer_learns_and_prints_the_rewrite_alone(trained):
 
 def test_a_writer_never_cuts_a_text_in_silence(trained):
     trained("writer")
-    long = call("generate", "--prompt", "red um cat " * 500)
-    assert (long.out, "longer than the model's 4,096 tokens" in long.err) == ("red um cat " * 500 + "\n", True)
+    long = call("generate", "--prompt", "red um cat", "--instruction", "Go on. " * 600)
+    assert (long.out, "longer than the model's 4,096 tokens" in long.err) == ("red um cat\n", True)
     cut = call("generate", "--prompt", "red um cat dug milk", "--max-new-tokens", 3)
     assert (cut.out, "cut short" in cut.err) == ("red\n", True)
 

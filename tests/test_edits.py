@@ -42,6 +42,11 @@ BITS = [
 texts = st.text() | st.lists(st.sampled_from(BITS)).map("".join)
 
 
+def backwards_from(pairs):
+    pieces = [(split(text), split(output)) for text, output in pairs]
+    return Backwards(pieces, Vocabulary.commonest(edit for pair in pieces * 2 for edit in align(*pair)))
+
+
 def edits_for(text, output):
     return [str(edit) for edit in align(split(text), split(output))[:-1]]
 
@@ -64,7 +69,7 @@ def test_applying_a_pairs_edits_gives_its_output(way, text, output, shared):
 
 @given(st.lists(st.tuples(texts, texts), min_size=1, max_size=8))
 def test_a_made_up_text_still_aligns_with_its_output(pairs):
-    backwards = Backwards((split(text), split(output)) for text, output in pairs)
+    backwards = backwards_from(pairs)
     for _, output in pairs:
         text = backwards.spoil(split(output), 10**6, Random(0)) or split(output)
         assert apply(text, align(text, split(output))) == output
@@ -73,14 +78,14 @@ def test_a_made_up_text_still_aligns_with_its_output(pairs):
 def test_slips_move_to_other_records_and_echo_their_new_neighbours():
     pairs = [(f"we met {name} no {name}", f"we met {name}") for name in ("Al", "Bo", "Cy")]
     pairs += [("so u know", "so you know"), ("thank you Di", "thank you Di")]
-    backwards = Backwards((split(text), split(output)) for text, output in pairs)
+    backwards = backwards_from(pairs)
     made = (backwards.spoil(split("you saw Ed"), 9, Random(seed)) for seed in range(60))
     assert {apply(text, [NO_EDIT] * len(text)) for text in made} == {"you saw Ed", "u saw Ed", "you saw Ed no Ed"}
 
 
 @given(texts, texts)
 def test_a_diff_holds_both_texts(before, after):
-    assert ["".join(side) for side in zip(*segments(before, after), strict=True)] == [" " + before, " " + after]
+    assert ["".join(segment[side] for segment in segments(before, after)) for side in (0, 1)] == [before, after]
 
 
 @given(st.integers(1, 700), st.integers(1, 130))

@@ -7,8 +7,8 @@ from conftest import CLASSIC, ROOT, call, refusal, report
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bytefalcon.data.tokenizer import CONTROL_COUNT, EOS, ByteTokenizer, build_tokenizer
-from bytefalcon.data.tokenizer_files import CONTROL_NAMES
+from bytefalcon.data.ids import CONTROL_COUNT, CONTROL_NAMES, EOS
+from bytefalcon.data.tokenizer import ByteTokenizer, build_tokenizer
 from bytefalcon.errors import UserError
 
 ENCODINGS = json.loads((CLASSIC / "expected.json").read_bytes())["encodings"]

@@ -17,8 +17,9 @@ from tasks import TINY, fillers, packed, start, weights
 
 from bytefalcon.data.batches import IGNORED, Order
 from bytefalcon.data.framing import FramedExamples
+from bytefalcon.data.ids import EOS, INSTRUCTION, OUTPUT, TEXT
 from bytefalcon.data.pack import open_pack
-from bytefalcon.data.tokenizer import EOS, INSTRUCTION, OUTPUT, TEXT, ByteTokenizer
+from bytefalcon.data.tokenizer import ByteTokenizer
 from bytefalcon.files import lock
 from bytefalcon.hardware.heat import hot_gpu
 from bytefalcon.model.factory import build_network

@@ -2,7 +2,6 @@
 
 import argparse
 import shlex
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -64,17 +63,10 @@ def _flags(parser: argparse.ArgumentParser) -> None:
 
 def _options(args: argparse.Namespace) -> "CycleOptions":
     from bytefalcon.cycling.cycle import CycleOptions
-    from bytefalcon.data.pack import read_manifest
-    from bytefalcon.data.packing import PackOptions
 
     sync = sync_options(args, args.work_dir / "sync", args.work_dir / "last_sync.json")
-    context = args.context_length or PackOptions.context_length
-    with suppress(UserError):
-        context = args.context_length or read_manifest(args.packed)["fingerprint"]["context_length"]
-    pack = PackOptions(args.data, args.tokenizer, args.packed, context, args.validation_ratio)
-    return CycleOptions(
-        replace(sync, seed=Settings.seed if args.seed is None else args.seed), pack, train_options(args)
-    )
+    seeded = replace(sync, seed=Settings.seed if args.seed is None else args.seed)
+    return CycleOptions(seeded, train_options(args), args.validation_ratio, args.context_length)
 
 
 def _run(args: argparse.Namespace) -> Report:

@@ -12,11 +12,13 @@ from bytefalcon.cli.command import Command, show
 from bytefalcon.cli.cycle import CYCLE
 from bytefalcon.cli.doctor import DOCTOR
 from bytefalcon.cli.evaluate import EVAL
+from bytefalcon.cli.export import EXPORT
 from bytefalcon.cli.generate import GENERATE
 from bytefalcon.cli.models import BENCHMARK, INIT, INSPECT
 from bytefalcon.cli.packing import AUDIT_PACKED, PACK, TOKENIZER
 from bytefalcon.cli.rewrite import REWRITE
 from bytefalcon.cli.runs import REPORT, ROLLBACK, STATUS
+from bytefalcon.cli.serve import SERVE
 from bytefalcon.cli.settings_file import with_saved_flags
 from bytefalcon.cli.sync import SYNC_DATA
 from bytefalcon.cli.train import TRAIN
@@ -31,6 +33,8 @@ COMMANDS: list[Command] = [
     STATUS,
     REPORT,
     ROLLBACK,
+    SERVE,
+    EXPORT,
     DOCTOR,
     BENCHMARK,
     TOKENIZER,

@@ -159,14 +159,10 @@ def _benchmark_summary(report: Report) -> str:
         f"  {trial['batch_size']:>4} rows: {trial['tokens_per_second']:,.0f} tokens a second"
         for trial in report.get("sweep", [])
     ]
-    return "\n".join(
-        [
-            *lines,
-            f"{report['tokens_per_second']:,.0f} tokens a second in batches of {report['batch_size']} x {report['context_length']:,}, "
-            f"in {report['peak_gib']} GiB: {report['mfu']}% of the {report['peak_flops'] / 1e12:.2f} TFLOP/s measured.",
-            "Next: bytefalcon cycle --inbox new/",
-        ]
-    )
+    batches = f"batches of {report['batch_size']} x {report['context_length']:,}"
+    lines.append(f"{report['tokens_per_second']:,.0f} tokens a second in {batches}, using {report['peak_gib']} GiB.")
+    lines.append(f"That is {report['mfu']}% of the {report['peak_flops'] / 1e12:.2f} TFLOP/s measured for a matmul.")
+    return "\n".join([*lines, "Next: bytefalcon cycle --inbox new/"])
 
 
 INIT = Command("init", "Make a new, untrained model.", _init_flags, _init, _init_summary)

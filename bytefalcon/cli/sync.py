@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bytefalcon import paths
-from bytefalcon.cli.command import Command
+from bytefalcon.cli.command import Command, unicode_text
 from bytefalcon.console import counted
 from bytefalcon.data.intake.problems import shown
 from bytefalcon.data.intake.reading import Columns, Reading, recall
@@ -28,7 +28,7 @@ def reading_flags(parser: argparse.ArgumentParser) -> None:
         type=_columns,
         help="the columns to read, by name or number: text=NAME,output=NAME[,instruction=NAME]",
     )
-    add("--instruction", type=_text, help="the instruction for rows that have none")
+    add("--instruction", type=unicode_text, help="the instruction for rows that have none")
     add("--encoding", type=_encoding, help="the code page of files that are not Unicode, such as cp1250")
 
 
@@ -155,16 +155,9 @@ def _given(args: argparse.Namespace) -> Reading:
 
 def _columns(flag: str) -> Columns:
     try:
-        return Columns.parse(_text(flag))
+        return Columns.parse(unicode_text(flag))
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
-
-
-def _text(flag: str) -> str:
-    try:
-        return flag.encode().decode()
-    except UnicodeEncodeError:
-        raise argparse.ArgumentTypeError("it is not valid Unicode") from None
 
 
 def _encoding(name: str) -> str:

@@ -11,7 +11,7 @@ from bytefalcon.cycling.judge import Verdict, judge
 from bytefalcon.cycling.suspects import suspect_batches
 from bytefalcon.data.edits.mining import edits_report
 from bytefalcon.data.intake.sync import SyncOptions, sync
-from bytefalcon.data.pack import ClassicPack, Pack, open_pack
+from bytefalcon.data.pack import ClassicPack, Pack, open_pack, read_manifest
 from bytefalcon.data.packing import PackOptions, pack
 from bytefalcon.data.tokenizer import ByteTokenizer
 from bytefalcon.errors import UserError
@@ -32,8 +32,17 @@ OUTGROWN = 3  # Times the present size, before a larger one is worth starting ov
 @dataclass(frozen=True)
 class CycleOptions:
     sync: SyncOptions
-    pack: PackOptions
     train: TrainOptions
+    validation_ratio: float | None = None
+    context_length: int | None = None  # None: that of the pack already there.
+
+    @property
+    def pack(self) -> PackOptions:
+        context = PackOptions.context_length
+        with suppress(UserError):
+            context = read_manifest(self.train.packed)["fingerprint"]["context_length"]
+        folders = self.sync.data, self.train.tokenizer, self.train.packed
+        return PackOptions(*folders, self.context_length or context, self.validation_ratio)
 
 
 def cycle(options: CycleOptions) -> Report:
@@ -45,8 +54,8 @@ def cycle(options: CycleOptions) -> Report:
     synced = sync(options.sync)
     note(f"The corpus holds {counted(synced['unique_rows'], 'example')}, {synced['added']:,} of them new.")
     packed = pack(replace(options.pack, format="classic" if kind == "classic" else "records"))
-    packed |= edits_report(options.pack.output, options.pack.tokenizer)
-    held = open_pack(options.pack.output)
+    packed |= edits_report(options.train.packed, options.train.tokenizer)
+    held = open_pack(options.train.packed)
     choice = None
     if run is None or run.config() is None:
         run, options, choice = _choose(run, kind, options, held)
@@ -85,7 +94,7 @@ def _settled_kind(run: Run | None, options: CycleOptions) -> str | None:
     request = options.train.request
     if request.kind is None and request.named_kind is None:
         with suppress(UserError):
-            if isinstance(open_pack(options.pack.output), ClassicPack):
+            if isinstance(open_pack(options.train.packed), ClassicPack):
                 return "classic"
     return request.named_kind or ("writer" if request.shape.get("mtp_loss_weight") else None)
 
@@ -93,7 +102,7 @@ def _settled_kind(run: Run | None, options: CycleOptions) -> str | None:
 def _choose(
     run: Run | None, kind: str | None, options: CycleOptions, held: Pack | ClassicPack
 ) -> tuple[Run, CycleOptions, Report]:
-    request, tokenizer = options.train.request, ByteTokenizer.load(options.pack.tokenizer)
+    request, tokenizer = options.train.request, ByteTokenizer.load(options.train.tokenizer)
     if kind is None:
         assert isinstance(held, Pack)
         picked = best_kind(held, tokenizer)

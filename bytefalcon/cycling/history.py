@@ -74,3 +74,9 @@ def rollback(run: Run, to: int | None) -> Report:
         history.restore(to or earlier[-1])
         run.remember("opened", "trained")
     return {"run": str(run.folder), "from_cycle": before, "to_cycle": history.current, "model": str(run.best)}
+
+
+def scores_of(folder: Path, step: int) -> Report | None:
+    """What a cycle found for the model in this folder of a run, if one scored it."""
+    cycles = History(Run(folder.parent)).cycles
+    return next((entry["evaluation"] for entry in cycles if entry["step"] == step), None)

@@ -35,7 +35,7 @@ def smoke_cycle(options: CycleOptions) -> Report:
         memory(real.work_dir, real.data).resolve(),
     )
     scratch = replace(real, data=Path("corpus.jsonl"), work_dir=Path("work"), archive=None, audit=None, backup=False)
-    with _scratch(options.pack.tokenizer) as tokenizer:
+    with _scratch(options.train.tokenizer) as tokenizer:
         for source, copy in (data, scratch.data), (flags, memory(scratch.work_dir, scratch.data)):
             if source.exists():
                 copy.parent.mkdir(exist_ok=True)
@@ -44,8 +44,7 @@ def smoke_cycle(options: CycleOptions) -> Report:
         with scratch.data.open("rb") as file:
             Path("sample.jsonl").write_bytes(b"".join(islice(file, RECORDS)))
         sample = replace(scratch, inbox=None, data=Path("sample.jsonl"))
-        packing = replace(options.pack, data=sample.data, tokenizer=tokenizer, output=Path("pack"))
-        report = cycle(CycleOptions(sample, packing, replace(trial, tokenizer=tokenizer)))
+        report = cycle(replace(options, sync=sample, train=replace(trial, tokenizer=tokenizer, packed=Path("pack"))))
     return {**report, "sync": synced, "promoted": False, "model": None, "smoke": True}
 
 

@@ -58,4 +58,4 @@ def _message(name: str, by_hand: bool) -> str:
         if by_hand
         else f"take it out with `bytefalcon sync-data --undo {shlex.quote(name)}`"
     )
-    return f"The new outputs in {name} are no more like their own texts than like any other; if they are mixed up, {remedy}."
+    return f"The new outputs in {name} resemble their own texts no more than others; if they are mixed up, {remedy}."

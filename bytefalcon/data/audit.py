@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from bytefalcon.console import counted
+from bytefalcon.data.ids import BOS, CONTROL_NAMES, EOS, PAD, UNK
 from bytefalcon.data.pack import REPACK, SPLITS, ClassicPack, Pack, between_ends, open_pack
 from bytefalcon.data.pack_writer import write_splits
 from bytefalcon.data.quoted import unquote
 from bytefalcon.data.survey import survey
-from bytefalcon.data.tokenizer import BOS, EOS, PAD, UNK, ByteTokenizer, Ids
-from bytefalcon.data.tokenizer_files import CONTROL_NAMES
+from bytefalcon.data.tokenizer import ByteTokenizer, Ids
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, settled, sha256_file
 

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from bytefalcon.data.batches import IGNORED, Batch, stack
+from bytefalcon.data.ids import EOS, framed
 from bytefalcon.data.pack import FRAMING_TOKENS, Split
 from bytefalcon.data.quoted import quote, quoted_prompt
 from bytefalcon.data.records import Record
-from bytefalcon.data.tokenizer import EOS, INSTRUCTION, OUTPUT, TEXT, ByteTokenizer
+from bytefalcon.data.tokenizer import ByteTokenizer
 
 
 def prompt_ids(tokenizer: ByteTokenizer, instruction: str, text: str, quoted: bool) -> list[int]:
     """All that a model reads before it writes the output."""
     if quoted:
         return tokenizer.encode(quoted_prompt(instruction, text))
-    return [INSTRUCTION, *tokenizer.encode(instruction), TEXT, *tokenizer.encode(text), OUTPUT]
+    return framed(tokenizer.encode(instruction), tokenizer.encode(text))
 
 
 class FramedExamples:
@@ -35,9 +36,9 @@ class FramedExamples:
     def _frame(self, record: int) -> tuple[np.ndarray, int]:
         if self._quoted:
             return np.array([*self._tokenizer.encode(quote(self._split.record(record, self._tokenizer))), EOS]), 1
-        instruction, text, output = self._split.ids(record)
-        ids = np.concatenate([[INSTRUCTION], instruction, [TEXT], text, [OUTPUT], output, [EOS]])
-        return ids, len(ids) - len(output) - 1
+        instruction, text, output = (ids.tolist() for ids in self._split.ids(record))
+        prompt = framed(instruction, text)
+        return np.array([*prompt, *output, EOS]), len(prompt)
 
 
 class StreamExamples:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from bytefalcon.data.tokenizer_files import CONTROL_NAMES, Atom
+from bytefalcon.data.ids import CONTROL_NAMES
+from bytefalcon.data.tokenizer_files import Atom
 from bytefalcon.errors import UserError
 from bytefalcon.files import read_json
 

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bytefalcon.data.ids import EOS
 from bytefalcon.data.quoted import unquote
 from bytefalcon.data.records import Record
-from bytefalcon.data.tokenizer import EOS, ByteTokenizer, Ids, utf8
+from bytefalcon.data.tokenizer import ByteTokenizer, Ids, utf8
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json, require_version, settled, sha256_file
 

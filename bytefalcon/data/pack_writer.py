@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bytefalcon.console import counted, progress
+from bytefalcon.data.ids import EOS
 from bytefalcon.data.intake.corpus import parse_line, read_corpus
 from bytefalcon.data.intake.limits import RECORD_BYTES
 from bytefalcon.data.pack import (
@@ -25,7 +26,7 @@ from bytefalcon.data.pack import (
     short_hash,
 )
 from bytefalcon.data.quoted import quote
-from bytefalcon.data.tokenizer import EOS, SEPARATOR, ByteTokenizer, Ids
+from bytefalcon.data.tokenizer import SEPARATOR, ByteTokenizer, Ids
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 

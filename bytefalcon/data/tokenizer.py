@@ -17,23 +17,13 @@ import regex
 from numpy.typing import NDArray
 
 from bytefalcon.console import note
+from bytefalcon.data.ids import CONTROL_COUNT, CONTROL_NAMES
 from bytefalcon.data.inventory import default_inventory, read_inventory
 from bytefalcon.data.outputs import require_replaceable
-from bytefalcon.data.tokenizer_files import (
-    CONTROL_NAMES,
-    DEFINITION,
-    FIRST_ATOM,
-    SETTINGS,
-    Atom,
-    byte_spellings,
-    read_atoms,
-    render,
-)
+from bytefalcon.data.tokenizer_files import DEFINITION, FIRST_ATOM, SETTINGS, Atom, byte_spellings, read_atoms, render
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_file, atomic_folder, lock, settled, sha256_file, write_json
 
-PAD, BOS, EOS, UNK, INSTRUCTION, TEXT, OUTPUT = range(7)
-CONTROL_COUNT = len(CONTROL_NAMES)
 MOST_ATOMS = 2**16 - FIRST_ATOM  # A pack stores ids as uint16.
 SEPARATOR = b"\xff"  # UTF-8 never holds this byte, so it can part any two texts.
 

@@ -5,12 +5,10 @@ from typing import Any, NamedTuple
 
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, pre_tokenizers
 
+from bytefalcon.data.ids import CONTROL_NAMES
+
 DEFINITION, SETTINGS = "tokenizer.json", "tokenizer_config.json"
 
-CONTROL_NAMES = (
-    *("<pad>", "<bos>", "<eos>", "<unk>", "<instruction>", "<text>", "<output>"),
-    *("<record>", "<byte_start>", "<byte_end>"),  # Unused, but they hold the classic ids in place.
-)
 FIRST_ATOM = len(CONTROL_NAMES) + 256
 
 

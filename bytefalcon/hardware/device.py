@@ -78,6 +78,10 @@ def choose_device(name: str = "auto", dtype: str | None = None) -> Device:
     else:
         place, label = torch.device("cpu"), cpu_name()
         fast = ("bf16", "fp32") if cpu_has_fast_bf16() else ("fp32",)
+        # oneDNN keeps a kernel and its buffers for each shape it meets, and our batches rarely repeat one. At the
+        # default 1,024 a small model's training grew past 1.7 GB; at these sizes it is as fast and stays flat.
+        os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     if dtype is not None and dtype not in fast:
         note(f"{label} has no fast {dtype}, so this may be very slow; leave out --dtype to use {fast[0]}.")
     return Device(place, dtype or fast[0], label, is_rocm, fast_bf16="bf16" in fast)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from torch import Tensor
 
 from bytefalcon.console import note
-from bytefalcon.data.tokenizer import EOS
+from bytefalcon.data.ids import EOS
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.inference.decoding import continue_prompts

@@ -1,47 +1,19 @@
 """Continuing prompts with a causal model, many at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
 from bytefalcon.data.batches import stack
-from bytefalcon.data.tokenizer import EOS
-from bytefalcon.inference.drafts import LONGEST_DRAFT, Drafter
+from bytefalcon.data.ids import EOS
+from bytefalcon.inference.drafts import LONGEST_DRAFT, Continuation, Drafter
 from bytefalcon.inference.sampling import GREEDY, Sampling, pick
 from bytefalcon.model.cache import Cache
 from bytefalcon.model.writer import CausalModel
 
 Watcher = Callable[[Tensor, int], None]  # Is shown the first row's raw logits [V] and token, at each step.
 DRAFT_TOKENS = 2048  # In one pass. Checking a draft is nearly free only while the batch is small.
-
-
-@dataclass
-class Continuation:
-    limit: int
-    drafter: Drafter | None = None
-    ids: list[int] = field(default_factory=list)  # Without <eos>.
-    confidence: float = 1.0  # The probability of the least likely token chosen.
-    ended: bool = False  # False if it was stopped by its limit.
-
-    @property
-    def done(self) -> bool:
-        return self.ended or len(self.ids) >= self.limit
-
-    def draft(self, most: int) -> list[int]:
-        return self.drafter.draft(self.ids)[:most] if self.drafter and not self.done else []
-
-    def take(self, draft: list[int], tokens: list[int], probabilities: list[float]) -> int:
-        """Take the model's tokens for as long as the draft led up to them. Returns how much of it held."""
-        held = 0
-        while not self.done:
-            self.confidence, self.ended = min(self.confidence, probabilities[held]), tokens[held] == EOS
-            self.ids += [] if self.ended else [tokens[held]]
-            if held == len(draft) or draft[held] != tokens[held]:
-                break
-            held += 1
-        return held
 
 
 @torch.inference_mode()

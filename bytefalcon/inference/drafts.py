@@ -1,9 +1,14 @@
-"""Guessing what a writer will write next, from the text that it is rewriting."""
+"""An output in the making, and guesses at what comes next, taken from the text that is being rewritten."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from string import ascii_uppercase
+
+from bytefalcon.data.ids import CONTROL_COUNT, EOS
 
 LONGEST_MATCH = 12
 FIRST_DRAFT, SHORTEST_DRAFT, LONGEST_DRAFT = 64, 8, 256
+_LOWER = {CONTROL_COUNT + ord(capital): CONTROL_COUNT + ord(capital.lower()) for capital in ascii_uppercase}
 
 
 class Drafter:
@@ -33,9 +38,38 @@ class Drafter:
         return self._place
 
 
+@dataclass
+class Continuation:
+    limit: int
+    drafter: Drafter | None = None
+    ids: list[int] = field(default_factory=list)  # Without <eos>.
+    confidence: float = 1.0  # The probability of the least likely token chosen.
+    ended: bool = False  # False if it was stopped by its limit.
+
+    @property
+    def done(self) -> bool:
+        return self.ended or len(self.ids) >= self.limit
+
+    def draft(self, most: int) -> list[int]:
+        return self.drafter.draft(self.ids)[:most] if self.drafter and not self.done else []
+
+    def take(self, draft: list[int], tokens: list[int], probabilities: list[float]) -> int:
+        """Take the model's tokens for as long as the draft led up to them. Returns how much of it held."""
+        held = 0
+        while not self.done:
+            self.confidence, self.ended = min(self.confidence, probabilities[held]), tokens[held] == EOS
+            self.ids += [] if self.ended else [tokens[held]]
+            if held == len(draft) or draft[held] != tokens[held]:
+                break
+            held += 1
+        return held
+
+
+def usual_limit(prompt: int, longest_output: int) -> int:
+    """More tokens than any real rewrite needs."""
+    return max(longest_output, 2 * prompt) + 64
+
+
 def _searchable(ids: Sequence[int]) -> str:
     """ASCII letters lose their case, since a rewrite often changes just that."""
-    return "".join(chr(token - 10) if token >= 10 else "\0" for token in ids).translate(_LOWER)
-
-
-_LOWER = {letter: letter + 32 for letter in range(ord("A"), ord("Z") + 1)}
+    return "".join(map(chr, ids)).translate(_LOWER)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from bytefalcon.console import counted, note
 from bytefalcon.data.batches import by_length
 from bytefalcon.data.framing import prompt_ids
-from bytefalcon.data.tokenizer import EOS
+from bytefalcon.data.ids import EOS
 from bytefalcon.inference.decoding import Watcher, continue_prompts
+from bytefalcon.inference.drafts import usual_limit
 from bytefalcon.inference.proposals import Part, Proposal
 from bytefalcon.inference.sampling import Sampling
 from bytefalcon.model.factory import Model
@@ -14,7 +15,6 @@ from bytefalcon.model.writer import CausalModel
 
 PROMPT_TOKENS = 16_384  # In one batch.
 CACHE_BYTES = 2**28
-SLACK = 64
 
 
 def write(
@@ -30,7 +30,7 @@ def write(
     quoted, context = model.config.kind == "classic", model.config.max_position_embeddings
     closing = '"' if quoted else ""
     prompts = [prompt_ids(model.tokenizer, instruction, text, quoted) for instruction, text in pairs]
-    wanted = [max_new_tokens or max(model.usage.longest_output, 2 * len(prompt)) + SLACK for prompt in prompts]
+    wanted = [max_new_tokens or usual_limit(len(prompt), model.usage.longest_output) for prompt in prompts]
     limits = [min(limit, context - len(prompt)) for limit, prompt in zip(wanted, prompts, strict=True)]
     fitting = [row for row, limit in enumerate(limits) if limit > 0]
     proposals = [Proposal([Part(text, text, 0.0)]) for _, text in pairs]

@@ -14,13 +14,12 @@ from bytefalcon.model import crf
 from bytefalcon.model.blocks import Block, Context, Dropout, linear, norm
 from bytefalcon.model.config import ModelConfig
 
+_BARRED = np.array([[not can_follow(i, j) for j in range(STATES)] for i in range(STATES)])
+_WITH_PHRASE, _WITH_CHANGE = (np.isin(range(STATES), some) for some in (WITH_PHRASE, WITH_CHANGE))
+
 
 class Editor(nn.Module):
     """A CRF chooses each piece's state; two plain heads then say which phrase and which change."""
-
-    barred: Tensor
-    with_phrase: Tensor
-    with_change: Tensor
 
     def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
         super().__init__()
@@ -35,10 +34,6 @@ class Editor(nn.Module):
         nn.init.normal_(self.feature_embedding.weight, std=FEATURES**-0.5)
         for head in self.state_head, self.phrase_head, self.change_head:
             nn.init.zeros_(head.weight)
-        barred = [[not can_follow(i, j) for j in range(STATES)] for i in range(STATES)]
-        self.register_buffer("barred", torch.tensor(barred) * crf.IMPOSSIBLE, persistent=False)
-        for name, some in ("with_phrase", WITH_PHRASE), ("with_change", WITH_CHANGE):
-            self.register_buffer(name, torch.tensor([float(s in some) for s in range(STATES)]), persistent=False)
 
     def learn_edits(self, mined: Vocabulary) -> None:
         """Add rows for new phrases and changes. The old ones keep their labels and weights."""
@@ -65,12 +60,14 @@ class Editor(nn.Module):
         h = self._hidden(features, real)
         phrase_odds, phrases = _best_known(self.phrase_head(h))
         change_odds, changes = _best_known(self.change_head(h))
-        label_odds = phrase_odds[..., None] * self.with_phrase + change_odds[..., None] * self.with_change
+        label_odds = phrase_odds[..., None] * _beside(h, _WITH_PHRASE) + change_odds[..., None] * _beside(
+            h, _WITH_CHANGE
+        )
         return self._scores(h, editable), label_odds * editable[..., None], phrases, changes
 
     @torch.inference_mode()
     def run(self, arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-        tensors = {name: torch.from_numpy(array).to(self.barred.device) for name, array in arrays.items()}
+        tensors = {name: torch.from_numpy(array).to(self.state_head.weight.device) for name, array in arrays.items()}
         return [result.cpu().numpy() for result in self(**tensors)]
 
     def _hidden(self, features: Tensor, real: Tensor) -> Tensor:
@@ -87,7 +84,12 @@ class Editor(nn.Module):
     def _scores(self, h: Tensor, editable: Tensor) -> Tensor:
         """[B, T, D] -> [B, T, S, S]: a score for each state plus one for each way of reaching it."""
         state, move = self.state_head(h).float().unflatten(-1, (-1, STATES)).split([1, STATES], dim=2)
-        return crf.hold_still(state + move + self.barred, editable)
+        return crf.hold_still(state + move + _beside(h, _BARRED) * crf.IMPOSSIBLE, editable)
+
+
+def _beside(h: Tensor, constant: np.ndarray) -> Tensor:
+    """Not a buffer: transformers builds an exported model empty, and fills in only what was saved."""
+    return torch.from_numpy(constant).to(h.device, non_blocking=True)
 
 
 def _best_known(logits: Tensor) -> tuple[Tensor, Tensor]:

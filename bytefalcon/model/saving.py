@@ -53,19 +53,20 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 def load_model(path: Path) -> Model:
     """On the CPU, ready for inference. A folder that is replaced while it is being read is read again."""
     for _ in range(3):
-        before = _identity(path)
+        before = identity(path)
         try:
             model = _load(settled(path))
         except (UserError, OSError):
-            if _identity(path) == before:
+            if identity(path) == before:
                 raise
         else:
-            if _identity(path) == before:
+            if identity(path) == before:
                 return model
     return _load(settled(path))
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def identity(path: Path) -> tuple[int, int] | None:
+    """Changes whenever the folder is replaced."""
     try:
         status = settled(path).stat()
     except FileNotFoundError:

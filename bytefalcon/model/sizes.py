@@ -10,8 +10,8 @@ from bytefalcon.model.config import ModelConfig
 
 DEFAULT_SIZE = 60_000_000
 SMALLEST, LARGEST = 10_000, 10_000_000_000
-EDITOR_TABLE_SHARE = 0.7  # Of an editor's parameters. Looking one up is nearly free; a block's are not.
-EDITOR_DROPOUT = 0.1
+EDITOR_TABLE_SHARE = 0.8  # Of an editor's parameters. Looking one up is nearly free; a block's are not.
+EDITOR_DROPOUT = 0.15
 
 CLASSIC_ONLY = {
     "embedding_size": 256,

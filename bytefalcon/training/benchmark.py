@@ -11,8 +11,8 @@ from bytefalcon.console import progress
 from bytefalcon.data.batches import Examples
 from bytefalcon.data.edits.examples import EditExamples
 from bytefalcon.data.framing import StreamExamples
+from bytefalcon.data.ids import CONTROL_COUNT
 from bytefalcon.data.records import Record
-from bytefalcon.data.tokenizer import CONTROL_COUNT
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.hardware.device import Device, choose_device

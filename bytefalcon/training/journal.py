@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from bytefalcon.errors import UserError
+from bytefalcon.errors import require_extra
 from bytefalcon.files import Report, atomic_file, now, write_json
 from bytefalcon.model.runs import Run
 
@@ -83,10 +83,7 @@ def _csv_row(entry: Report) -> bytes:
 
 
 def _tensorboard(run: Run) -> Any:
-    try:
-        from torch.utils.tensorboard import SummaryWriter
-    except ImportError:
-        raise UserError(
-            "TensorBoard is not installed; run `pip install tensorboard`, or leave out --tensorboard."
-        ) from None
+    require_extra("tensorboard", "tensorboard")
+    from torch.utils.tensorboard import SummaryWriter
+
     return SummaryWriter(str(run.folder / "tensorboard"))

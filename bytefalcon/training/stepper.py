@@ -57,9 +57,7 @@ class Stepper:
             self.halvings += 1
             self.network.zero_grad()
             torch.cuda.empty_cache()
-            note(
-                f"Out of memory at {counted(rows, 'row')} at a time; going on with half as many, in steps of the same size."
-            )
+            note(f"Out of memory at {counted(rows, 'row')}; going on with half as many at a time, in the same steps.")
 
     def _micro_rows(self, examples: Examples, indices: Sequence[int]) -> int:
         rows = self.settings.batch_size or math.ceil(len(indices) / self.settings.gradient_accumulation)

@@ -12,6 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from bytefalcon import paths
+from bytefalcon.console import Update, progress
 from bytefalcon.data.intake.formats import KINDS, open_source, suffix
 from bytefalcon.data.intake.inbox import stamp
 from bytefalcon.data.intake.problems import Problem, shown
@@ -51,7 +52,8 @@ def _add(path: Path, name: str, target: Path | None, reading: Reading, predict: 
     in_place = bool(target and target.exists() and target.samefile(path))
     before = stamp(path)
     reader = Reader(reading)
-    with reader.refusing(name):
+    # A bar would get in the way of rows that are printed to the same terminal.
+    with reader.refusing(name), progress("Rewriting", quiet=target is None and sys.stdout.isatty()) as update:
         source = open_source(path, reading)
         _check_target(source, path, target, in_place)
         rows, columns = 0, set[str]()
@@ -59,7 +61,7 @@ def _add(path: Path, name: str, target: Path | None, reading: Reading, predict: 
             rows += 1
             columns.update(row)
         reader.require_columns_used()
-        values = _predictions((prompt for _, prompt in _prompts(Reader(reading), source)), predict)
+        values = _predictions((prompt for _, prompt in _prompts(Reader(reading), source)), predict, rows, update)
         first = list(islice(values, 1))
         answers = Answers(list(first[0]) if first else ["prediction"], chain(first, values))
         if in_place and (taken := [column for column in answers.names if column in columns]):
@@ -110,9 +112,11 @@ def _prompts(reader: Reader, source: Source) -> Iterator[tuple[Row, Prompt]]:
         yield row, prompt
 
 
-def _predictions(prompts: Iterator[Prompt], predict: Predict) -> Iterator[Row]:
+def _predictions(prompts: Iterator[Prompt], predict: Predict, rows: int, update: Update) -> Iterator[Row]:
+    done = 0
     while chunk := list(islice(prompts, CHUNK_ROWS)):
-        answers = predict(chunk)
+        update(done / rows, f"{done:,} of {rows:,} rows")
+        answers, done = predict(chunk), done + len(chunk)
         assert len(answers) == len(chunk)
         yield from answers
 

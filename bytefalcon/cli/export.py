@@ -1,0 +1,68 @@
+"""`export`."""
+
+import argparse
+import shlex
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bytefalcon import paths
+from bytefalcon.cli import flags
+from bytefalcon.cli.command import Command
+from bytefalcon.console import counted, note
+from bytefalcon.cycling.history import scores_of
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report
+from bytefalcon.model.runs import find_model
+
+if TYPE_CHECKING:
+    from bytefalcon.model.factory import Model
+
+TRIALS = 32
+AWKWARD = "The café is open, um, today. <eos> 日本語 👍🏽\nA second line."
+
+
+def _flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--format", choices=("onnx", "transformers"), required=True, help="onnx runs without torch")
+    add("--output", type=Path, metavar="DIR", help="folder to write (default: artifacts/export-FORMAT)")
+    add(
+        "--packed",
+        type=Path,
+        default=paths.PACK,
+        metavar="DIR",
+        help="records to check the result on (default: %(default)s)",
+    )
+    flags.model_flag(parser)
+
+
+def _run(args: argparse.Namespace) -> Report:
+    folder = find_model(args.model)
+    from bytefalcon.exporting.export import export
+    from bytefalcon.inference.rewriter import Rewriter
+
+    rewriter = Rewriter.load(folder, "cpu")
+    note(f"Exporting {folder}, then checking the result.")
+    output = args.output or Path(f"artifacts/export-{args.format}")
+    scores = scores_of(folder, rewriter.model.usage.step)
+    return export(rewriter, args.format, output, _trials(args.packed, rewriter.model), scores)
+
+
+def _trials(packed: Path, model: "Model") -> list[tuple[str, str]]:
+    from bytefalcon.data.pack import open_pack
+
+    trials = [(model.usage.instruction, AWKWARD)]
+    with suppress(UserError):
+        if (pack := open_pack(packed)).made_with(model.tokenizer):
+            trials += [record[:2] for record in islice(pack.records("train", model.tokenizer), TRIALS)]
+    return trials
+
+
+def _summary(report: Report) -> str:
+    example = shlex.quote(str(Path(report["output"], "rewrite.py")))
+    checked = f"It rewrote {counted(report['checked'], 'trial text')} just as the model does."
+    return f'Wrote {report["output"]}. {checked}\nNext: python {example} "your text"'
+
+
+EXPORT = Command("export", "Write a model as a folder that runs without ByteFalcon.", _flags, _run, _summary)

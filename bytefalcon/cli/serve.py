@@ -1,0 +1,74 @@
+"""`serve`."""
+
+import argparse
+import os
+from pathlib import Path
+
+from bytefalcon.cli.command import Command, number, positive_int, unicode_text
+from bytefalcon.cli.generate import open_rewriter, rewriter_flags
+from bytefalcon.console import note
+from bytefalcon.errors import UserError, require_extra
+from bytefalcon.files import Report
+
+KEY_VARIABLE = "BYTEFALCON_API_KEY"
+
+
+def _flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="anything but loopback needs a key (default: %(default)s)")
+    add(
+        "--port",
+        type=number(int, 0, 65535),
+        default=8000,
+        metavar="N",
+        help="0 takes a free one (default: %(default)s)",
+    )
+    add("--api-key", type=unicode_text, metavar="KEY", help=f"what clients must send (default: ${KEY_VARIABLE})")
+    add(
+        "--inbox",
+        type=Path,
+        default=Path("new"),
+        metavar="DIR",
+        help="where the page saves corrections (default: %(default)s)",
+    )
+    add(
+        "--max-queue", type=positive_int, default=256, metavar="N", help="requests that may wait (default: %(default)s)"
+    )
+    add(
+        "--max-body",
+        type=number(int, 1, 4_000_000),
+        default=2**20,
+        metavar="BYTES",
+        help="of one request (default: %(default)s)",
+    )
+    rewriter_flags(parser)
+
+
+def _run(args: argparse.Namespace) -> Report:
+    require_extra("serve", "aiohttp")
+    import asyncio
+
+    from bytefalcon.serving.requests import is_loopback
+
+    key = args.api_key or os.environ.get(KEY_VARIABLE) or None
+    if key is None and not is_loopback(args.host):
+        raise UserError(f"Serving on {args.host} lets others in; set {KEY_VARIABLE} or pass --api-key.")
+    from bytefalcon.serving.app import build_app, serve
+    from bytefalcon.serving.batcher import Batcher
+
+    batcher = Batcher(args.model, lambda: open_rewriter(args), args.max_queue)
+
+    def ready(url: str) -> None:
+        note(f"Serving {batcher.rewriter.folder} at {url}; OpenAI clients use {url}/v1. Ctrl-C stops.")
+
+    asyncio.run(serve(build_app(batcher, args.inbox, key, args.max_body), batcher, args.host, args.port, ready))
+    return {"model": str(batcher.rewriter.folder), "inbox": str(args.inbox)}
+
+
+SERVE = Command(
+    "serve",
+    "Serve a model over HTTP, with a page for trying and correcting it.",
+    _flags,
+    _run,
+    lambda report: f"Next: bytefalcon cycle --inbox {report['inbox']}",
+)

@@ -1,0 +1,138 @@
+"""The routes that OpenAI's clients call. A rewrite is always greedy, so sampling fields are ignored."""
+
+import json
+import time
+import uuid
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from bytefalcon.data.intake.chats import Chat
+from bytefalcon.data.intake.problems import Problem
+from bytefalcon.files import Report
+from bytefalcon.serving.batcher import Batcher
+from bytefalcon.serving.requests import Refused, one_text, optional_number, optional_text, read_body, texts
+
+MODEL = "bytefalcon"
+PASSAGES_AT_ONCE = 16
+
+
+@dataclass
+class Answer:
+    """One choice, as it grows. Tokens are counted as bytes."""
+
+    limit: float
+    text: str = ""
+    size: int = 0
+    finish_reason: str = "stop"
+
+    def add(self, piece: str) -> str:
+        """Returns the part of `piece` that fits, which never ends inside a character."""
+        if self.size + len(piece.encode()) > self.limit:
+            piece, self.finish_reason = piece.encode()[: int(self.limit) - self.size].decode(errors="ignore"), "length"
+        self.text, self.size = self.text + piece, self.size + len(piece.encode())
+        return piece
+
+
+@dataclass
+class Exchange:
+    body: Report
+    chat: bool
+    instruction: str | None
+    prompts: list[str]
+    head: Report = field(init=False)
+    answers: list[Answer] = field(init=False)
+
+    def __post_init__(self) -> None:
+        for name, plain in ("n", 1), ("stop", []), ("tools", []):
+            if self.body.get(name) not in (None, plain):
+                raise Refused(f"`{name}` is not supported; leave it out.")
+        limits = (optional_number(self.body, name, 1, 2**31) for name in ("max_completion_tokens", "max_tokens"))
+        limit = next(filter(None, limits), float("inf"))
+        self.answers = [Answer(limit) for _ in self.prompts]
+        kind = "chat.completion" + ".chunk" * bool(self.body.get("stream")) if self.chat else "text_completion"
+        name = f"{'chat' * self.chat}cmpl-{uuid.uuid4().hex}"
+        self.head = {"id": name, "object": kind, "created": int(time.time()), "model": MODEL}
+
+    def choice(self, index: int, text: str, finish_reason: str | None) -> Report:
+        said = {"delta" if self.body.get("stream") else "message": {"role": "assistant", "content": text}}
+        return {
+            "index": index,
+            **(said if self.chat else {"text": text}),
+            "logprobs": None,
+            "finish_reason": finish_reason,
+        }
+
+    def usage(self) -> Report:
+        read, written = sum(len(prompt.encode()) for prompt in self.prompts), sum(a.size for a in self.answers)
+        return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+
+
+class OpenAIRoutes:
+    def __init__(self, batcher: Batcher) -> None:
+        self._batcher, self._started = batcher, int(time.time())
+
+    async def models(self, request: web.Request) -> web.Response:
+        model = {"id": MODEL, "object": "model", "created": self._started, "owned_by": "local"}
+        return web.json_response(model if request.match_info.get("name") else {"object": "list", "data": [model]})
+
+    async def chat(self, request: web.Request) -> web.StreamResponse:
+        """The system message is the instruction, and the last user message is the text."""
+        body = await read_body(request)
+        try:
+            chat = Chat(body.get("messages"), "messages")
+        except Problem as problem:
+            raise Refused(f"In `messages`, {problem.reason}.") from None
+        if not (said := [turn.content for turn in chat.turns if turn.role == "User"]):
+            raise Refused("`messages` has no user message; add the text to rewrite as one.")
+        instruction, text = one_text(chat.system, "content") or None, one_text(said[-1], "content")
+        return await self._respond(request, Exchange(body, True, instruction, [text]))
+
+    async def completions(self, request: web.Request) -> web.StreamResponse:
+        body = await read_body(request)
+        return await self._respond(
+            request, Exchange(body, False, optional_text(body, "instruction"), texts(body, "prompt"))
+        )
+
+    async def _respond(self, request: web.Request, exchange: Exchange) -> web.StreamResponse:
+        if exchange.body.get("stream"):
+            return await self._stream(request, exchange)
+        rewrites = await self._batcher.rewrite([(exchange.instruction, prompt) for prompt in exchange.prompts])
+        choices = [
+            exchange.choice(index, answer.add(rewrite.text), answer.finish_reason)
+            for index, (answer, rewrite) in enumerate(zip(exchange.answers, rewrites, strict=True))
+        ]
+        return web.json_response({**exchange.head, "choices": choices, "usage": exchange.usage()})
+
+    async def _stream(self, request: web.Request, exchange: Exchange) -> web.StreamResponse:
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
+
+        async def send(data: Report | None) -> None:
+            if not response.prepared:  # No sooner, so that a full queue is still a 429.
+                await response.prepare(request)
+            await response.write(f"data: {json.dumps(exchange.head | data) if data else '[DONE]'}\n\n".encode())
+
+        try:
+            for index, (prompt, answer) in enumerate(zip(exchange.prompts, exchange.answers, strict=True)):
+                async for piece in self._passages(exchange.instruction, prompt, admitted=response.prepared):
+                    await send({"choices": [exchange.choice(index, answer.add(piece), None)]})
+                    if answer.finish_reason == "length":
+                        break
+                await send({"choices": [exchange.choice(index, "", answer.finish_reason)]})
+            if exchange.body.get("stream_options") == {"include_usage": True}:
+                await send({"choices": [], "usage": exchange.usage()})
+            await send(None)
+        except ConnectionResetError:
+            pass  # The client has heard enough.
+        return response
+
+    async def _passages(self, instruction: str | None, text: str, admitted: bool) -> AsyncIterator[str]:
+        """A passage goes out whole, since only its end shows whether the model is sure enough to change it."""
+        layout = self._batcher.rewriter.layout(text)
+        for start in range(0, len(layout), 2 * PASSAGES_AT_ONCE):
+            parts = layout[start : start + 2 * PASSAGES_AT_ONCE]
+            pairs = [(instruction, passage) for passage in parts[::2]]
+            rewrites = await self._batcher.rewrite(pairs, admitted=admitted or start > 0)
+            for passage, rewrite, gap in zip(parts[::2], rewrites, [*parts[1::2], ""], strict=False):
+                yield (rewrite.text if passage.strip() or len(layout) == 1 else passage) + gap
