@@ -6,17 +6,15 @@ Exits with 1 if a target is missed. The temporary folder needs about 2 GB for a 
 """
 
 import argparse
-import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-PROGRAM = [sys.executable, str(Path(__file__).resolve().parent.parent / "bytefalcon.py")]
+from harness import Check, Report, command, print_table, verdict, write_rows
+
 ADDED_ROWS = 1000
 
 
@@ -30,34 +28,13 @@ class Run(NamedTuple):
         return self.sync + self.pack
 
 
-def write_rows(path: Path, rows: int, seed: int) -> None:
-    """Distinct rows of about 160 bytes, in a file that is not so new that a sync waits for it."""
+def made_up(rows: int, seed: int) -> Iterator[Report]:
+    """Distinct rows of about 160 bytes."""
     draw = random.Random(seed)
     words = ["".join(draw.choices("etaoinshrdlué", k=draw.randint(2, 7))) for _ in range(5000)]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8") as file:
-        for number in range(rows):
-            said = f"{' '.join(draw.choices(words, k=10))} {seed}-{number}"
-            row = {
-                "instruction": "Tidy the sentence.",
-                "text": f"um {said}",
-                "output": f"{said.capitalize()}.",
-            }
-            file.write(json.dumps(row, ensure_ascii=False) + "\n")
-    os.utime(path, (time.time() - 60,) * 2)
-
-
-def command(folder: Path, *words: str) -> tuple[float, float, dict]:
-    """Seconds, peak megabytes and the report."""
-    start = time.perf_counter()
-    with subprocess.Popen([*PROGRAM, *words], cwd=folder, stdout=subprocess.PIPE) as child:
-        assert child.stdout
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{words[0]} failed.")
-    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return time.perf_counter() - start, megabytes, json.loads(output)
+    for number in range(rows):
+        said = f"{' '.join(draw.choices(words, k=10))} {seed}-{number}"
+        yield {"instruction": "Tidy the sentence.", "text": f"um {said}", "output": f"{said.capitalize()}."}
 
 
 def sync_and_pack(folder: Path, expected_rows: int) -> Run:
@@ -68,7 +45,7 @@ def sync_and_pack(folder: Path, expected_rows: int) -> Run:
 
 
 def first_run(folder: Path, rows: int) -> Run:
-    write_rows(folder / "new/first.jsonl", rows, seed=1)
+    write_rows(folder / "new/first.jsonl", made_up(rows, seed=1))
     command(folder, "tokenizer")
     return sync_and_pack(folder, rows)
 
@@ -81,7 +58,7 @@ def main() -> int:
         folder = Path(scratch, "whole")
         tenth = first_run(Path(scratch, "tenth"), rows // 10)
         whole = first_run(folder, rows)
-        write_rows(folder / "new/more.jsonl", ADDED_ROWS, seed=2)
+        write_rows(folder / "new/more.jsonl", made_up(ADDED_ROWS, seed=2))
         added = sync_and_pack(folder, rows + ADDED_ROWS)
         unchanged = sync_and_pack(folder, rows + ADDED_ROWS)
 
@@ -91,24 +68,22 @@ def main() -> int:
         f"{ADDED_ROWS:,} more": added,
         "unchanged inbox": unchanged,
     }
-    print("| run | sync s | pack s | total s | peak MB |\n| --- | ---: | ---: | ---: | ---: |")
-    for name, run in runs.items():
-        print(f"| {name} | {run.sync:.2f} | {run.pack:.2f} | {run.seconds:.2f} | {run.megabytes:.0f} |")
+    print_table(
+        ("run", "sync s", "pack s", "peak MB"),
+        [(name, f"{run.sync:.2f}", f"{run.pack:.2f}", f"{run.megabytes:.0f}") for name, run in runs.items()],
+    )
 
     peak, speed = max(run.megabytes for run in runs.values()), rows / whole.seconds
     growth = whole.seconds / tenth.seconds
     adding, idling = added.seconds / whole.seconds, unchanged.seconds / whole.seconds
     checks = [
-        ("peak MB", f"{peak:.0f}", "under 500", peak < 500),
-        ("rows a second", f"{speed:,.0f}", "at least 20,000", speed >= 20_000),
-        ("time for ten times the rows", f"{growth:.1f}x", "at most 12x", growth <= 12),
-        ("adding rows, of the first run", f"{adding:.1%}", "under a third", adding < 1 / 3),
-        ("unchanged inbox, of the first run", f"{idling:.1%}", "under a twentieth", idling < 1 / 20),
+        Check("peak MB", f"{peak:.0f}", "under 500", peak < 500),
+        Check("rows a second", f"{speed:,.0f}", "at least 20,000", speed >= 20_000),
+        Check("time for ten times the rows", f"{growth:.1f}x", "at most 12x", growth <= 12),
+        Check("adding rows, of the first run", f"{adding:.1%}", "under a third", adding < 1 / 3),
+        Check("unchanged inbox, of the first run", f"{idling:.1%}", "under a twentieth", idling < 1 / 20),
     ]
-    print("\n| measure | value | target | met |\n| --- | ---: | --- | --- |")
-    for name, value, target, met in checks:
-        print(f"| {name} | {value} | {target} | {'yes' if met else 'NO'} |")
-    return 0 if all(met for *_, met in checks) else 1
+    return verdict(checks)
 
 
 if __name__ == "__main__":

@@ -20,8 +20,11 @@ def test_it_learns_to_edit_new_text(trained):
     assert "leave out --raw" in refusal("generate", "--prompt", "red", "--raw")
 
 
-def test_what_is_not_edited_comes_back_byte_for_byte(trained):
-    trained("editor")
+def test_what_is_not_edited_comes_back_byte_for_byte():
+    marks = ["<i>", "</i>", "3.5", "中文", "👍", "ok\nok"]
+    marked = [[*words[:2], mark, *words[2:]] for words, mark in zip(sentences(120), marks * 20, strict=True)]
+    write_jsonl("new/a.jsonl", fillers(200) + [row([*words, "um", *words], words * 2) for words in marked])
+    cycle(steps=100)
     text = "red um cat  sat\r\n\r\n\tum old <b>dog</b> 2.0 e\u0301 👩‍👩‍👧 um ran \n日本語 <eos> um fox\n"
     assert Rewriter.load().rewrite([text, "", " \n"]) == [text.replace("um ", ""), "", " \n"]
 

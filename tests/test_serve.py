@@ -19,6 +19,8 @@ from tasks import UNFILL, cycle, fillers, row, sentences, start
 from bytefalcon import Rewriter
 from bytefalcon.serving.batcher import Batcher
 
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # The client's word for /v1/completions.
+
 
 @contextmanager
 def serving(*flags, **options):
@@ -173,7 +175,7 @@ def test_many_clients_through_a_promotion(trained):
         client, promoting = connect(address, "secret"), threading.Barrier(9, lambda: report("rollback", "--to", 2))
 
         def ask(words):
-            prompt = " ".join([*words[:2], "um", *words[2:], "wow"])
+            prompt = " ".join([*words, "wow"])
             replies = []
             while len(replies) < 2000 and not "".join(replies[-1:]).endswith("WOW"):
                 replies.append(client.completions.create(model="bytefalcon", prompt=prompt).choices[0].text)

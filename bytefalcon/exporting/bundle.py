@@ -12,7 +12,10 @@ def flat_name(module: str) -> str:
 
 
 def bundle(module: str, folder: Path) -> None:
-    """An export runs this very code, so there is no second implementation to keep in step."""
+    """An export runs this very code, so there is no second implementation to keep in step.
+
+    Those modules import names, never whole modules: transformers follows only `from .module import name`.
+    """
     target = folder / f"{flat_name(module)}.py"
     if target.exists():
         return
@@ -20,9 +23,6 @@ def bundle(module: str, folder: Path) -> None:
 
     def flattened(line: re.Match[str]) -> str:
         source, names = line.groups()
-        if _path(source).name == "__init__.py":
-            bundle(f"{source}.{names}", folder)
-            return f"from . import {flat_name(f'{source}.{names}')} as {names}"
         bundle(source, folder)
         return f"from .{flat_name(source)} import {names}"
 

@@ -48,7 +48,7 @@ class ByteFalconModel(PreTrainedModel):
         return [self.network(torch.from_numpy(arrays["input_ids"]).to(self.device)).float().cpu().numpy()]
 
 
-class ByteFalconForCausalLM(ByteFalconModel, GenerationMixin):  # type: ignore[misc]
+class ByteFalconForCausalLM(ByteFalconModel, GenerationMixin):
     def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, **unused: Any) -> CausalLMOutput:  # type: ignore[override]
         if attention_mask is not None and not attention_mask[:, 0].all():
             raise ValueError("This model cannot skip padding on the left; use `rewrite` for a batch.")

@@ -10,7 +10,7 @@ from bytefalcon.inference.proposals import Part, Proposal
 
 Pair = tuple[str, str]  # Instruction and text.
 
-_LINE_BREAK = regex.compile(r"((?<!\s)[^\S\r\n]*+[\r\n]\s*+)")
+_LINE_BREAK = regex.compile(r"((?<!\s)[^\S\r\n]*+[\r\n]\s*+|\A\s++(?=.*[\r\n]))")  # Or the first line's indent.
 # From the best place to cut to the worst. Each pattern's one group is the gap, which no model sees.
 _PARAGRAPH_END = regex.compile(r"((?<!\s)[^\S\n]*+\n[^\S\n]*+\n\s*+)")
 _SENTENCE_END = regex.compile(r"((?<=[.!?…।؟][\"'”’»)\]]?)\s++(?!\p{Ll})|(?<=[。！？])(?![。！？」』）])\s*+)")

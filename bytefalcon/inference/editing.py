@@ -6,9 +6,9 @@ from itertools import groupby, islice
 import numpy as np
 
 from bytefalcon.data.batches import by_length
-from bytefalcon.data.edits import states
 from bytefalcon.data.edits.edit import DROP, KEEP, NO_EDIT, Edit
 from bytefalcon.data.edits.pieces import Piece, split
+from bytefalcon.data.edits.states import KEPT, WITH_CHANGE, WITH_DROP, WITH_PHRASE
 from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.data.edits.windows import inputs, window
 from bytefalcon.inference.paths import best_path, marginals
@@ -59,12 +59,12 @@ def overlapping(length: int, size: int) -> Iterator[tuple[range, range]]:
 
 
 def _decode(vocabulary: Vocabulary, state: int, phrase: int, change: int, probability: float) -> Chosen:
-    if state <= states.KEPT:
+    if state <= KEPT:
         return NO_EDIT, probability
-    plain = DROP if state in states.WITH_DROP else KEEP
+    plain = DROP if state in WITH_DROP else KEEP
     return Edit(
-        vocabulary.phrases[phrase - 1] if state in states.WITH_PHRASE else "",
-        vocabulary.changes[change - 1] if state in states.WITH_CHANGE else plain,
+        vocabulary.phrases[phrase - 1] if state in WITH_PHRASE else "",
+        vocabulary.changes[change - 1] if state in WITH_CHANGE else plain,
     ), probability
 
 

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from bytefalcon.data.edits.features import FEATURES
 from bytefalcon.data.edits.states import STATES, WITH_CHANGE, WITH_PHRASE, can_follow
 from bytefalcon.data.edits.vocabulary import UNKNOWN, Vocabulary
-from bytefalcon.model import crf
 from bytefalcon.model.blocks import Block, Context, Dropout, linear, norm
 from bytefalcon.model.config import ModelConfig
+from bytefalcon.model.crf import IMPOSSIBLE, hold_still, path_loss
 
 _BARRED = np.array([[not can_follow(i, j) for j in range(STATES)] for i in range(STATES)])
 _WITH_PHRASE, _WITH_CHANGE = (np.isin(range(STATES), some) for some in (WITH_PHRASE, WITH_CHANGE))
@@ -48,7 +48,7 @@ class Editor(nn.Module):
     def losses(self, batch: Mapping[str, Tensor]) -> Tensor:
         """[2]: the summed loss of the edits, and zero, as an editor has no second task."""
         h = self._hidden(batch["features"], batch["real"])
-        loss = crf.path_loss(self._scores(h, batch["editable"]), batch["states"]).sum()
+        loss = path_loss(self._scores(h, batch["editable"]), batch["states"]).sum()
         # Few pieces have a phrase or a change, so the wide heads run on those alone.
         for head, labelled in (self.phrase_head, batch["phrases"]), (self.change_head, batch["changes"]):
             row, position, label = labelled.unbind(1)
@@ -84,7 +84,7 @@ class Editor(nn.Module):
     def _scores(self, h: Tensor, editable: Tensor) -> Tensor:
         """[B, T, D] -> [B, T, S, S]: a score for each state plus one for each way of reaching it."""
         state, move = self.state_head(h).float().unflatten(-1, (-1, STATES)).split([1, STATES], dim=2)
-        return crf.hold_still(state + move + _beside(h, _BARRED) * crf.IMPOSSIBLE, editable)
+        return hold_still(state + move + _beside(h, _BARRED) * IMPOSSIBLE, editable)
 
 
 def _beside(h: Tensor, constant: np.ndarray) -> Tensor:
@@ -94,6 +94,6 @@ def _beside(h: Tensor, constant: np.ndarray) -> Tensor:
 
 def _best_known(logits: Tensor) -> tuple[Tensor, Tensor]:
     odds = logits.float().log_softmax(-1)
-    odds[..., UNKNOWN] = crf.IMPOSSIBLE
+    odds[..., UNKNOWN] = IMPOSSIBLE
     best = odds.max(-1)
     return best.values, best.indices

@@ -41,6 +41,7 @@ class Exchange:
     chat: bool
     instruction: str | None
     prompts: list[str]
+    begun: bool = False
     head: Report = field(init=False)
     answers: list[Answer] = field(init=False)
 
@@ -56,7 +57,8 @@ class Exchange:
         self.head = {"id": name, "object": kind, "created": int(time.time()), "model": MODEL}
 
     def choice(self, index: int, text: str, finish_reason: str | None) -> Report:
-        said = {"delta" if self.body.get("stream") else "message": {"role": "assistant", "content": text}}
+        role, self.begun = {} if self.begun else {"role": "assistant"}, True  # Clients add up a stream's fields.
+        said = {"delta" if self.body.get("stream") else "message": {**role, "content": text}}
         return {
             "index": index,
             **(said if self.chat else {"text": text}),

@@ -64,7 +64,7 @@ BUDGET = ("minutes", "additional_steps", "max_steps", "epochs")
 
 _BY_KIND: dict[str, dict[str, Any]] = {
     "writer": {},
-    "editor": {"weight_decay": 0.1},
+    "editor": {"weight_decay": 0.2},
     "classic": {
         "batch_size": 4,
         "gradient_accumulation": 4,

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bytefalcon.data.batches import Batch, stack
-from bytefalcon.data.edits import states
 from bytefalcon.data.edits.edit import Edit
 from bytefalcon.data.edits.features import features, instruction_length
 from bytefalcon.data.edits.pieces import Piece
+from bytefalcon.data.edits.states import UNTOUCHED, WITH_CHANGE, WITH_PHRASE, path
 from bytefalcon.data.edits.vocabulary import UNKNOWN, Vocabulary
 
 
@@ -41,12 +41,12 @@ def inputs(windows: Sequence[Window]) -> dict[str, np.ndarray]:
 
 
 def labels(seen: Window, edits: Sequence[Edit], vocabulary: Vocabulary) -> Labels:
-    path = states.path(edits)
-    found = Labels(np.array([states.UNTOUCHED] * seen.start + path, np.int8), [], [])
-    for position, (state, edit) in enumerate(zip(path, edits, strict=True), seen.start):
-        if state in states.WITH_PHRASE:
+    states = path(edits)
+    found = Labels(np.array([UNTOUCHED] * seen.start + states, np.int8), [], [])
+    for position, (state, edit) in enumerate(zip(states, edits, strict=True), seen.start):
+        if state in WITH_PHRASE:
             found.phrases.append((position, vocabulary.phrase_labels.get(edit.phrase, UNKNOWN)))
-        if state in states.WITH_CHANGE:
+        if state in WITH_CHANGE:
             found.changes.append((position, vocabulary.change_labels.get(edit.change, UNKNOWN)))
     return found
 

@@ -1,0 +1,64 @@
+"""What the benchmarks share: running a command as a user does, and printing a table."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+PROGRAM = [sys.executable, str(Path(__file__).resolve().parent.parent / "bytefalcon.py")]
+
+Report = dict[str, Any]
+
+
+class Ran(NamedTuple):
+    seconds: float
+    megabytes: float  # At its peak.
+    report: Report
+
+
+class Check(NamedTuple):
+    measure: str
+    value: str
+    target: str
+    met: bool
+
+
+def command(folder: Path, *words: object) -> Ran:
+    """In a process of its own."""
+    start = time.perf_counter()
+    with subprocess.Popen([*PROGRAM, *map(str, words), "--json"], cwd=folder, stdout=subprocess.PIPE) as child:
+        assert child.stdout
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"{words[0]} failed.")
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Ran(time.perf_counter() - start, megabytes, json.loads(output))
+
+
+def read_rows(path: Path) -> list[Report]:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def write_rows(path: Path, rows: Iterable[Report]) -> None:
+    """The file is not so new that a sync waits for it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    os.utime(path, (time.time() - 60,) * 2)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for cells in header, ["---"] * len(header), *rows:
+        print("|", " | ".join(map(str, cells)), "|")
+    print(flush=True)
+
+
+def verdict(checks: Sequence[Check]) -> int:
+    """Prints the checks. The exit status is 1 if a target was missed."""
+    print_table(("measure", "value", "target", "met"), [(*rest, "yes" if met else "NO") for *rest, met in checks])
+    return 0 if all(check.met for check in checks) else 1
