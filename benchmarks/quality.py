@@ -55,6 +55,7 @@ def main() -> int:
             model = f"{trained['kind']}, {trained['parameters']['total'] / 1e6:.1f}M, {trained['step']:,} steps"
             scores = shown(dev, "exact_match"), shown(dev, "chrf"), "{exact_match} / {chrf}".format(**dev["copy"])
             table.append((name, model, *scores, f"{cycle.seconds / 60:.1f}", f"{cycle.megabytes:.0f}"))
+            print(*table[-1], sep=", ", file=sys.stderr)
             for score in "exact_match", "chrf":
                 if target := getattr(trial, score):
                     checks.append(Check(f"{name} {score}", dev[score], f"at least {target}", dev[score] >= target))

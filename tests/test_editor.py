@@ -21,9 +21,9 @@ def test_it_learns_to_edit_new_text(trained):
 
 
 def test_what_is_not_edited_comes_back_byte_for_byte():
-    marks = ["<i>", "</i>", "3.5", "中文", "👍", "ok\nok"]
-    marked = [[*words[:2], mark, *words[2:]] for words, mark in zip(sentences(120), marks * 20, strict=True)]
-    write_jsonl("new/a.jsonl", fillers(200) + [row([*words, "um", *words], words * 2) for words in marked])
+    marks = ["<i>", "</i>", "3.5", "中文", "👍", "ok\num"]
+    marked = [" ".join([*words, mark, *words, "um ok"]) for words, mark in zip(sentences(120), marks * 20, strict=True)]
+    write_jsonl("new/a.jsonl", fillers(200) + [row([text], [text.replace("um ", "")]) for text in marked])
     cycle(steps=100)
     text = "red um cat  sat\r\n\r\n\tum old <b>dog</b> 2.0 e\u0301 👩‍👩‍👧 um ran \n日本語 <eos> um fox\n"
     assert Rewriter.load().rewrite([text, "", " \n"]) == [text.replace("um ", ""), "", " \n"]

@@ -7,13 +7,15 @@ import regex
 # These scripts put no spaces between words, so each of their characters is a piece.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTERS = rf"(?:[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]\p{{M}}*)+"
-_PIECE = regex.compile(rf"(\s*+)({_LETTERS}(?:['’]{_LETTERS})*|\X)", regex.VERSION1)
+# A line break is a piece of its own, or it would be dropped along with the first word of its line.
+_BREAK = r"[\r\n]\s*+"
+_PIECE = regex.compile(rf"(?|([^\S\r\n]*+)({_BREAK})|(\s*+)({_LETTERS}(?:['’]{_LETTERS})*|\X))", regex.VERSION1)
 _LAST_SPACE = regex.compile(r"\s*", regex.REVERSE)
 
 
 class Piece(NamedTuple):
     space: str  # The white space before the word.
-    word: str  # A word, or one mark as a reader sees it. Empty in the last piece, which stands for the end.
+    word: str  # A word, a line break, or one mark as a reader sees it. Empty in the last piece, the end.
 
 
 def split(text: str) -> list[Piece]:
