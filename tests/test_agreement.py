@@ -11,7 +11,7 @@ from tasks import fillers
 
 from bytefalcon.data.edits.examples import EditExamples
 from bytefalcon.data.edits.mining import mine_records
-from bytefalcon.data.framing import StreamExamples
+from bytefalcon.data.framing import StreamExamples, _next_token_batch
 from bytefalcon.data.ids import EOS
 from bytefalcon.data.records import Record
 from bytefalcon.hardware.device import choose_device
@@ -22,9 +22,10 @@ from bytefalcon.model import blocks, crf
 from bytefalcon.model.cache import Cache
 from bytefalcon.model.factory import build_network
 from bytefalcon.model.sizes import configure
-from bytefalcon.training.muon import Muon
+from bytefalcon.model.writer import CausalModel
+from bytefalcon.training.muon import Muon, iterate, iterate_on_gram
 from bytefalcon.training.settings import Settings
-from bytefalcon.training.stepper import Stepper, summed_losses
+from bytefalcon.training.stepper import Losses, Stepper
 
 WHERE = os.environ.get("BYTEFALCON_TEST_DEVICE", "cpu")
 DEVICE = choose_device(WHERE, "fp32")
@@ -40,9 +41,9 @@ EXTRA = {
 RECORDS = [Record(**row) for row in fillers(6)] + [Record("Fix it.", "teh cat", "The cat.")] * 2
 
 
-def network_of(kind):
+def network_of(kind, **shape):
     """With large random weights: a new model's zeros would let anything agree."""
-    config = configure(kind, VOCABULARY, None, SHAPE | EXTRA[kind])
+    config = configure(kind, VOCABULARY, None, SHAPE | EXTRA[kind] | shape)
     network = build_network(config, mine_records(RECORDS).vocabulary)
     torch.manual_seed(0)
     for weight in network.parameters():
@@ -121,8 +122,8 @@ def test_an_example_is_unaffected_by_its_neighbours(kind):
     examples = examples_for(network)
     assert len(set(examples.lengths)) > 1
     everything = range(len(examples.lengths))
-    alone = sum(summed_losses(network, examples.batch([index]), DEVICE) for index in everything)
-    assert_close(summed_losses(network, examples.batch(everything), DEVICE), alone)
+    alone = sum(Losses(network, DEVICE)(examples.batch([index])) for index in everything)
+    assert_close(Losses(network, DEVICE)(examples.batch(everything)), alone)
 
 
 def gradients(network, device, compile=False, **chosen):
@@ -137,6 +138,32 @@ def gradients(network, device, compile=False, **chosen):
 def test_accumulated_equals_whole_batch(kind):
     network = network_of(kind)
     assert_close(gradients(network, DEVICE, batch_size=3)[:2], gradients(network, DEVICE)[:2])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_recomputed_activations_equal_kept_ones_and_take_less_memory(kind):
+    network, results, kept = network_of(kind, dropout=0.2), [], []
+    for recompute in True, False:
+        kept.append([])
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: kept[-1].append(t.numel()) or t, lambda t: t):
+            results.append(gradients(network, DEVICE, activation_checkpointing=recompute)[:2])
+    assert_close(*results)
+    assert sum(kept[0]) < sum(kept[1]) / 2
+
+
+def test_skipping_unscored_positions_changes_no_loss():
+    network = network_of("writer", mtp_loss_weight=0)
+    batch = _next_token_batch([(np.array(ids), first) for ids, first in zip(prompts(20, 9), (12, 3), strict=True)])
+    tensors = {name: DEVICE.put(array) for name, array in batch.arrays.items()}
+    assert_close(network.losses(tensors), CausalModel.losses(network, tensors))
+
+
+@pytest.mark.parametrize("rank", [1, 32])
+def test_muon_on_the_gram_matrix_equals_the_plain_iteration(rank):
+    torch.manual_seed(0)
+    x = (torch.randn(2, 32, rank) @ torch.randn(2, rank, 128)).to(DEVICE.torch)
+    x = x / x.norm(dim=(1, 2), keepdim=True)
+    assert_close(iterate_on_gram(x), iterate(x), 1e-3)
 
 
 @pytest.mark.parametrize("kind", KINDS)

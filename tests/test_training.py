@@ -80,7 +80,7 @@ def test_each_epoch_holds_every_example_once(lengths, rows):
 def test_batches_need_little_padding():
     lengths = np.random.default_rng(0).lognormal(5, 0.4, 5000).astype(int)
     order = Order(lengths, 0, 2048)
-    assert sum(len(order[s]) * lengths[order[s]].max() for s in range(order.steps_per_epoch)) < 1.05 * lengths.sum()
+    assert sum(len(order[s]) * lengths[order[s]].max() for s in range(order.steps_per_epoch)) < 1.03 * lengths.sum()
 
 
 def test_the_loss_is_on_the_output_and_user_text_stays_text():

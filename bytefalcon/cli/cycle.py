@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 from bytefalcon import paths
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, positive_float, show
+from bytefalcon.cli.devices import on_devices
 from bytefalcon.cli.models import context_length
 from bytefalcon.cli.packing import validation_ratio
 from bytefalcon.cli.scores import one_line, score_lines
@@ -127,7 +128,7 @@ CYCLE = Command(
     "cycle",
     "Take in new examples, train, and keep the model only if it is better.",
     _flags,
-    _run,
+    on_devices(_run),
     _summary,
     status=lambda report: exit_status(report["train"]),
 )

@@ -90,13 +90,17 @@ def budget_flags(parser: argparse.ArgumentParser) -> None:
     add("--additional-steps", type=positive_int, metavar="N", help="train for this many more steps")
 
 
-def step_flags(parser: argparse.ArgumentParser) -> None:
+def step_flags(parser: argparse.ArgumentParser, several: bool = False) -> None:
     """What one training step depends on."""
     group = parser.add_argument_group("hardware")
     device_flag(group)
     add = group.add_argument
+    if several:
+        add("--devices", type=positive_int, default=1, metavar="N", help="train on this many at once (default: 1)")
+        add("--fsdp", action=SWITCH, help="on several devices, give each a slice of the model and not a copy")
+    add("--activation-checkpointing", action=SWITCH, help="use less memory, and about a third more time")
     add("--dtype", choices=("bf16", "fp16", "fp32"), help="(default: the fastest that the device does well)")
-    add("--compile", action=SWITCH, help="use torch.compile (default: for long runs on a GPU)")
+    add("--compile", action=SWITCH, help="use torch.compile (default: when the run is long enough to repay it)")
     add("--compile-mode", choices=COMPILE_MODES, help="torch.compile's mode")
     add("--compile-fullgraph", action=SWITCH, help="allow no graph breaks")
     add(
@@ -132,7 +136,7 @@ def training_flags(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--packed", type=Path, default=paths.PACK, metavar="DIR", help="the pack (default: %(default)s)")
     add("--output", type=Path, metavar="DIR", help="the run (default: the last one that fits the flags)")
-    step_flags(parser)
+    step_flags(parser, several=True)
 
     add = parser.add_argument_group("schedule").add_argument
     add("--seed", type=seed, metavar="N", help=_told("for weights, order and noise", "seed"))

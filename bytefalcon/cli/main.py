@@ -72,7 +72,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     _prepare_streams()
     try:
         parser, commands = build_parsers()
-        return _run(parser.parse_args(with_saved_flags(sys.argv[1:] if argv is None else argv, commands)))
+        typed = sys.argv[1:] if argv is None else argv
+        return _run(parser.parse_args(with_saved_flags(typed, commands), argparse.Namespace(typed=typed)))
     except UserError as error:
         note(str(error))
         return 2

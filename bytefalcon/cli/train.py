@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING
 
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, count, positive_float
+from bytefalcon.cli.devices import INTERRUPTED, on_devices
 from bytefalcon.console import clock
 from bytefalcon.files import Report
 
 if TYPE_CHECKING:
     from bytefalcon.training.train import TrainOptions
-
-INTERRUPTED = 130
 
 
 def _flags(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +49,8 @@ def training_line(report: Report) -> str:
     plan = report["plan"]
     what = f"the {report['kind']} in {report['run']} ({report['parameters']['total'] / 1e6:.1f}M parameters)"
     done = f"{report['step'] - plan['first_step']:,} steps in {clock(plan['spent'])}"
-    return f"Trained {what}: {done} on {report['device']}, in {report['dtype']}."
+    several = f"{report['devices']} x " * (report["devices"] > 1)
+    return f"Trained {what}: {done} on {several}{report['device']}, in {report['dtype']}."
 
 
 def unfinished_line(report: Report) -> str:
@@ -71,4 +71,6 @@ def exit_status(report: Report) -> int:
     return INTERRUPTED if report["interrupted"] else 0
 
 
-TRAIN = Command("train", "Train on the pack, resuming by itself.", _flags, _run, _summary, status=exit_status)
+TRAIN = Command(
+    "train", "Train on the pack, resuming by itself.", _flags, on_devices(_run), _summary, status=exit_status
+)

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 IGNORED = -100  # A target that is not scored.
-LENGTH_JITTER = 0.06  # Lengths this close trade places between epochs, at about half that much padding.
+LENGTH_JITTER = 0.03  # Lengths this close trade places between epochs, at about half that much padding.
 
 
 @dataclass(frozen=True)

@@ -60,5 +60,5 @@ def _next_token_batch(rows: list[tuple[np.ndarray, int]]) -> Batch:
     targets = stack([ids[1:] for ids, _ in rows], IGNORED)
     targets[np.arange(1, targets.shape[1] + 1) < [[first] for _, first in rows]] = IGNORED
     scored = targets != IGNORED
-    arrays = {"ids": stack([ids[:-1] for ids, _ in rows]), "targets": targets}
+    arrays = {"ids": stack([ids[:-1] for ids, _ in rows]), "targets": targets, "scored": np.flatnonzero(scored)}
     return Batch(arrays, (int(scored.sum()), int(scored[:, 1:].sum())), sum(len(ids) for ids, _ in rows))

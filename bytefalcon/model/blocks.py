@@ -86,19 +86,36 @@ class Convolution(nn.Module):
         return cache.memories[self]
 
 
+class Projection(nn.Linear):
+    """Queries, keys and values from one matrix, with rotary positions."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        self.heads, self.size = (config.num_attention_heads, config.num_key_value_heads), config.head_size
+        self.eps = None if config.kind == "classic" else config.rms_norm_eps
+        super().__init__(config.hidden_size, (self.heads[0] + 2 * self.heads[1]) * self.size, bias=False)
+        nn.init.normal_(self.weight, std=config.hidden_size**-0.5)
+
+    def forward(self, x: Tensor, context: Context) -> tuple[Tensor, Tensor, Tensor]:  # type: ignore[override]
+        """[B, T, D] -> three of [B, T, H, Dh]."""
+        qk, v = F.linear(x, self.weight).unflatten(-1, (-1, self.size)).split([sum(self.heads), self.heads[1]], dim=2)
+        if self.eps is not None:
+            qk = F.rms_norm(qk.float(), (self.size,), eps=self.eps) * QK_SCALE
+        swapped = qk.unflatten(-1, (2, -1)).flip(-2).flatten(-2)
+        q, k = (qk * context.cos + swapped * context.sin).to(v.dtype).split(self.heads, dim=2)
+        return q, k, v
+
+
 class Attention(nn.Module):
     """Grouped-query attention with rotary positions, over the whole row or within fixed blocks."""
 
     def __init__(self, config: ModelConfig, layer: int) -> None:
         super().__init__()
-        self.config = config
         self.window = config.window(layer)
-        heads = config.num_attention_heads + 2 * config.num_key_value_heads
-        self.qkv_proj = linear(config.hidden_size, heads * config.head_size)
+        self.qkv_proj = Projection(config)
         self.out_proj = linear(config.hidden_size, config.hidden_size)
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
-        q, k, v = self._project(x, context)
+        q, k, v = self.qkv_proj(x, context)
         if context.cache is not None:
             mixed = self._over_remembered(q, k, v, context.positions, context.cache)
         elif context.real is not None:
@@ -110,20 +127,6 @@ class Attention(nn.Module):
         else:
             mixed = attend_in_blocks(q, k, v, *self.window)
         return self.out_proj(mixed.flatten(2))
-
-    def _project(self, x: Tensor, context: Context) -> tuple[Tensor, Tensor, Tensor]:
-        """[B, T, D] -> queries, keys and values, each [B, T, H, Dh]."""
-        size, queries, keys = (
-            self.config.head_size,
-            self.config.num_attention_heads,
-            self.config.num_key_value_heads,
-        )
-        qk, v = self.qkv_proj(x).unflatten(-1, (-1, size)).split([queries + keys, keys], dim=2)
-        if self.config.kind != "classic":
-            qk = F.rms_norm(qk.float(), (size,), eps=self.config.rms_norm_eps) * QK_SCALE
-        qk = qk * context.cos + qk.roll(size // 2, dims=-1) * context.sin
-        q, k = qk.to(v.dtype).split([queries, keys], dim=2)
-        return q, k, v
 
     def _over_remembered(self, q: Tensor, k: Tensor, v: Tensor, positions: Tensor, cache: Cache) -> Tensor:
         memory = cache.memory(self, k, cache.capacity, 2, *k.shape[2:])
@@ -222,6 +225,9 @@ class Block(nn.Module):
         nn.init.zeros_(self.mixer.out_proj.weight)
         nn.init.zeros_(self.feed_forward.down.weight)
 
-    def forward(self, h: Tensor, context: Context) -> Tensor:
+    def forward(self, h: Tensor, context: Context, wanted: Tensor | None = None) -> Tensor:
+        """[B, T, D] in and out. Given `wanted` [N], places among the B * T, only those come out, as [1, N, D]."""
         h = h + self.dropout(self.mixer(self.mixer_norm(h), context))
+        if wanted is not None:
+            h = h.flatten(0, 1).index_select(0, wanted)[None]
         return h + self.dropout(self.feed_forward(self.ffn_norm(h)))

@@ -41,7 +41,8 @@ def read_config(folder: Path) -> ModelConfig:
 
 def seal(folder: Path) -> None:
     """Record every file's hash. No weight format notices a flipped bit by itself."""
-    write_json(folder / HASHES, {path.name: sha256_file(path) for path in sorted(folder.iterdir())})
+    files = sorted(filter(Path.is_file, folder.rglob("*")))
+    write_json(folder / HASHES, {path.relative_to(folder).as_posix(): sha256_file(path) for path in files})
 
 
 def verify(folder: Path) -> None:

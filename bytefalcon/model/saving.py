@@ -28,11 +28,17 @@ from bytefalcon.model.folder import (
 WEIGHTS, USAGE, EDITS, SEEN = "model.safetensors", "usage.json", "edits.json", "seen.npz"
 
 
-def save_model(model: Model, path: Path, add_files: Callable[[Path], None] = lambda folder: None) -> None:
+def save_model(
+    model: Model,
+    path: Path,
+    add_files: Callable[[Path], None] = lambda folder: None,
+    weights: dict[str, Tensor] | None = None,
+) -> None:
+    """`weights` stands in for those of a network that is spread over several devices."""
     with atomic_folder(path) as folder:
         write_json(folder / CONFIG, {"format_version": VERSION, **asdict(model.config)})
         write_json(folder / USAGE, asdict(model.usage))
-        write_tensors(folder / WEIGHTS, model.network.state_dict())
+        write_tensors(folder / WEIGHTS, weights or model.network.state_dict())
         model.tokenizer.save(folder)
         model.seen.save(folder / SEEN)
         if isinstance(model.network, Editor):

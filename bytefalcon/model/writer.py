@@ -27,7 +27,7 @@ class CausalModel(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         """[B, T] -> [B, T, vocabulary], from nothing remembered."""
-        return self.logits(self._whole_rows(ids))
+        return self.logits(self.hidden(ids, self._context(ids)))
 
     def extend(self, ids: Tensor, asked: Tensor, cache: Cache) -> Tensor:
         """Read `ids` [B, T] after what is remembered. Returns the logits at `asked` [B, N], as [B, N, vocabulary]."""
@@ -36,15 +36,14 @@ class CausalModel(nn.Module):
 
     def losses(self, batch: Mapping[str, Tensor]) -> Tensor:
         """[2] summed losses, for the next token and for the one after it."""
-        h, targets = self._whole_rows(batch["ids"]), batch["targets"]
+        h, targets = self.hidden(batch["ids"], self._context(batch["ids"])), batch["targets"]
         main = _summed_loss(self.logits(h), targets)
         if not self.config.mtp_loss_weight:
             return torch.stack([main, torch.zeros_like(main)])
         return torch.stack([main, _summed_loss(self.logits(h[:, :-1], two_ahead=True), targets[:, 1:])])
 
-    def _whole_rows(self, ids: Tensor) -> Tensor:
-        positions = torch.arange(ids.shape[1], device=ids.device)[None]
-        return self.hidden(ids, Context.of(self.config, positions))
+    def _context(self, ids: Tensor) -> Context:
+        return Context.of(self.config, torch.arange(ids.shape[1], device=ids.device)[None])
 
 
 class Writer(CausalModel):
@@ -59,11 +58,20 @@ class Writer(CausalModel):
         for weight in self.heads.parameters():
             nn.init.zeros_(weight)
 
-    def hidden(self, ids: Tensor, context: Context) -> Tensor:
+    def hidden(self, ids: Tensor, context: Context, wanted: Tensor | None = None) -> Tensor:
         h = self.token_embedding(ids)
         for block in self.blocks:
-            h = block(h, context)
+            h = block(h, context, wanted if block is self.blocks[-1] else None)
         return self.final_norm(h)
+
+    def losses(self, batch: Mapping[str, Tensor]) -> Tensor:
+        """Most of a record is its prompt, which needs neither the last feed-forward nor the head."""
+        if self.config.mtp_loss_weight:
+            return super().losses(batch)
+        ids, scored = batch["ids"], batch["scored"]
+        h = self.hidden(ids, self._context(ids), scored)
+        loss = _summed_loss(self.logits(h), batch["targets"].flatten()[scored])
+        return torch.stack([loss, torch.zeros_like(loss)])
 
     def logits(self, h: Tensor, two_ahead: bool = False) -> Tensor:
         return self.heads[int(two_ahead)](h)[..., : self.config.vocab_size]

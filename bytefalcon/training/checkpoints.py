@@ -12,9 +12,12 @@ from bytefalcon.model.factory import Model
 from bytefalcon.model.folder import DamagedModel, is_classic_folder
 from bytefalcon.model.runs import Run
 from bytefalcon.model.saving import load_model, read_tensors, save_model, write_tensors
+from bytefalcon.training import team
+from bytefalcon.training.sharding import is_sharded, read_shards, write_shards
 from bytefalcon.training.state import State
+from bytefalcon.training.stepper import Stepper
 
-OPTIMIZER, MILESTONE = "optimizer.safetensors", "MILESTONE"
+OPTIMIZER, SHARDS, MILESTONE = "optimizer.safetensors", "optimizer", "MILESTONE"
 
 
 class Checkpoint(NamedTuple):
@@ -24,22 +27,33 @@ class Checkpoint(NamedTuple):
     optimizer: dict[str, Tensor]
 
 
-def save_checkpoint(run: Run, model: Model, state: State, optimizer: dict[str, Tensor], milestone: bool) -> Path:
+def save_checkpoint(run: Run, model: Model, state: State, stepper: Stepper, milestone: bool) -> Path:
+    """Every process must call this, and it returns when the checkpoint is whole."""
+    weights, optimizer = stepper.weights(), stepper.optimizer.state_dict()
+    sharded = any(map(is_sharded, optimizer.values()))
+
     def add_files(folder: Path) -> None:
         state.save(folder)
-        write_tensors(folder / OPTIMIZER, optimizer)
+        if sharded:
+            write_shards(team.from_leader(folder) / SHARDS, optimizer)
+        else:
+            write_tensors(folder / OPTIMIZER, optimizer)
         if milestone:
             (folder / MILESTONE).touch()
 
-    save_model(model, run.checkpoint(state.global_step), add_files)
+    if team.leads():
+        save_model(model, run.checkpoint(state.global_step), add_files, weights)
+    elif sharded:
+        write_shards(team.from_leader(Path()) / SHARDS, optimizer)
+    team.from_leader(None)
     return run.checkpoint(state.global_step)
 
 
 def load_checkpoint(folder: Path) -> Checkpoint:
     """Any saved model will do. What it lacks starts afresh."""
-    model, tensors = load_model(folder), settled(folder) / OPTIMIZER
-    state = State.load(folder) or State(model.usage.step)
-    return Checkpoint(folder, model, state, read_tensors(tensors) if tensors.is_file() else {})
+    model, tensors, shards = load_model(folder), settled(folder) / OPTIMIZER, settled(folder) / SHARDS
+    optimizer = read_shards(shards) if shards.is_dir() else read_tensors(tensors) if tensors.is_file() else {}
+    return Checkpoint(folder, model, State.load(folder) or State(model.usage.step), optimizer)
 
 
 def newest_checkpoint(run: Run) -> Checkpoint | None:

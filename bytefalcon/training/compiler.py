@@ -1,21 +1,36 @@
-"""`torch.compile`, with a way back to eager mode."""
+"""How blocks run in a training step: compiled, with a way back to eager mode, and perhaps recomputed."""
 
+import math
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 from bytefalcon.console import note
+from bytefalcon.model.blocks import Convolution, FeedForward, Projection
+from bytefalcon.model.config import ModelConfig
+from bytefalcon.training.schedule import Plan
 from bytefalcon.training.settings import Settings
 
+# The attention kernel stays outside: it is fused already, and its windows would need a graph for each length.
+COMPILED = nn.RMSNorm, Convolution, Projection, FeedForward
 # CUDA graphs reuse their output buffers, which corrupts gradients that are being accumulated.
 WITHOUT_GRAPHS = {"reduce-overhead": "default", "max-autotune": "max-autotune-no-cudagraphs"}
 
 Result = TypeVar("Result")
+Forwards = dict[nn.Module, Callable[..., Any]]
+
+
+def repays_compiling(plan: Plan, config: ModelConfig, on_gpu: bool) -> bool:
+    """It takes up to a minute. On a CPU it then saves a tenth of a wide model's time, and little of a narrow one's."""
+    long = plan.steps >= (5000 if on_gpu else 500) and (plan.seconds or math.inf) >= 600
+    return long and (on_gpu or config.hidden_size >= 256)
 
 
 class CompileTimeout(BaseException):
@@ -23,52 +38,57 @@ class CompileTimeout(BaseException):
 
 
 class Compiler:
-    """Compiles block by block: alike blocks share one graph, and the state dict keeps its names."""
+    """Four graphs serve every block and every length, and the state dict keeps its names."""
 
     def __init__(self, blocks: nn.ModuleList, settings: Settings, enabled: bool) -> None:
         self._blocks, self._settings, self._enabled = blocks, settings, enabled
-        self._compiled: dict[str, list[Callable[..., Any]]] = {}
+        recomputed = blocks if settings.activation_checkpointing else []
+        self._eager: Forwards = {block: partial(checkpoint, block.forward, use_reentrant=False) for block in recomputed}
+        self._compiled: dict[str, Forwards] = {}
         self.status = "not yet compiled" if enabled else "eager"
 
     def run(self, work: Callable[[], Result], accumulating: bool) -> Result:
-        """`work` must be safe to start again. Compiling happens at calls, and any new shape may repeat it."""
+        """`work` must be safe to start again. Compiling happens at calls, and a new shape may repeat it."""
         if self._enabled:
             asked = self._settings.compile_mode
             mode = WITHOUT_GRAPHS.get(asked, asked) if accumulating else asked
             try:
-                with self._in_place(mode), _time_limit(self._settings.compile_timeout):
+                with _in_place(self._eager | self._forwards(mode)), _time_limit(self._settings.compile_timeout):
                     result = work()
             except torch.OutOfMemoryError:
                 raise
-            except (
-                Exception,
-                CompileTimeout,
-            ) as error:  # If compiling was not the cause, eager mode raises it too.
+            except (Exception, CompileTimeout) as error:  # If compiling was not the cause, eager raises it too.
                 reason = "timed out" if isinstance(error, CompileTimeout) else f"failed ({type(error).__name__})"
                 self._enabled, self.status = False, f"eager: compiling {reason}"
                 note(f"Compiling {reason}, so training goes on without it; `bytefalcon doctor` may say why.")
             else:
                 self.status = f"compiled: {mode}"
                 return result
-        return work()
+        with _in_place(self._eager):
+            return work()
 
-    @contextmanager
-    def _in_place(self, mode: str) -> Iterator[None]:
-        """Only training steps run compiled. Validation would compile every graph again, without gradients."""
+    def _forwards(self, mode: str) -> Forwards:
         if mode not in self._compiled:
-            note("Compiling the model; this can take a minute or two.")
+            note("Compiling the model; the first time, this can take a minute.")
             # `mode` alone: torch refuses it together with `options`.
-            fullgraph = self._settings.compile_fullgraph
-            self._compiled[mode] = [torch.compile(b.forward, mode=mode, fullgraph=fullgraph) for b in self._blocks]
+            compiled = partial(torch.compile, mode=mode, fullgraph=self._settings.compile_fullgraph, dynamic=True)
+            parts = (part for part in self._blocks.modules() if isinstance(part, COMPILED))
+            self._compiled[mode] = {part: compiled(part.forward) for part in parts}
         if mode in WITHOUT_GRAPHS:
             torch.compiler.cudagraph_mark_step_begin()
-        for block, forward in zip(self._blocks, self._compiled[mode], strict=True):
-            block.forward = forward
-        try:
-            yield
-        finally:
-            for block in self._blocks:
-                del block.forward
+        return self._compiled[mode]
+
+
+@contextmanager
+def _in_place(forwards: Forwards) -> Iterator[None]:
+    """Only for training steps. Validation would compile every graph again, without gradients."""
+    for module, forward in forwards.items():
+        module.forward = forward
+    try:
+        yield
+    finally:
+        for module in forwards:
+            del module.forward
 
 
 @contextmanager

@@ -18,16 +18,16 @@ from bytefalcon.hardware.device import Device
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.editor import Editor
 from bytefalcon.model.factory import Model
-from bytefalcon.training.stepper import summed_losses
+from bytefalcon.training.stepper import Losses
 
 VALIDATION_TOKENS = 4096  # In one of `--eval-batches`.
 SURVEYED = 5000  # Records, to learn what the texts are like.
 
 
-def step_tokens(config: ModelConfig, device: Device) -> int:
-    """Small steps learn most from each token. A wider model needs larger ones, and so does a GPU."""
+def step_tokens(config: ModelConfig) -> int:
+    """Small steps learn most from each token. They grow with the width, as Muon's cost for each weight does."""
     usual = 1024 if config.kind == "editor" else 2048
-    return usual * max(1, config.hidden_size // (128 if device.is_gpu else 256))
+    return usual * max(1, config.hidden_size // 128)
 
 
 def adapt(model: Model, pack: Pack | ClassicPack) -> None:
@@ -68,7 +68,7 @@ def mean_loss(model: Model, examples: Examples, batches: int, device: Device) ->
     model.network.to(device.torch).eval()
     total, scored = torch.zeros((), device=device.torch), 0
     for batch in map(examples.batch, groups):
-        total += summed_losses(model.network, batch, device)[0]
+        total += Losses(model.network, device)(batch)[0]
         scored += batch.scored[0]
     model.network.train(training)
     return total.item() / scored if scored else None

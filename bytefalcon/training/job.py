@@ -1,8 +1,9 @@
 """Working out what a `train` or `cycle` is to do: from which weights, on what data, for how long."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -16,6 +17,7 @@ from bytefalcon.model.factory import Model
 from bytefalcon.model.folder import DamagedModel, holds_model
 from bytefalcon.model.runs import Run
 from bytefalcon.model.saving import load_model
+from bytefalcon.training import team
 from bytefalcon.training.checkpoints import Checkpoint
 from bytefalcon.training.examples import adapt, examples_for, mean_loss, step_tokens
 from bytefalcon.training.schedule import make_plan
@@ -23,11 +25,23 @@ from bytefalcon.training.settings import BUDGET, Settings
 from bytefalcon.training.state import State
 
 FRESH_SHARE, MOST_FRESH_REPEATS = 0.3, 3  # A cycle repeats its new records, up to this share of an epoch.
-FOR_ONE_COMMAND = ("stop_at", "device")
+FOR_ONE_COMMAND = ("stop_at", "device", "fsdp")
+
+
+class Orders(NamedTuple):
+    """What `prepare` was given, for the other processes of a team to prepare the same job from."""
+
+    run: Run
+    start: Path
+    state: State
+    pack: Path
+    given: dict[str, Any]
+    cycle: bool
 
 
 @dataclass
 class Job:
+    orders: Orders
     run: Run
     origin: Path  # The folder that the weights came from.
     untrained: bool
@@ -49,6 +63,9 @@ class Job:
 def prepare(run: Run, start: Checkpoint, pack: Pack | ClassicPack, given: dict[str, Any], cycle: bool) -> Job:
     """An unfinished plan goes on with the settings that it had, except those given anew."""
     model, state = start.model, start.state
+    orders = Orders(
+        Run(run.folder.resolve()), start.folder.resolve(), deepcopy(state), pack.folder.resolve(), given, cycle
+    )
     resuming = _resumes(state, pack, given, cycle)
     chosen = {**state.chosen, **given} if resuming else given
     settings = Settings.for_kind(model.config.kind, chosen)
@@ -62,7 +79,7 @@ def prepare(run: Run, start: Checkpoint, pack: Pack | ClassicPack, given: dict[s
     _require_examples(train, model)
     pool = _pool(train, model.seen.fresh if cycle else np.empty(0, np.uint64))
     rows = settings.batch_size and settings.batch_size * settings.gradient_accumulation
-    tokens = step_tokens(model.config, device) * settings.gradient_accumulation
+    tokens = step_tokens(model.config) * settings.gradient_accumulation
     order = Order(train.lengths[pool], settings.seed, tokens, rows)
 
     if resuming:
@@ -74,10 +91,11 @@ def prepare(run: Run, start: Checkpoint, pack: Pack | ClassicPack, given: dict[s
         counts = state.global_step, state.tokens_seen, None, state.nonfinite_events
         state = State(*counts, pack.fingerprint, data_step, cycle, plan=plan, scaler=state.scaler)
     state.chosen = {name: value for name, value in chosen.items() if name not in FOR_ONE_COMMAND}
-    if not cycle:
+    if not cycle and team.leads():
         state.best_validation_loss = loss_of(run.best, pack, settings, device)
     untrained = start.folder == run.initial
     return Job(
+        orders,
         run,
         start.folder,
         untrained,

@@ -72,6 +72,18 @@ class Journal:
         return entry
 
 
+class Unwritten(Journal):
+    """The journal of a process that does not lead."""
+
+    def __init__(self) -> None:
+        pass
+
+    def _ignore(self, *facts: Any, **named: Any) -> None:
+        pass
+
+    rewind = measures = event = status = _ignore
+
+
 def _line(entry: Report) -> bytes:
     return json.dumps(entry).encode() + b"\n"
 

@@ -10,12 +10,15 @@ from bytefalcon.console import Update, clock, note, progress
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.hardware.heat import hot_gpu
+from bytefalcon.model.folder import holds_model
 from bytefalcon.model.saving import save_model
+from bytefalcon.training import team
 from bytefalcon.training.checkpoints import load_checkpoint, prune, save_checkpoint
+from bytefalcon.training.compiler import repays_compiling
 from bytefalcon.training.examples import adapt, mean_loss
 from bytefalcon.training.guard import Guard, first_loss_range
 from bytefalcon.training.job import Job
-from bytefalcon.training.journal import Journal
+from bytefalcon.training.journal import Journal, Unwritten
 from bytefalcon.training.pace import Pace
 from bytefalcon.training.schedule import rate_factor
 from bytefalcon.training.signals import stop_requests
@@ -23,21 +26,24 @@ from bytefalcon.training.stepper import Stepper
 
 SECONDS_BETWEEN_SAVES = 120.0  # At most, whatever `--save-every` says.
 GPU_CHECK_EVERY = 25
-WORTH_COMPILING_STEPS, WORTH_COMPILING_SECONDS = 5000, 900
 
 
 class Trainer:
     def __init__(self, job: Job) -> None:
         self.job, self.model, self.state, self.settings = job, job.model, job.state, job.settings
         plan, on_gpu = job.state.plan, job.device.is_gpu
-        long = plan.steps >= WORTH_COMPILING_STEPS and (plan.seconds or torch.inf) >= WORTH_COMPILING_SECONDS
-        compile = (on_gpu and long) if job.settings.compile is None else job.settings.compile
+        compile = (
+            repays_compiling(plan, job.model.config, on_gpu) if job.settings.compile is None else job.settings.compile
+        )
         self.stepper = Stepper(job.model.network, job.settings, job.device, compile)
         self.stepper.optimizer.load_state_dict(job.optimizer)
         self.stepper.halvings = job.state.halvings
         if job.state.scaler:
             self.stepper.scaler.load_state_dict(job.state.scaler)
-        self.journal = Journal(job.run, job.state.global_step, job.settings.tensorboard)
+        self.journal = (
+            Journal(job.run, job.state.global_step, job.settings.tensorboard) if team.leads() else Unwritten()
+        )
+        self.state.best_validation_loss = team.from_leader(self.state.best_validation_loss)
         self.pace = Pace()
         self.check_every = job.settings.finite_check_every or (GPU_CHECK_EVERY if on_gpu else 1)
         self.unchecked: list[tuple[int, float, torch.Tensor]] = []  # Step, rate and measures.
@@ -57,11 +63,11 @@ class Trainer:
                 stepped = self.stepper.step(job.train, job.step_examples(state.data_step), rate, seed)
                 self.count(stepped.tokens)
                 self.unchecked.append((state.global_step, rate, stepped.measures))
-                self.interrupted = stop.is_set()
+                overdue = self.confer(stop.is_set())
 
                 ending = state.finished or self.paused()
                 validating = state.finished or self.due(settings.eval_every)
-                saving = ending or self.save_is_due()
+                saving = ending or overdue or self.due(settings.save_every) or self.due(settings.milestone_every)
                 if (validating or saving or self.due(self.check_every)) and not self.check():
                     continue
                 if validating:
@@ -69,6 +75,8 @@ class Trainer:
                 if saving:
                     self.save()
                 self.show(show)
+            if state.finished and (state.plan.steps or not team.from_leader(holds_model(job.run.final))):
+                self.save_model(job.run.final)
 
     def paused(self) -> bool:
         return self.interrupted or self.state.global_step >= (self.settings.stop_at or torch.inf)
@@ -76,9 +84,12 @@ class Trainer:
     def due(self, every: int) -> bool:
         return every > 0 and self.state.global_step % every == 0
 
-    def save_is_due(self) -> bool:
-        overdue = time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES
-        return overdue or self.due(self.settings.save_every) or self.due(self.settings.milestone_every)
+    def confer(self, stop: bool) -> bool:
+        """What rests on a signal or a clock is settled for the whole team. Returns whether a save is overdue."""
+        plan, overdue = self.state.plan, time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES
+        stops, overdues, plan.last_step = team.total([stop, overdue, plan.last_step * team.leads()])
+        self.interrupted = stops > 0
+        return overdues > 0
 
     def count(self, tokens: int) -> None:
         state = self.state
@@ -136,7 +147,7 @@ class Trainer:
         """`data_step` stays where it is, so the batches since the last checkpoint are passed over."""
         safe = load_checkpoint(self.safe_folder)
         adapt(safe.model, self.job.pack)
-        self.model.network.load_state_dict(safe.model.network.state_dict())
+        self.stepper.load_weights(safe.model.network.state_dict())
         self.stepper.optimizer.load_state_dict(safe.optimizer)
         self.state.global_step, self.state.tokens_seen = (
             self.safe_state.global_step,
@@ -148,7 +159,8 @@ class Trainer:
     def validate(self) -> None:
         """`train` keeps the model with the lowest loss as `best/`. A cycle's goes by scores, afterwards."""
         job, state = self.job, self.state
-        loss = self.validation_loss = mean_loss(self.model, job.validation, self.settings.eval_batches, job.device)
+        own = mean_loss(self.model, job.validation, self.settings.eval_batches, job.device)
+        loss = self.validation_loss = team.from_leader(own)
         if loss is None or not loss < torch.inf:
             return
         self.journal.measures(state.global_step, validation_loss=loss)
@@ -169,17 +181,20 @@ class Trainer:
 
     def save_model(self, path: Path) -> None:
         self.model.usage.step = self.state.global_step
-        save_model(self.model, path)
+        weights = self.stepper.weights()
+        if team.leads():
+            save_model(self.model, path, weights=weights)
 
     def save(self) -> None:
         run, state, stepper = self.job.run, self.state, self.stepper
         self.model.usage.step = state.global_step
         state.halvings, state.scaler = stepper.halvings, stepper.scaler.state_dict()
         milestone = self.due(self.settings.milestone_every)
-        self.safe_folder = save_checkpoint(run, self.model, state, stepper.optimizer.state_dict(), milestone)
+        self.safe_folder = save_checkpoint(run, self.model, state, stepper, milestone)
         self.safe_state, self.saved_at = replace(state), time.monotonic()
-        prune(run, self.settings.keep_checkpoints, state.global_step)
-        run.remember("trained")
+        if team.leads():
+            prune(run, self.settings.keep_checkpoints, state.global_step)
+            run.remember("trained")
         if self.job.device.is_gpu and (warning := hot_gpu()):
             self.alert("hot GPU", warning)
 

@@ -9,6 +9,7 @@ from bytefalcon.hardware.device import Device
 from bytefalcon.model.factory import Network, is_embedding
 from bytefalcon.training.muon import Muon
 from bytefalcon.training.settings import Settings
+from bytefalcon.training.sharding import placed_like
 
 MUON_RATE, EMBEDDING_RATE = 0.02 / 3e-3, 15.0  # Times `--learning-rate`.
 
@@ -71,5 +72,7 @@ class Optimizer:
                 prefix = f"{self._names[weight]}:"
                 state = {key.removeprefix(prefix): value for key, value in saved.items() if key.startswith(prefix)}
                 if state and all(value.shape[-weight.ndim :] in ((), weight.shape) for value in state.values()):
-                    beside = {key: value.to(weight.device) for key, value in state.items() if value.ndim or self._fused}
+                    beside = {
+                        key: placed_like(value, weight) for key, value in state.items() if value.ndim or self._fused
+                    }
                     part.state[weight] = state | beside

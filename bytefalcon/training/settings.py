@@ -10,6 +10,8 @@ class Settings:
     device: str = "auto"
     dtype: str | None = None
     pin_memory: bool = True
+    fsdp: bool = False
+    activation_checkpointing: bool = False
 
     # The budget. `max_steps` and `epochs` are the classic ones, counted from the start of the run.
     minutes: float | None = None
@@ -50,7 +52,7 @@ class Settings:
     max_nan_recoveries: int = 20
     finite_check_every: int | None = None  # None: every step on the CPU, where asking costs nothing.
 
-    compile: bool | None = None  # None: on a GPU, when the run is long enough to repay it.
+    compile: bool | None = None  # None: when the run is long enough to repay it.
     compile_mode: str = "default"
     compile_fullgraph: bool = False
     compile_timeout: float = 600.0

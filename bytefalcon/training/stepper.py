@@ -1,23 +1,29 @@
 """One update: forward, backward, clip, step. On a GPU the host never waits for any of it."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from bytefalcon.console import counted, note
 from bytefalcon.data.batches import Batch, Examples
 from bytefalcon.errors import UserError
+from bytefalcon.hardware.allocator import keep_freed_memory
 from bytefalcon.hardware.device import Device
 from bytefalcon.model.factory import Network
+from bytefalcon.training import team
 from bytefalcon.training.compiler import Compiler
 from bytefalcon.training.optimizer import Optimizer
 from bytefalcon.training.settings import Settings
+from bytefalcon.training.sharding import placed_like, shard, whole
 
-CPU_MICRO_TOKENS = 4096  # Larger is no faster there, and a CPU out of memory is killed, not told.
+CPU_MICRO_TOKENS = 2048  # Larger is slower there, and a CPU out of memory is killed, not told.
 
 
 class Stepped(NamedTuple):
@@ -25,9 +31,26 @@ class Stepped(NamedTuple):
     tokens: int
 
 
+class Losses(nn.Module):
+    """A network's summed losses as a `forward`, which is all that DistributedDataParallel will wrap."""
+
+    def __init__(self, network: Network, device: Device) -> None:
+        super().__init__()
+        self.network, self._device = network, device
+
+    def forward(self, batch: Batch) -> Tensor:
+        with self._device.autocast():
+            return self.network.losses({name: self._device.put(array) for name, array in batch.arrays.items()})
+
+
 class Stepper:
+    """A step is the same whatever the number of processes: its micro-batches are dealt out among them."""
+
     def __init__(self, network: Network, settings: Settings, device: Device, compile: bool) -> None:
-        self.network, self.settings, self.device = network.to(device.torch).train(), settings, device
+        self.network, self.settings, self.device = network.train(), settings, device
+        if not device.is_gpu:
+            keep_freed_memory()
+        self._losses = self._spread()
         self.optimizer = Optimizer(network, settings, device)
         self.scaler = torch.amp.GradScaler(device.torch.type, enabled=device.precision == "fp16")
         self.compiler = Compiler(network.blocks, settings, compile)
@@ -38,7 +61,7 @@ class Stepper:
         loss, tokens = self.gradients(examples, indices, seed)
         self.scaler.unscale_(self.optimizer)  # type: ignore[arg-type]
         norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.max_grad_norm or math.inf)
-        measures = torch.stack([loss, norm])
+        measures = torch.stack([loss, whole(norm)])
         self.optimizer.step(rate, wanted=measures.isfinite().all())
         self.scaler.update()
         return Stepped(measures, tokens)
@@ -47,17 +70,36 @@ class Stepper:
         """Out of memory, the micro-batches are halved and the step keeps its size."""
         while True:
             rows = self._micro_rows(examples, indices)
-            batches = [examples.batch(indices[at : at + rows], seed) for at in range(0, len(indices), rows)]
             try:
-                return self._try_compiled(batches, seed), sum(batch.tokens for batch in batches)
+                return self._try(self._own_batches(examples, indices, rows, seed), seed)
             except torch.OutOfMemoryError:
                 if rows == 1:
-                    remedy = "choose a smaller --size or --context-length"
+                    remedy = "choose a smaller --size or --context-length, or --activation-checkpointing"
                     raise UserError(f"{self.device.name} has no room for even one record; {remedy}.") from None
+                if team.size() > 1:  # The others are already waiting for this step's gradients.
+                    raise UserError(f"{self.device.name} has no room for {rows} rows; lower --batch-size.") from None
             self.halvings += 1
             self.network.zero_grad()
             torch.cuda.empty_cache()
             note(f"Out of memory at {counted(rows, 'row')}; going on with half as many at a time, in the same steps.")
+
+    def weights(self) -> dict[str, Tensor]:
+        """Whole, on the leader. Every process must call this."""
+        gathered = ((name, whole(weight)) for name, weight in self.network.state_dict().items())
+        return {name: weight.cpu() for name, weight in gathered if team.leads()}
+
+    def load_weights(self, saved: Mapping[str, Tensor]) -> None:
+        own = self.network.state_dict()
+        self.network.load_state_dict({name: placed_like(saved[name], weight) for name, weight in own.items()})
+
+    def _spread(self) -> nn.Module:
+        losses, config = Losses(self.network, self.device), self.network.config
+        if team.size() > 1 and self.settings.fsdp:
+            shard(self.network, self.device)
+            return losses
+        self.network.to(self.device.torch)
+        idle_head = config.kind == "classic" and not config.mtp_loss_weight
+        return DistributedDataParallel(losses, find_unused_parameters=idle_head) if team.size() > 1 else losses
 
     def _micro_rows(self, examples: Examples, indices: Sequence[int]) -> int:
         rows = self.settings.batch_size or math.ceil(len(indices) / self.settings.gradient_accumulation)
@@ -65,23 +107,38 @@ class Stepper:
             rows = min(rows, CPU_MICRO_TOKENS // int(examples.lengths[list(indices)].max()))
         return max(1, math.ceil(min(rows, len(indices)) / 2**self.halvings))
 
-    def _try_compiled(self, batches: list[Batch], seed: Sequence[int]) -> Tensor:
-        return self.compiler.run(lambda: self._accumulate(batches, seed), accumulating=len(batches) > 1)
+    def _own_batches(self, examples: Examples, indices: Sequence[int], rows: int, seed: Sequence[int]) -> list[Batch]:
+        """Every process must make as many passes as the others, if need be on a batch that counts for nothing."""
+        parts = np.array_split(indices, math.ceil(len(indices) / rows / team.size()) * team.size())
+        return [
+            examples.batch(part.tolist(), seed)
+            if len(part)
+            else replace(examples.batch(indices[:1]), scored=(0, 0), tokens=0)
+            for part in parts[team.rank() :: team.size()]
+        ]
 
-    def _accumulate(self, batches: list[Batch], seed: Sequence[int]) -> Tensor:
+    def _try(self, batches: list[Batch], seed: Sequence[int]) -> tuple[Tensor, int]:
         """Losses are summed, and divided once by the whole step's targets. None of a kind adds nothing."""
+        main, second, tokens = team.total(np.sum([(*batch.scored, batch.tokens) for batch in batches], 0).tolist())
+        shares = 1 / max(main, 1), self.network.config.mtp_loss_weight / max(second, 1)
+        loss = self.compiler.run(lambda: self._accumulate(batches, shares, seed), accumulating=len(batches) > 1)
+        if team.size() > 1:
+            torch.distributed.all_reduce(loss)
+        return loss, tokens
+
+    def _accumulate(self, batches: list[Batch], shares: tuple[float, float], seed: Sequence[int]) -> Tensor:
         self.network.zero_grad()
-        torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
-        main, second = (max(sum(counts), 1) for counts in zip(*(batch.scored for batch in batches), strict=True))
         total = torch.zeros((), device=self.device.torch)
-        for batch in batches:
-            losses = summed_losses(self.network, batch, self.device)
-            loss = losses[0] / main + self.network.config.mtp_loss_weight * losses[1] / second
-            self.scaler.scale(loss).backward()
+        for turn, batch in enumerate(batches):
+            draws = np.random.SeedSequence([*seed, turn * team.size() + team.rank()])
+            torch.manual_seed(int(draws.generate_state(1)[0]))
+            with self._exchanging(turn == len(batches) - 1):
+                losses = self._losses(batch)
+                loss = (losses[0] * shares[0] + losses[1] * shares[1]) * bool(batch.tokens)
+                self.scaler.scale(loss * team.size()).backward()  # Torch averages gradients over the team.
             total += loss.detach()
         return total
 
-
-def summed_losses(network: Network, batch: Batch, device: Device) -> Tensor:
-    with device.autocast():
-        return network.losses({name: device.put(array) for name, array in batch.arrays.items()})
+    def _exchanging(self, last: bool) -> AbstractContextManager[Any]:
+        holding_back = isinstance(self._losses, DistributedDataParallel) and not last
+        return self._losses.no_sync() if holding_back else nullcontext()  # type: ignore[operator]

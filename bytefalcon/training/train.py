@@ -12,6 +12,7 @@ from bytefalcon.files import Report, lock, write_json
 from bytefalcon.model.folder import holds_model, is_classic_folder
 from bytefalcon.model.runs import Run, copy_model, find_model, matching_run
 from bytefalcon.model.sizes import DEFAULT_SIZE, Request
+from bytefalcon.training import team
 from bytefalcon.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
 from bytefalcon.training.creation import new_model, save_initial, usual_kind
 from bytefalcon.training.job import Job, prepare
@@ -81,6 +82,7 @@ def _make_way(run: Run, start: Checkpoint | None) -> None:
 
 
 def run_job(job: Job) -> Report:
+    team.from_leader(job.orders, before_training=True)
     run, state, trainer = job.run, job.state, Trainer(job)
     if state.finished and not state.cycle:
         note(f"{run.folder} is already at step {state.global_step:,}; raise --max-steps or --epochs to train further.")
@@ -93,10 +95,8 @@ def run_job(job: Job) -> Report:
         trainer.run()
     finally:
         trainer.journal.status("finished" if state.finished else "stopped", **trainer.facts())
-    if state.finished and (state.plan.steps or not holds_model(run.final)):
-        trainer.save_model(run.final)
-        if not state.cycle and not holds_model(run.best):  # Nothing is held out, so the only model is the best.
-            copy_model(run.final, run.best)
+    if state.finished and not state.cycle and not holds_model(run.best):
+        copy_model(run.final, run.best)  # Nothing is held out, so the only model is the best.
     counts = "global_step", "tokens_seen", "best_validation_loss", "nonfinite_events"
     report = {
         "run": str(run.folder),
@@ -110,6 +110,7 @@ def run_job(job: Job) -> Report:
         "left_out": job.train.left_out,
         "parameters": job.model.parameters(),
         "device": job.device.name,
+        "devices": team.size(),
         "dtype": job.device.precision,
         "optimizer_backend": trainer.stepper.optimizer.backend,
         "compile_status": trainer.stepper.compiler.status,
