@@ -1,7 +1,8 @@
 """Put the whole GPU path to work in under eight minutes, with no network and no install.
 
-Runs doctor, the agreement tests, a benchmark, a cycle and an interrupted training run, and writes what each
-reported to one JSON file. It needs nothing but the standard library, so a broken set-up is reported too.
+Runs doctor, the agreement tests, a benchmark, a cycle, an interrupted training run and a race with transformers'
+Trainer, and writes what each reported to one JSON file.
+It needs nothing but the standard library, so a broken set-up is reported too.
 """
 
 import argparse
@@ -21,11 +22,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
+from harness import ROOT, Report
+
 TOTAL_SECONDS = 465
 LOG_LINES = 30
-
-Report = dict[str, Any]
+TARGETS = ("benchmark", "mfu", 40), ("peer", "ratio", 2)
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def plan(cpu: bool) -> list[Step]:
         return lambda report: report["state"]["global_step"] == step
 
     agreement = ["-m", "pytest", "-q", "-p", "no:cacheprovider", str(ROOT / "tests/test_agreement.py")]
-    benchmark = "benchmark --size 1m --context-length 256 --steps 5" if cpu else "benchmark --size 60m"
+    benchmark = "benchmark --size 1m --context-length 256 --steps 5" if cpu else "benchmark --size 60m --compile"
     cycle = bytefalcon(f"cycle --minutes {0.25 if cpu else 0.75} --inbox", str(ROOT / "examples/inbox"))
     train = "train --size 1m --max-steps 40 --output runs/resumed"
     return [
@@ -54,6 +55,7 @@ def plan(cpu: bool) -> list[Step]:
         Step("cycle", cycle, 150, lambda report: report["promoted"]),
         Step("interrupted", bytefalcon(f"{train} --stop-at 20"), 90, reached(20)),
         Step("resumed", bytefalcon(train), 90, reached(40)),
+        Step("peer", [str(ROOT / "benchmarks/training.py"), "--sizes", "1m" if cpu else "60m"], 300),
     ]
 
 
@@ -88,7 +90,10 @@ def run(step: Step, folder: str, environment: dict[str, str], seconds: float) ->
 
 def missing_packages() -> list[str]:
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
-    names = [re.split(r"[^\w-]", requirement)[0] for requirement in [*wanted, "pytest", "hypothesis"]]
+    names = [
+        re.split(r"[^\w-]", requirement)[0]
+        for requirement in [*wanted, "pytest", "hypothesis", "transformers", "accelerate"]
+    ]
     return [name for name in names if importlib.util.find_spec(name.replace("-", "_")) is None]
 
 
@@ -100,6 +105,7 @@ def main() -> int:
 
     device = "cpu" if args.cpu else "cuda"
     environment = {**os.environ, "BYTEFALCON_TEST_DEVICE": device}
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     if args.cpu:
         environment |= {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
     result: Report = {
@@ -123,6 +129,9 @@ def main() -> int:
             if step.name == "doctor" and outcome["report"] and not step.holds(outcome["report"]):
                 print("Torch sees no GPU; read the findings, or rehearse with `make gpu-check FLAGS=--cpu`.")
                 break
+    for name, key, target in TARGETS:
+        if report := result["steps"].get(name, {}).get("report"):
+            print(f"{name} {key}: {report[key]:.2f}; the aim on a GPU is {target}.")
     print(f"Wrote {args.output}.")
     return 0 if result["ok"] else 1
 

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-PROGRAM = [sys.executable, str(Path(__file__).resolve().parent.parent / "bytefalcon.py")]
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAM = [sys.executable, str(ROOT / "bytefalcon.py")]
+EXAMPLES = ROOT / "examples/inbox/messages.jsonl"
 
 Report = dict[str, Any]
 

@@ -12,14 +12,14 @@ import os
 import random
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
-PROGRAM = [sys.executable, str(Path(__file__).resolve().parent.parent / "bytefalcon.py"), "sync-data"]
-SYNC = [*PROGRAM, "--inbox", "new", "--archive", "done"]
+from harness import PROGRAM
+
+SYNC = [*PROGRAM, "sync-data", "--inbox", "new", "--archive", "done"]
 FILES = 40
 
 
@@ -60,7 +60,7 @@ def start(folder: Path) -> subprocess.Popen:
 def check(scratch: Path, kills: int, rows: int, seed: int) -> Counter[str]:
     """Returns how many kills fell in each stage."""
     pattern, folder = scratch / "pattern", scratch / "trial"
-    undo = [*PROGRAM, "--undo", "new/2.jsonl"]
+    undo = [*PROGRAM, "sync-data", "--undo", "new/2.jsonl"]
     lay_out(pattern, rows)
     inputs, old = contents(pattern / "new"), (pattern / "rewrite.jsonl").read_bytes()
     child = start(shutil.copytree(pattern, folder))

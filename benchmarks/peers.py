@@ -1,9 +1,18 @@
 """What people would otherwise use."""
 
-from transformers import LlamaConfig, LlamaForCausalLM
+import tempfile
+import time
 
+import torch
+from transformers import LlamaConfig, LlamaForCausalLM, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+
+from bytefalcon.data.batches import IGNORED, stack
 from bytefalcon.data.ids import EOS, PAD
 from bytefalcon.model.config import ModelConfig
+
+UNTIMED_STEPS = 3  # Enough to compile for a first shape, and again for any shape.
+
+Row = dict[str, list[int]]  # `input_ids` and `labels`.
 
 
 def llama(ours: ModelConfig, parameters: int) -> LlamaForCausalLM:
@@ -23,3 +32,45 @@ def llama(ours: ModelConfig, parameters: int) -> LlamaForCausalLM:
         eos_token_id=EOS,
     )
     return LlamaForCausalLM(config)
+
+
+def train_llama(
+    model: LlamaForCausalLM, rows: list[Row], batch: int, rate: float, steps: int, compile: bool, bf16: bool
+) -> float:
+    """Under `Trainer`, with the loss on the outputs. Returns its real tokens a second, after the first steps."""
+    marks, tokens = [], []
+
+    def collate(some: list[Row]) -> dict[str, torch.Tensor]:
+        """Padding on the right needs no mask under causal attention, and without one the fused kernel is faster."""
+        tokens.append(sum(len(row["input_ids"]) for row in some))
+        ids, labels = stack([row["input_ids"] for row in some], PAD), stack([row["labels"] for row in some], IGNORED)
+        return {"input_ids": torch.from_numpy(ids), "labels": torch.from_numpy(labels)}
+
+    class Clock(TrainerCallback):
+        def on_step_end(self, *args: object, **named: object) -> None:
+            if torch.cuda.is_available():
+                torch.cuda.synchronize()
+            marks.append(time.perf_counter())
+
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = TrainingArguments(
+            scratch,
+            max_steps=steps,
+            per_device_train_batch_size=batch,
+            learning_rate=rate,
+            adam_beta2=0.95,
+            weight_decay=0.05,
+            warmup_steps=steps // 20,
+            optim="adamw_torch_fused",
+            train_sampling_strategy="group_by_length",
+            torch_compile=compile,
+            bf16=bf16,
+            use_cpu=not torch.cuda.is_available(),
+            save_strategy="no",
+            logging_strategy="no",
+            disable_tqdm=True,
+        )
+        trainer = Trainer(model, arguments, data_collator=collate, train_dataset=rows, callbacks=[Clock()])
+        trainer.remove_callback(PrinterCallback)
+        trainer.train()
+    return sum(tokens[UNTIMED_STEPS:steps]) / (marks[-1] - marks[UNTIMED_STEPS - 1])

@@ -18,9 +18,8 @@ from collections import Counter
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from harness import read_rows, write_rows
+from harness import EXAMPLES, read_rows, write_rows
 
-EXAMPLES = Path(__file__).resolve().parent.parent / "examples/inbox/messages.jsonl"
 FIRST_ROWS, ROWS, BATCH = 200, 400, 24
 STEPS = 3 * -(-ROWS // BATCH)
 BEING_WRITTEN = {
