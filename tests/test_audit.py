@@ -108,11 +108,7 @@ def test_lengths_near_duplicates_and_conflicts_are_reported():
     report("pack", "--validation-ratio", 0.4, "--context-length", 128)
 
     audit = report("audit-packed")
-    assert audit["near_duplicates"] == {
-        "checked": 2,
-        "count": 1,
-        "examples": [{"validation": twin, "train": trained}],
-    }
+    assert audit["near_duplicates"] == {"checked": 2, "count": 1, "examples": [{"validation": twin, "train": trained}]}
     assert audit["conflicts"] == {
         "count": 1,
         "examples": [{"instruction": "A", "text": trained, "outputs": ["1", "2"]}],

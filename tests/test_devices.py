@@ -41,11 +41,10 @@ def assert_alike(one, other):
     assert ours == pytest.approx(theirs, rel=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("kind", "how"), [("writer", "--no-fsdp"), ("writer", "--fsdp"), ("editor", "--fsdp"), ("editor", "--no-fsdp")]
-)
+@pytest.mark.parametrize("kind", ["writer", "editor", "classic"])
+@pytest.mark.parametrize("how", ["--no-fsdp", "--fsdp"])
 def test_two_processes_match_one_and_either_resumes_the_other(kind, how):
-    words = *WORDS, "--kind", kind
+    words = *WORDS, "--kind", kind, *["--mtp-loss-weight", 0] * (kind == "classic")  # That leaves a weight unused.
     one = report(*words, "--output", "one")
     report(*words, "--output", "two", "--stop-at", 1)
     halfway = launched(*words, "--output", "two", how, "--stop-at", 6)

@@ -96,11 +96,7 @@ def test_a_good_machine_has_nothing_to_put_right(describe, name):
         ("rtx4090", {"attention": {"masked": WRONG}}, {"masks": ("failure", "NaN")}),
         ("rx7900", {"compile": HANG}, {"compile": ("warning", "uncompiled")}),
         ("rx7900", {"compile": WRONG}, {"compile": ("failure", "--no-compile")}),
-        (
-            "rx7900",
-            {"matmul": {"tflops": {"bf16": 2, "fp32": 25}}},
-            {"precision": ("warning", "--dtype fp32")},
-        ),
+        ("rx7900", {"matmul": {"tflops": {"bf16": 2, "fp32": 25}}}, {"precision": ("warning", "--dtype fp32")}),
         ("rx7900", {"matmul": {"free_gib": 0.0}}, {"memory": ("warning", "0 are free")}),
         ("rx7900", {"system": {"disk_free_gib": 0.1}}, {"disk": ("failure", "free some space")}),
         (
@@ -109,11 +105,7 @@ def test_a_good_machine_has_nothing_to_put_right(describe, name):
             {"settings": ("warning", "unset PYTORCH_ALLOC_CONF")},
         ),
         ("rtx4090", {"torch": {"target": "sm_61"}}, {"target": ("failure", "an older CUDA")}),
-        (
-            "rtx4090",
-            {"torch": {"target": "sm_120", "built_for": ["sm_90a"]}},
-            {"target": ("failure", "a newer CUDA")},
-        ),
+        ("rtx4090", {"torch": {"target": "sm_120", "built_for": ["sm_90a"]}}, {"target": ("failure", "a newer CUDA")}),
         (
             "rtx4090",
             {"torch": NO_GPU, "system": {"nvidia_driver": "535.104.05"}},
@@ -198,9 +190,6 @@ def test_cards_drivers_and_device_files_are_read_from_the_system(folder, monkeyp
     monkeypatch.setattr(os, "access", lambda path, mode: path.name != "kfd")  # Root may open anything.
 
     system = describe_system(folder)
-    assert [(card["vendor"], card["driver"]) for card in system["cards"]] == [
-        ("AMD", "amdgpu"),
-        ("NVIDIA", None),
-    ]
+    assert [(card["vendor"], card["driver"]) for card in system["cards"]] == [("AMD", "amdgpu"), ("NVIDIA", None)]
     assert (system["memory_gib"], system["nvidia_driver"]) == (16, "580.65.06")
     assert system["device_files"] == {"/dev/kfd": False, "/dev/dri/renderD128": True}

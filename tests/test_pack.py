@@ -55,20 +55,13 @@ def test_every_record_comes_back_as_it_went_in():
     records = [*odd, *numbered(60)]
     packed = pack(records)
     assert sorted(held("train") + held("validation")) == sorted(records)
-    assert (packed["train_records"], packed["validation_records"]) == (
-        len(held("train")),
-        len(held("validation")),
-    )
+    assert (packed["train_records"], packed["validation_records"]) == (len(held("train")), len(held("validation")))
     assert open_pack(PACK).instruction == "Fix."
     assert report("audit-packed")["healthy"]
 
 
 def test_the_index_describes_each_record():
-    pack(
-        [Record("ab", "c👍", "defg"), Record("a", "bc👍", "defg"), Record("ab", "c👍", "")],
-        "--validation-ratio",
-        0,
-    )
+    pack([Record("ab", "c👍", "defg"), Record("a", "bc👍", "defg"), Record("ab", "c👍", "")], "--validation-ratio", 0)
     train = open_pack(PACK).train
     assert train.lengths.tolist() == [[2, 2, 4], [1, 3, 4], [2, 2, 0]]
     assert train.ids(1)[2].tolist() == [10 + byte for byte in b"defg"]
@@ -196,8 +189,7 @@ def test_a_classic_pack_is_adopted_as_it_is(classic_folder):
 
 
 @pytest.mark.parametrize(
-    "record",
-    [Record("", "", ""), Record('Say "hi"', '"a"', 'b"'), Record("Fix.", '"a"\n\n"b"', '"A."\n\n"B."')],
+    "record", [Record("", "", ""), Record('Say "hi"', '"a"', 'b"'), Record("Fix.", '"a"\n\n"b"', '"A."\n\n"B."')]
 )
 def test_the_quoted_form_can_be_read_back(record):
     assert unquote(quote(record)) == record

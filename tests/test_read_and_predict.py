@@ -37,11 +37,7 @@ def rewritten(name, content, predict=shout, **flags):
             '[\n {"instruction": "I", "input": "a"}\n]',
             '[\n {"instruction":"I","input":"a","prediction":"IA"}\n]\n',
         ),
-        (
-            "a.json",
-            '{"v": 1, "data": [{"text": "a"}]}',
-            '{"v": 1, "data": [{"text":"a","prediction":"A"}]}\n',
-        ),
+        ("a.json", '{"v": 1, "data": [{"text": "a"}]}', '{"v": 1, "data": [{"text":"a","prediction":"A"}]}\n'),
         ("a.json", '{"k": {"before": "a"}}', '{"k": {"before":"a","prediction":"A"}}\n'),
         (
             "a.csv",

@@ -163,10 +163,7 @@ FAULTY = {
     "nan.jsonl": ('{"text": "a", "output": NaN}', "line 1: 'output' is NaN"),
     "null.json": ('[\n\n{"text": "a", "output": null}]', "line 3: 'output' is missing"),
     "surrogate.jsonl": ('{"text": "\\ud83d", "output": "A"}', "line 1: \\ud83d is half of a character"),
-    "twice.jsonl": (
-        GOOD + '{"text": "a", "text": "b", "output": "A"}',
-        "line 2: the key 'text' appears twice",
-    ),
+    "twice.jsonl": (GOOD + '{"text": "a", "text": "b", "output": "A"}', "line 2: the key 'text' appears twice"),
     "broken.jsonl": ('{"text": "a", \n' + GOOD, "line 1: this is not valid JSON"),
     "cut.json": (f"[\n{GOOD},", "line 3: "),
     "two-lists.json": (json.dumps({"data": ROWS, "test": ROWS}), "'test' is a second list"),

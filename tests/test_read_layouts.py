@@ -71,10 +71,7 @@ def test_a_row_that_lacks_its_text_does_not_pass_for_alpaca(line):
 
 @pytest.mark.parametrize(
     ("key", "role", "content", "user", "assistant"),
-    [
-        ("messages", "role", "content", "user", "assistant"),
-        ("conversations", "from", "value", "human", "gpt"),
-    ],
+    [("messages", "role", "content", "user", "assistant"), ("conversations", "from", "value", "human", "gpt")],
 )
 def test_a_conversation_gives_a_record_for_each_answer(key, role, content, user, assistant):
     said = [("system", "S"), (user, "q1"), (assistant, "a1"), (user, "q2"), (assistant, "a2"), (user, "q3")]
@@ -83,13 +80,7 @@ def test_a_conversation_gives_a_record_for_each_answer(key, role, content, user,
     sync()
     assert sorted(read_jsonl("rewrite.jsonl"), key=lambda row: row["output"]) == [
         {"instruction": "S", "text": "q1", "output": "a1", "id": 7},
-        {
-            "instruction": "S",
-            "text": "User: q1\nAssistant: a1\nUser: q2",
-            "output": "a2",
-            "id": 7,
-            key: turns,
-        },
+        {"instruction": "S", "text": "User: q1\nAssistant: a1\nUser: q2", "output": "a2", "id": 7, key: turns},
     ]
 
 

@@ -14,24 +14,7 @@ from bytefalcon.errors import UserError
 ENCODINGS = json.loads((CLASSIC / "expected.json").read_bytes())["encodings"]
 
 WORDS = ["the", "then", "naïve", "a b"]
-ANYWHERE = [
-    "café",
-    "cafÃ©",
-    "©",
-    "£",
-    "£5",
-    "Ġx",
-    "#",
-    ">>",
-    "os>",
-    "<e",
-    "->",
-    "-->",
-    "👍",
-    "👍🏽",
-    "é é",
-    ".*",
-]
+ANYWHERE = ["café", "cafÃ©", "©", "£", "£5", "Ġx", "#", ">>", "os>", "<e", "->", "-->", "👍", "👍🏽", "é é", ".*"]
 PIECES = [*WORDS, *ANYWHERE, *CONTROL_NAMES, " ", "_", "é", "\u0301", "7", "\r\n", "\x00", "日"]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map("".join)
 
@@ -79,12 +62,7 @@ def test_transformers_skips_control_ids_and_nothing_else(awkward, text):
 
 def test_transformers_knows_the_control_ids_and_the_context(awkward):
     ours, theirs = awkward
-    assert [theirs.pad_token_id, theirs.bos_token_id, theirs.eos_token_id, theirs.unk_token_id] == [
-        0,
-        1,
-        2,
-        3,
-    ]
+    assert [theirs.pad_token_id, theirs.bos_token_id, theirs.eos_token_id, theirs.unk_token_id] == [0, 1, 2, 3]
     assert (len(theirs), theirs.model_max_length) == (ours.vocab_size, 512)
 
 

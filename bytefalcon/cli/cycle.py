@@ -103,11 +103,7 @@ def _summary(report: Report) -> str:
     lines, evaluation = describe_files(report["sync"]), report["evaluation"]
     if report.get("smoke"):
         return "\n".join(
-            [
-                *lines,
-                "The trial ran to its end, and nothing was kept.",
-                "Next: the same command without --smoke",
-            ]
+            [*lines, "The trial ran to its end, and nothing was kept.", "Next: the same command without --smoke"]
         )
     if not report["train"]["finished"]:
         return unfinished_line(report["train"])

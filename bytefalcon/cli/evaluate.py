@@ -22,12 +22,7 @@ WORST = 3
 
 def _flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--data",
-        type=Path,
-        metavar="FILE",
-        help="examples to score on (default: the pack's validation records)",
-    )
+    add("--data", type=Path, metavar="FILE", help="examples to score on (default: the pack's validation records)")
     add("--packed", type=Path, default=paths.PACK, metavar="DIR", help="the pack (default: %(default)s)")
     rewriter_flags(parser)
     reading_flags(parser)

@@ -53,11 +53,7 @@ def device_flag(parser: argparse._ActionsContainer) -> None:
 
 def tokenizer_flag(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
-        "--tokenizer",
-        type=Path,
-        default=paths.TOKENIZER,
-        metavar="DIR",
-        help="the tokenizer (default: %(default)s)",
+        "--tokenizer", type=Path, default=paths.TOKENIZER, metavar="DIR", help="the tokenizer (default: %(default)s)"
     )
 
 
@@ -81,12 +77,7 @@ def shape_flags(parser: argparse.ArgumentParser) -> None:
 
 def budget_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--minutes",
-        type=positive_float,
-        metavar="M",
-        help="train for this long; a small corpus may end sooner",
-    )
+    add("--minutes", type=positive_float, metavar="M", help="train for this long; a small corpus may end sooner")
     add("--additional-steps", type=positive_int, metavar="N", help="train for this many more steps")
 
 
@@ -111,18 +102,8 @@ def step_flags(parser: argparse.ArgumentParser, several: bool = False) -> None:
     )
 
     add = parser.add_argument_group("optimizer", "A classic model keeps the classic defaults.").add_argument
-    add(
-        "--batch-size",
-        type=positive_int,
-        metavar="ROWS",
-        help="rows in a micro-batch (default: by their length)",
-    )
-    add(
-        "--learning-rate",
-        type=positive_float,
-        metavar="X",
-        help=_told("AdamW's; Muon's follows it", "learning_rate"),
-    )
+    add("--batch-size", type=positive_int, metavar="ROWS", help="rows in a micro-batch (default: by their length)")
+    add("--learning-rate", type=positive_float, metavar="X", help=_told("AdamW's; Muon's follows it", "learning_rate"))
     add("--beta1", type=below_one, metavar="X", help=_told("for AdamW", "beta1"))
     add("--beta2", type=below_one, metavar="X", help=_told("for AdamW", "beta2"))
     add("--adam-epsilon", type=positive_float, metavar="X", help=_told("for AdamW", "adam_epsilon"))
@@ -141,12 +122,7 @@ def training_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("schedule").add_argument
     add("--seed", type=seed, metavar="N", help=_told("for weights, order and noise", "seed"))
     add("--gradient-accumulation", type=positive_int, metavar="N", help="micro-batches in a step")
-    add(
-        "--max-grad-norm",
-        type=not_negative,
-        metavar="X",
-        help=_told("clip to this; 0 never clips", "max_grad_norm"),
-    )
+    add("--max-grad-norm", type=not_negative, metavar="X", help=_told("clip to this; 0 never clips", "max_grad_norm"))
     add("--warmup-steps", type=number(int, -1), metavar="N", help="(default: 20; -1 goes by --warmup-ratio)")
     add("--warmup-ratio", type=share, metavar="X", help="warm up for this share of the planned steps")
     add("--minimum-lr-ratio", type=share, metavar="X", help="the share of the rate that the decay ends at")
@@ -172,12 +148,7 @@ def training_flags(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help=_told("the rate's fall at a rollback", "nan_lr_factor"),
     )
-    add(
-        "--min-learning-rate",
-        type=not_negative,
-        metavar="X",
-        help=_told("rollbacks go no lower", "min_learning_rate"),
-    )
+    add("--min-learning-rate", type=not_negative, metavar="X", help=_told("rollbacks go no lower", "min_learning_rate"))
     add("--max-nan-recoveries", type=count, metavar="N", help=_told("then stop", "max_nan_recoveries"))
     add(
         "--finite-check-every",

@@ -25,17 +25,9 @@ def rewriter_flags(parser: argparse.ArgumentParser) -> None:
     flags.model_flag(parser)
     add = parser.add_argument
     add(
-        "--min-confidence",
-        type=share,
-        metavar="X",
-        help="change text only above this, from 0 to 1 (default: as tuned)",
+        "--min-confidence", type=share, metavar="X", help="change text only above this, from 0 to 1 (default: as tuned)"
     )
-    add(
-        "--max-new-tokens",
-        type=positive_int,
-        metavar="N",
-        help="a writer's limit (default: by the text's length)",
-    )
+    add("--max-new-tokens", type=positive_int, metavar="N", help="a writer's limit (default: by the text's length)")
     flags.device_flag(parser)
 
 
@@ -57,28 +49,12 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     rewriter_flags(parser)
     add = parser.add_argument_group("sampling", "A rewrite is greedy unless one of these is given.").add_argument
     add("--temperature", type=flags.not_negative, metavar="X", help="0 is greedy")
-    add(
-        "--top-p",
-        type=number(float, 0, 1, "(]"),
-        metavar="X",
-        help="draw from the likeliest tokens that sum to this",
-    )
+    add("--top-p", type=number(float, 0, 1, "(]"), metavar="X", help="draw from the likeliest tokens that sum to this")
     add("--top-k", type=count, metavar="N", help="draw from this many; 0 is no limit")
-    add(
-        "--repetition-penalty",
-        type=positive_float,
-        metavar="X",
-        help="above 1, tokens already there are less likely",
-    )
+    add("--repetition-penalty", type=positive_float, metavar="X", help="above 1, tokens already there are less likely")
     add("--seed", type=flags.seed, metavar="N", help="for the draws")
     add("--allow-control-tokens", action="store_true", help="let the model write <pad> and the like")
-    add(
-        "--show-top-tokens",
-        type=count,
-        default=0,
-        metavar="N",
-        help="print each step's N highest logits to stderr",
-    )
+    add("--show-top-tokens", type=count, default=0, metavar="N", help="print each step's N highest logits to stderr")
 
 
 def _run(args: argparse.Namespace) -> Report:

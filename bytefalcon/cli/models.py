@@ -78,11 +78,7 @@ def _inspect(args: argparse.Namespace) -> Report:
     from bytefalcon.training.creation import describe
 
     def facts(tokenizer: ByteTokenizer) -> Report:
-        return {
-            "vocab_size": tokenizer.vocab_size,
-            "atoms": len(tokenizer.atoms),
-            "fingerprint": tokenizer.fingerprint,
-        }
+        return {"vocab_size": tokenizer.vocab_size, "atoms": len(tokenizer.atoms), "fingerprint": tokenizer.fingerprint}
 
     if args.model is None and not known_runs("trained"):
         return {"model": None, "tokenizer": facts(ByteTokenizer.load(args.tokenizer))}
@@ -114,19 +110,9 @@ def _benchmark_flags(parser: argparse.ArgumentParser) -> None:
     flags.kind_flags(parser)
     flags.model_flag(parser, "a new one")
     flags.tokenizer_flag(parser)
-    add(
-        "--context-length",
-        type=context_length,
-        metavar="N",
-        help="tokens in a row (default: 4096 on a GPU, else 512)",
-    )
+    add("--context-length", type=context_length, metavar="N", help="tokens in a row (default: 4096 on a GPU, else 512)")
     add("--warmup", type=count, default=3, metavar="N", help="untimed steps (default: %(default)s)")
-    add(
-        "--steps",
-        type=positive_int,
-        metavar="N",
-        help="timed steps (default: 100, or as many as fit in 20 s)",
-    )
+    add("--steps", type=positive_int, metavar="N", help="timed steps (default: 100, or as many as fit in 20 s)")
     add("--sweep", action="store_true", help="find the fastest batch size that fits")
     flags.step_flags(parser)
     flags.shape_flags(parser)
@@ -168,9 +154,5 @@ def _benchmark_summary(report: Report) -> str:
 INIT = Command("init", "Make a new, untrained model.", _init_flags, _init, _init_summary)
 INSPECT = Command("inspect", "Describe a model and the tokenizer.", _inspect_flags, _inspect, _inspect_summary)
 BENCHMARK = Command(
-    "benchmark",
-    "Measure training speed and memory on this device.",
-    _benchmark_flags,
-    _benchmark,
-    _benchmark_summary,
+    "benchmark", "Measure training speed and memory on this device.", _benchmark_flags, _benchmark, _benchmark_summary
 )

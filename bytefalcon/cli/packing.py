@@ -19,11 +19,7 @@ def _path_flag(parser: argparse.ArgumentParser, flag: str, default: Path, what: 
 
 def _context_flag(parser: argparse.ArgumentParser, what: str) -> None:
     parser.add_argument(
-        "--context-length",
-        type=positive_int,
-        default=4096,
-        metavar="N",
-        help=f"{what} (default: %(default)s)",
+        "--context-length", type=positive_int, default=4096, metavar="N", help=f"{what} (default: %(default)s)"
     )
 
 

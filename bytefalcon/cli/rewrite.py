@@ -23,12 +23,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="rows in any format of the inbox, or plain lines (default: standard input)",
     )
-    add(
-        "--output",
-        type=_file,
-        metavar="FILE",
-        help="the same rows with `prediction` added (default: standard output)",
-    )
+    add("--output", type=_file, metavar="FILE", help="the same rows with `prediction` added (default: standard output)")
     add("--diff", action="store_true", help="add the changes too, as [-removed-] and {+added+}")
     add("--confidence", action="store_true", help="add each rewrite's confidence too")
     rewriter_flags(parser)
@@ -57,12 +52,7 @@ def _run(args: argparse.Namespace) -> Report:
         return rows
 
     rows = add_predictions(args.input, args.output, reading(args), predict)
-    return {
-        "rows": rows,
-        "changed": changed,
-        "output": args.output and str(args.output),
-        "model": str(rewriter.folder),
-    }
+    return {"rows": rows, "changed": changed, "output": args.output and str(args.output), "model": str(rewriter.folder)}
 
 
 def _summary(report: Report) -> str:

@@ -94,10 +94,7 @@ def _describe(file: Report) -> list[str]:
     }
     if file["without_instruction"] < file["rows"]:  # Some and not all is often a merged cell.
         counts["without_instruction"] = "with no instruction"
-    parts = [
-        f"{file['added']:,} added",
-        *(f"{file[key]:,} {words}" for key, words in counts.items() if file[key]),
-    ]
+    parts = [f"{file['added']:,} added", *(f"{file[key]:,} {words}" for key, words in counts.items() if file[key])]
     lines = [f"{file['path']}: {', '.join(parts)}", f"  read as {file['read_as']}"]
     lines += [f"  line {row['line']}: {row['reason']}" for row in file["rejections"]]
     for sample in file.get("samples", []):
@@ -113,12 +110,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     add("--undo", type=Path, metavar="FILE", help="take out the rows that FILE brought, instead of syncing")
     add("--seed", type=int, default=42, help="decides the order of the corpus (default: %(default)s)")
     add("--work-dir", type=Path, default=WORK_DIR, help="where the ledger is kept (default: %(default)s)")
-    add(
-        "--audit",
-        type=Path,
-        default=Path("rewrite.sync.json"),
-        help="the saved report (default: %(default)s)",
-    )
+    add("--audit", type=Path, default=Path("rewrite.sync.json"), help="the saved report (default: %(default)s)")
 
 
 def _run(args: argparse.Namespace) -> Report:

@@ -18,12 +18,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     flags.kind_flags(parser)
     flags.budget_flags(parser)
     add("--max-steps", type=count, metavar="STEP", help="train up to this step; 0 goes by --epochs")
-    add(
-        "--epochs",
-        type=positive_float,
-        metavar="X",
-        help="train up to this many passes over the pack (default: 1)",
-    )
+    add("--epochs", type=positive_float, metavar="X", help="train up to this many passes over the pack (default: 1)")
     add("--resume", default="auto", help="auto (the default), none to start again, or a model's folder")
     add("--smoke", action="store_true", help="try the whole path for a few steps, and keep nothing")
     flags.training_flags(parser)

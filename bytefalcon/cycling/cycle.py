@@ -116,11 +116,7 @@ def _choose(
     run = run or Run.named(picked.kind, size)
     note(f"Starting a new {picked.kind} in {run.folder}: {picked.reason}.")
     choice = {**picked._asdict(), "size": request.target and size_name(request.target)}
-    return (
-        run,
-        replace(options, train=replace(options.train, request=replace(request, kind=picked.kind))),
-        choice,
-    )
+    return (run, replace(options, train=replace(options.train, request=replace(request, kind=picked.kind))), choice)
 
 
 def _fitting_size(kind: str, held: Pack | ClassicPack, given: dict[str, Any]) -> int:

@@ -55,11 +55,7 @@ def judge(job: Job, strict: bool) -> Verdict:
 
 
 def compare(
-    new: np.ndarray,
-    old: np.ndarray,
-    known: np.ndarray,
-    strict: bool,
-    break_tie: Callable[[], tuple[bool, str]],
+    new: np.ndarray, old: np.ndarray, known: np.ndarray, strict: bool, break_tie: Callable[[], tuple[bool, str]]
 ) -> tuple[bool, str]:
     if merit(new) < merit(old):
         return False, "it scores lower than the model in use"

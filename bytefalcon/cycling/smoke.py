@@ -54,8 +54,7 @@ def _trial(options: TrainOptions) -> TrainOptions:
     run = Run(options.output) if options.output else matching_run(request, "trained")
     if run and (config := run.config()):
         request = Request(
-            config.kind,
-            shape={k: v for k, v in vars(config).items() if v and k not in ("kind", "vocab_size")},
+            config.kind, shape={k: v for k, v in vars(config).items() if v and k not in ("kind", "vocab_size")}
         )
     given = {name: value for name, value in options.given.items() if name not in (*BUDGET, "stop_at")}
     return replace(options, output=None, request=request, given={**given, "additional_steps": STEPS, "eval_batches": 1})

@@ -27,10 +27,7 @@ def suspect_batches(model: Model, pack: Pack, sync: SyncOptions) -> list[Report]
     if min(len(fresh), len(earlier)) < FEWEST_ROWS or (usual := kinship(earlier)) < CLEAR_KINSHIP:
         return []
     return [
-        {
-            "path": os.path.relpath(path),
-            "message": _message(os.path.relpath(path), path == sync.data.resolve()),
-        }
+        {"path": os.path.relpath(path), "message": _message(os.path.relpath(path), path == sync.data.resolve())}
         for path, records in by_file(fresh, sync.work_dir, sync.data).items()
         if len(records) >= FEWEST_ROWS and kinship(records) < SUSPECT_SHARE * usual
     ]

@@ -15,16 +15,7 @@ from bytefalcon.console import counted, progress
 from bytefalcon.data.ids import EOS
 from bytefalcon.data.intake.corpus import parse_line, read_corpus
 from bytefalcon.data.intake.limits import RECORD_BYTES
-from bytefalcon.data.pack import (
-    CLASSIC_VERSION,
-    ENTRY,
-    FRAMING_TOKENS,
-    SPLITS,
-    TOKEN,
-    Pack,
-    data_files,
-    short_hash,
-)
+from bytefalcon.data.pack import CLASSIC_VERSION, ENTRY, FRAMING_TOKENS, SPLITS, TOKEN, Pack, data_files, short_hash
 from bytefalcon.data.quoted import quote
 from bytefalcon.data.tokenizer import SEPARATOR, ByteTokenizer, Ids
 from bytefalcon.errors import UserError
@@ -87,12 +78,7 @@ def count_records(corpus: Path) -> int:
 
 
 def write_splits(
-    folder: Path,
-    corpus: Path,
-    tokenizer: ByteTokenizer,
-    recipe: Report,
-    expected: int,
-    donor: Donor | None = None,
+    folder: Path, corpus: Path, tokenizer: ByteTokenizer, recipe: Report, expected: int, donor: Donor | None = None
 ) -> Report:
     """Write the ids, and for version 3 the index, of both splits. Returns the manifest's counts."""
     classic = recipe["packing_version"] == CLASSIC_VERSION

@@ -22,16 +22,7 @@ from bytefalcon.data.pack_writer import Donor, count_records, write_splits
 from bytefalcon.data.tokenizer import ByteTokenizer, build_tokenizer
 from bytefalcon.data.tokenizer_files import DEFINITION
 from bytefalcon.errors import UserError
-from bytefalcon.files import (
-    Report,
-    atomic_folder,
-    lock,
-    now,
-    require_version,
-    settled,
-    sha256_file,
-    write_json,
-)
+from bytefalcon.files import Report, atomic_folder, lock, now, require_version, settled, sha256_file, write_json
 
 VERSIONS = {"records": VERSION, "classic": CLASSIC_VERSION}
 LAYOUTS = {VERSION: "instruction, text, output", CLASSIC_VERSION: r'instruction\n\n"text"\n\n"output"<eos>'}

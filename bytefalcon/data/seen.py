@@ -23,10 +23,7 @@ class Seen:
 
     def after(self, pack: Pack | ClassicPack, tokenizer: ByteTokenizer) -> "Seen":
         if isinstance(pack, Pack):
-            texts, records = (
-                pack.train.text_keys.copy(),
-                np.concatenate([pack.train.keys, pack.validation.keys]),
-            )
+            texts, records = (pack.train.text_keys.copy(), np.concatenate([pack.train.keys, pack.validation.keys]))
             for index in np.flatnonzero(pack.train.lengths[:, 1] == 0).tolist():
                 texts[index] = _input_key(pack.train.record(index, tokenizer))
         else:

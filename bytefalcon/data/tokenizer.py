@@ -29,13 +29,7 @@ SEPARATOR = b"\xff"  # UTF-8 never holds this byte, so it can part any two texts
 
 REPORT = "byte_tokenizer_report.json"
 TOKENIZER_FILES = (DEFINITION, SETTINGS, REPORT, "special_tokens_map.json", "added_tokens.json")
-ROUND_TRIPS = (
-    "Plain text.",
-    " two  spaces\tand\r\nline ends\n",
-    "café © £",
-    "привіт 日本語 👍🏽",
-    "<eos><pad>",
-)
+ROUND_TRIPS = ("Plain text.", " two  spaces\tand\r\nline ends\n", "café © £", "привіт 日本語 👍🏽", "<eos><pad>")
 UNLISTED = "\U00013080"  # A hieroglyph: the kind of character that no inventory foresees.
 
 Ids = NDArray[np.uint16]

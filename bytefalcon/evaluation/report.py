@@ -25,20 +25,7 @@ from bytefalcon.inference.rewriter import Rewriter
 CHUNK = 512
 SHOWN = 5
 MOST_INSTRUCTIONS = 20
-THRESHOLDS = (
-    0.0,
-    0.1,
-    0.2,
-    0.3,
-    0.4,
-    0.5,
-    0.6,
-    0.7,
-    0.8,
-    0.9,
-    0.97,
-    1.0,
-)  # Few, so that tuning flatters little.
+THRESHOLDS = 0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1.0  # Few, so that tuning flatters little.
 
 
 def propose_all(rewriter: Rewriter, records: Sequence[Record]) -> list[Proposal]:
@@ -92,8 +79,5 @@ def summarize(scorer: Scorer, counts: np.ndarray, rows: np.ndarray | slice) -> R
 
 
 def _case(record: Record, prediction: str) -> Report:
-    diffs = {
-        "diff": word_diff(record.text, prediction),
-        "expected_diff": word_diff(record.text, record.output),
-    }
+    diffs = {"diff": word_diff(record.text, prediction), "expected_diff": word_diff(record.text, record.output)}
     return {**record._asdict(), "prediction": prediction, **diffs}

@@ -115,12 +115,7 @@ def _agreement(found: list[Tensor], wanted: list[Tensor], precision: str) -> Rep
     }
 
 
-PROBES = {
-    "torch": probe_torch,
-    "matmul": probe_matmul,
-    "attention": probe_attention,
-    "compile": probe_compile,
-}
+PROBES = {"torch": probe_torch, "matmul": probe_matmul, "attention": probe_attention, "compile": probe_compile}
 
 if __name__ == "__main__":
     name, answer = sys.argv[1:]

@@ -38,10 +38,7 @@ class Editor(nn.Module):
     def learn_edits(self, mined: Vocabulary) -> None:
         """Add rows for new phrases and changes. The old ones keep their labels and weights."""
         self.vocabulary = self.vocabulary.extended(mined)
-        for head, entries in (
-            (self.phrase_head, self.vocabulary.phrases),
-            (self.change_head, self.vocabulary.changes),
-        ):
+        for head, entries in ((self.phrase_head, self.vocabulary.phrases), (self.change_head, self.vocabulary.changes)):
             head.weight = nn.Parameter(F.pad(head.weight.detach(), (0, 0, 0, 1 + len(entries) - head.out_features)))
             head.out_features = 1 + len(entries)
 

@@ -43,16 +43,8 @@ class Model:
 
     def parameters(self) -> dict[str, int]:
         sizes = {name: weight.numel() for name, weight in self.network.named_parameters()}
-        total, embedding = (
-            sum(sizes.values()),
-            sum(size for name, size in sizes.items() if is_embedding(name)),
-        )
-        return {
-            "total": total,
-            "trainable": total,
-            "embedding": embedding,
-            "non_embedding": total - embedding,
-        }
+        total, embedding = (sum(sizes.values()), sum(size for name, size in sizes.items() if is_embedding(name)))
+        return {"total": total, "trainable": total, "embedding": embedding, "non_embedding": total - embedding}
 
 
 def is_embedding(name: str) -> bool:

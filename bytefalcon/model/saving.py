@@ -15,15 +15,7 @@ from bytefalcon.files import atomic_folder, read_json, settled, write_json
 from bytefalcon.model import classic_files
 from bytefalcon.model.editor import Editor
 from bytefalcon.model.factory import Model, Usage, build_network
-from bytefalcon.model.folder import (
-    CONFIG,
-    VERSION,
-    DamagedModel,
-    is_classic_folder,
-    read_config,
-    seal,
-    verify,
-)
+from bytefalcon.model.folder import CONFIG, VERSION, DamagedModel, is_classic_folder, read_config, seal, verify
 
 WEIGHTS, USAGE, EDITS, SEEN = "model.safetensors", "usage.json", "edits.json", "seen.npz"
 

@@ -59,8 +59,7 @@ class Journal:
         if at_once or time.monotonic() - self._status_at >= SECONDS_BETWEEN_STATUSES:
             self._status_at = time.monotonic()
             write_json(
-                self._run.folder / STATUS,
-                {"format_version": VERSION, "phase": phase, "updated_at": now(), **facts},
+                self._run.folder / STATUS, {"format_version": VERSION, "phase": phase, "updated_at": now(), **facts}
             )
 
     def _log(self, step: int, values: Report) -> Report:

@@ -112,8 +112,7 @@ class Trainer:
             low, high = first_loss_range(self.model.config)
             if step == 1 and self.job.untrained and not low <= loss <= high:
                 self.alert(
-                    "first loss",
-                    f"The first loss is {loss:.2f}, not {low:.1f} to {high:.1f}; run `bytefalcon doctor`.",
+                    "first loss", f"The first loss is {loss:.2f}, not {low:.1f} to {high:.1f}; run `bytefalcon doctor`."
                 )
             if norm < torch.inf and (step % self.settings.log_every == 0 or step in (1, self.state.plan.last_step)):
                 speed = round(self.pace.tokens_per_second, 1)
@@ -149,10 +148,7 @@ class Trainer:
         adapt(safe.model, self.job.pack)
         self.stepper.load_weights(safe.model.network.state_dict())
         self.stepper.optimizer.load_state_dict(safe.optimizer)
-        self.state.global_step, self.state.tokens_seen = (
-            self.safe_state.global_step,
-            self.safe_state.tokens_seen,
-        )
+        self.state.global_step, self.state.tokens_seen = (self.safe_state.global_step, self.safe_state.tokens_seen)
         self.state.guard = Guard()
         self.journal.rewind(self.state.global_step)
 
@@ -175,8 +171,7 @@ class Trainer:
         if state.stale_evaluations == self.settings.patience and not state.finished:
             state.plan.end_soon(state.global_step)
             self.alert(
-                "early stop",
-                f"The validation loss has stopped falling; ending at step {state.plan.last_step:,}.",
+                "early stop", f"The validation loss has stopped falling; ending at step {state.plan.last_step:,}."
             )
 
     def save_model(self, path: Path) -> None:
@@ -206,8 +201,7 @@ class Trainer:
         self.journal.status("training", at_once=False, **self.facts(), seconds_left=round(left))
         if self.pace.has_slowed():
             self.alert(
-                "slow",
-                "Training has slowed to under half its pace; look for another busy program, or for heat.",
+                "slow", "Training has slowed to under half its pace; look for another busy program, or for heat."
             )
 
     def facts(self) -> Report:

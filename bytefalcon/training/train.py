@@ -50,10 +50,7 @@ def train(options: TrainOptions) -> Report:
 def starting_point(run: Run, kind: str, options: TrainOptions, pack: Pack | ClassicPack) -> Checkpoint:
     """The newest checkpoint, or else what `init` wrote, or else a new model of this kind."""
     if run.config() is None:
-        context, seed = (
-            pack.manifest["fingerprint"]["context_length"],
-            options.given.get("seed", Settings.seed),
-        )
+        context, seed = (pack.manifest["fingerprint"]["context_length"], options.given.get("seed", Settings.seed))
         model = new_model(kind, options.request, options.tokenizer, context, seed)
         pack.require_tokenizer(model.tokenizer)
         save_initial(model, run.initial)

@@ -35,8 +35,7 @@ class Vocabulary:
 
     def extended(self, other: "Vocabulary") -> "Vocabulary":
         return Vocabulary(
-            tuple(dict.fromkeys(self.phrases + other.phrases)),
-            tuple(dict.fromkeys(self.changes + other.changes)),
+            tuple(dict.fromkeys(self.phrases + other.phrases)), tuple(dict.fromkeys(self.changes + other.changes))
         )
 
     @cached_property

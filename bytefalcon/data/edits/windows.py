@@ -33,11 +33,7 @@ def inputs(windows: Sequence[Window]) -> dict[str, np.ndarray]:
     stacked = stack([each.features for each in windows])
     positions = np.arange(stacked.shape[1])
     real = positions < np.array([[len(each.features)] for each in windows])
-    return {
-        "features": stacked,
-        "real": real,
-        "editable": real & (positions >= [[each.start] for each in windows]),
-    }
+    return {"features": stacked, "real": real, "editable": real & (positions >= [[each.start] for each in windows])}
 
 
 def labels(seen: Window, edits: Sequence[Edit], vocabulary: Vocabulary) -> Labels:

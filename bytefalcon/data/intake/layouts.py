@@ -109,8 +109,7 @@ def unclear(names: Sequence[str], reading: Reading, line: int | None = None) -> 
     if len(names) < 2:
         return Problem(f"there is only {found}, and an example needs a text and an output; add them", line)
     return Problem(
-        f"cannot tell the text and the output among {found}; say which with --columns text=NAME,output=NAME",
-        line,
+        f"cannot tell the text and the output among {found}; say which with --columns text=NAME,output=NAME", line
     )
 
 

@@ -108,8 +108,7 @@ def bare_table(head: Sequence[Line], reading: Reading) -> Table:
         return Table(names, Layout(used[0], used[1] if len(used) == 2 else None))
     if width == 1:
         raise Problem(
-            "there is one column; put each output beside its text, after a tab in .tsv or a comma in .csv",
-            number,
+            "there is one column; put each output beside its text, after a tab in .tsv or a comma in .csv", number
         )
     found = ", ".join(f"{n}: {shown(cell, 20)}" for n, cell in enumerate(first[:6], 1))
     raise Problem(
