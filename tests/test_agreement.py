@@ -191,6 +191,12 @@ def test_compiled_equals_eager():
     assert_close(tuple(compiled), gradients(network, DEVICE)[:2], 1e-3)
 
 
+def test_one_vector_by_slices_equals_a_plain_product(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 6)
+    layer, x = blocks.Linear(512, 260), torch.randn(1, 1, 512)
+    assert_close(layer(x), x @ layer.weight.T)
+
+
 @pytest.mark.parametrize("masked", [False, True])
 def test_fused_attention_equals_plain(masked):
     torch.manual_seed(0)

@@ -4,6 +4,7 @@ Shapes: B rows, T positions, D channels, H heads, Dh channels a head, K taps, S 
 In every mask, True means "may be seen".
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -15,6 +16,7 @@ from bytefalcon.model.config import ModelConfig
 
 QK_SCALE = 1.5  # Unit-length queries and keys attend too softly to copy a byte from far away.
 SHORT_ROW = 512
+LARGE_MATRIX = 2**17  # Weights.
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,20 @@ class Context:
         return cls(positions, torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1), real, cache)
 
 
-def linear(inputs: int, outputs: int) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs, bias=False)
-    nn.init.normal_(layer.weight, std=inputs**-0.5)
-    return layer
+class Linear(nn.Linear):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, bias=False)
+
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.weight, std=self.in_features**-0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """The CPU multiplies one vector on one thread. Cut into slices, a large matrix is read by several."""
+        lone = not torch.compiler.is_compiling() and x.numel() == self.in_features
+        if not (lone and x.is_cpu and self.weight.numel() >= LARGE_MATRIX):
+            return F.linear(x, self.weight)
+        slices = self.weight.unflatten(0, (math.gcd(self.out_features, torch.get_num_threads()), -1))
+        return torch.bmm(x.reshape(1, 1, -1).expand(len(slices), 1, -1), slices.mT).view(*x.shape[:-1], -1)
 
 
 def norm(config: ModelConfig) -> nn.RMSNorm:
@@ -53,10 +65,10 @@ class Convolution(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.causal = config.causal
-        self.in_proj = linear(config.hidden_size, 2 * config.hidden_size)
+        self.in_proj = Linear(config.hidden_size, 2 * config.hidden_size)
         size = config.conv_kernel_size
         self.taps = nn.Parameter(torch.randn(size, config.hidden_size) / size**0.5)  # [K, D], earliest first
-        self.out_proj = linear(config.hidden_size, config.hidden_size)
+        self.out_proj = Linear(config.hidden_size, config.hidden_size)
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
         value, gate = self.in_proj(x).chunk(2, dim=-1)
@@ -86,21 +98,20 @@ class Convolution(nn.Module):
         return cache.memories[self]
 
 
-class Projection(nn.Linear):
+class Projection(Linear):
     """Queries, keys and values from one matrix, with rotary positions."""
 
     def __init__(self, config: ModelConfig) -> None:
         self.heads, self.size = (config.num_attention_heads, config.num_key_value_heads), config.head_size
         self.eps = None if config.kind == "classic" else config.rms_norm_eps
-        super().__init__(config.hidden_size, (self.heads[0] + 2 * self.heads[1]) * self.size, bias=False)
-        nn.init.normal_(self.weight, std=config.hidden_size**-0.5)
+        super().__init__(config.hidden_size, (self.heads[0] + 2 * self.heads[1]) * self.size)
 
     def forward(self, x: Tensor, context: Context) -> tuple[Tensor, Tensor, Tensor]:  # type: ignore[override]
         """[B, T, D] -> three of [B, T, H, Dh]."""
-        qk, v = F.linear(x, self.weight).unflatten(-1, (-1, self.size)).split([sum(self.heads), self.heads[1]], dim=2)
+        qk, v = super().forward(x).unflatten(-1, (-1, self.size)).split([sum(self.heads), self.heads[1]], dim=2)
         if self.eps is not None:
             qk = F.rms_norm(qk.float(), (self.size,), eps=self.eps) * QK_SCALE
-        swapped = qk.unflatten(-1, (2, -1)).flip(-2).flatten(-2)
+        swapped = torch.cat(qk.chunk(2, dim=-1)[::-1], dim=-1)
         q, k = (qk * context.cos + swapped * context.sin).to(v.dtype).split(self.heads, dim=2)
         return q, k, v
 
@@ -112,7 +123,7 @@ class Attention(nn.Module):
         super().__init__()
         self.window = config.window(layer)
         self.qkv_proj = Projection(config)
-        self.out_proj = linear(config.hidden_size, config.hidden_size)
+        self.out_proj = Linear(config.hidden_size, config.hidden_size)
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
         q, k, v = self.qkv_proj(x, context)
@@ -192,10 +203,10 @@ class FeedForward(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         latent = config.ffn_latent_size
-        self.down_in = linear(config.hidden_size, latent) if latent else nn.Identity()
-        self.gate_up = linear(latent or config.hidden_size, 2 * config.intermediate_size)
-        self.down = linear(config.intermediate_size, latent or config.hidden_size)
-        self.up_out = linear(latent, config.hidden_size) if latent else nn.Identity()
+        self.down_in = Linear(config.hidden_size, latent) if latent else nn.Identity()
+        self.gate_up = Linear(latent or config.hidden_size, 2 * config.intermediate_size)
+        self.down = Linear(config.intermediate_size, latent or config.hidden_size)
+        self.up_out = Linear(latent, config.hidden_size) if latent else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
         gate, up = self.gate_up(self.down_in(x)).chunk(2, dim=-1)

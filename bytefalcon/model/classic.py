@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bytefalcon.model.blocks import Block, Context, attend, linear, norm
+from bytefalcon.model.blocks import Block, Context, Linear, attend, norm
 from bytefalcon.model.cache import Cache
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.writer import CausalModel
@@ -21,10 +21,10 @@ class MemoryMixer(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.window, self.heads = config.window_size, config.memory_heads
-        self.down = linear(config.hidden_size, config.memory_size)
-        self.qkv = linear(config.memory_size, 3 * config.memory_size)
-        self.out = linear(config.memory_size, config.memory_size)
-        self.up = linear(config.memory_size, config.hidden_size)
+        self.down = Linear(config.hidden_size, config.memory_size)
+        self.qkv = Linear(config.memory_size, 3 * config.memory_size)
+        self.out = Linear(config.memory_size, config.memory_size)
+        self.up = Linear(config.memory_size, config.hidden_size)
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
         if context.cache is None:
@@ -66,11 +66,11 @@ class Classic(CausalModel):
         super().__init__()
         self.config = config
         self.token_embedding = nn.Embedding(config.padded_vocab_size, config.embedding_size)
-        self.embedding_projection = linear(config.embedding_size, config.hidden_size)
+        self.embedding_projection = Linear(config.embedding_size, config.hidden_size)
         self.blocks = nn.ModuleList(ClassicBlock(config, layer) for layer in range(config.num_hidden_layers))
         self.final_norm = norm(config)
-        self.output_projection = linear(config.hidden_size, config.embedding_size)
-        self.mtp_projection = linear(config.hidden_size, config.embedding_size)
+        self.output_projection = Linear(config.hidden_size, config.embedding_size)
+        self.mtp_projection = Linear(config.hidden_size, config.embedding_size)
         for name, weight in self.named_parameters():
             if weight.ndim > 1:
                 depth = math.sqrt(2 * config.num_hidden_layers) if name.endswith(_INTO_THE_STREAM) else 1

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from bytefalcon.data.edits.features import FEATURES
 from bytefalcon.data.edits.states import STATES, WITH_CHANGE, WITH_PHRASE, can_follow
 from bytefalcon.data.edits.vocabulary import UNKNOWN, Vocabulary
-from bytefalcon.model.blocks import Block, Context, Dropout, linear, norm
+from bytefalcon.model.blocks import Block, Context, Dropout, Linear, norm
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.crf import IMPOSSIBLE, hold_still, path_loss
 
@@ -28,9 +28,9 @@ class Editor(nn.Module):
         self.blocks = nn.ModuleList(Block(config, layer) for layer in range(config.num_hidden_layers))
         self.dropout = Dropout(config.dropout)
         self.final_norm = norm(config)
-        self.state_head = linear(config.hidden_size, (1 + STATES) * STATES)
-        self.phrase_head = linear(config.hidden_size, 1 + len(vocabulary.phrases))
-        self.change_head = linear(config.hidden_size, 1 + len(vocabulary.changes))
+        self.state_head = Linear(config.hidden_size, (1 + STATES) * STATES)
+        self.phrase_head = Linear(config.hidden_size, 1 + len(vocabulary.phrases))
+        self.change_head = Linear(config.hidden_size, 1 + len(vocabulary.changes))
         nn.init.normal_(self.feature_embedding.weight, std=FEATURES**-0.5)
         for head in self.state_head, self.phrase_head, self.change_head:
             nn.init.zeros_(head.weight)

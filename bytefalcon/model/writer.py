@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bytefalcon.data.batches import IGNORED
-from bytefalcon.model.blocks import Block, Context, linear, norm
+from bytefalcon.model.blocks import Block, Context, Linear, norm
 from bytefalcon.model.cache import Cache
 from bytefalcon.model.config import ModelConfig
 
@@ -54,7 +54,7 @@ class Writer(CausalModel):
         self.blocks = nn.ModuleList(Block(config, layer) for layer in range(config.num_hidden_layers))
         self.final_norm = norm(config)
         heads = 2 if config.mtp_loss_weight else 1
-        self.heads = nn.ModuleList(linear(config.hidden_size, config.padded_vocab_size) for _ in range(heads))
+        self.heads = nn.ModuleList(Linear(config.hidden_size, config.padded_vocab_size) for _ in range(heads))
         for weight in self.heads.parameters():
             nn.init.zeros_(weight)
 
