@@ -43,8 +43,7 @@ texts = st.text() | st.lists(st.sampled_from(BITS)).map("".join)
 
 
 def backwards_from(pairs):
-    pieces = [(split(text), split(output)) for text, output in pairs]
-    return Backwards(pieces, Vocabulary.commonest(edit for pair in pieces * 2 for edit in align(*pair)))
+    return Backwards([(split(text), split(output)) for text, output in pairs])
 
 
 def edits_for(text, output):

@@ -14,7 +14,6 @@ from typing import NamedTuple
 from bytefalcon.data.edits.align import align
 from bytefalcon.data.edits.edit import DROP, NO_EDIT, Change, Edit, shared_start
 from bytefalcon.data.edits.pieces import Piece, split
-from bytefalcon.data.edits.vocabulary import Vocabulary
 
 RARE = 5  # A word met fewer times stands for all words of its shape.
 LONGEST_RESULT = 4  # Pieces.
@@ -34,18 +33,16 @@ class Slip(NamedTuple):
 class Backwards:
     """The slips of one instruction."""
 
-    def __init__(self, pairs: Iterable[tuple[list[Piece], list[Piece]]], vocabulary: Vocabulary) -> None:
+    def __init__(self, pairs: Iterable[tuple[list[Piece], list[Piece]]]) -> None:
         texts, outputs = zip(*pairs, strict=True)
         self._words = Counter(piece.word.lower() for output in outputs for piece in output)
         self._slips: dict[Place, list[Slip]] = defaultdict(list)
         self._counts: dict[int, list[int]] = defaultdict(list)
         for text, output in zip(texts, outputs, strict=True):
-            changes = list(_changes(aligned := align(text, output)))
+            changes = list(_changes(align(text, output)))
             self._counts[_length_class(output)].append(len(changes))
-            # Where a word was moved, the drop of it makes no sense without the rare phrase that puts it back.
-            if all(edit in vocabulary for edit in aligned):
-                for start, edits in changes:
-                    self._learn(text, start, edits)
+            for start, edits in changes:
+                self._learn(text, start, edits)
         self._firsts = {place[0] for place in self._slips}
         met = Counter(place for output in outputs for _, _, place in self._places(output))
         self._odds = {place: len(self._slips[place]) / (count + SMOOTHING) for place, count in met.items()}

@@ -18,7 +18,7 @@ from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.data.edits.windows import Labels, Window, labelled_batch, labels, window
 from bytefalcon.data.records import Record
 
-MADE_UP = 0.8  # The share of training examples that are made by running edits backwards.
+MADE_UP = 0.7  # The share of training examples that are made by running edits backwards.
 HIDDEN_WORDS, HIDDEN_PARTS = 0.1, 0.15  # The shares of words, and of single hashes, that training hides.
 FEWEST_RECORDS = 20  # Of one instruction, to make up any for it.
 REMEMBERED = 20_000
@@ -92,7 +92,7 @@ class EditExamples:
             if len(text := split(record.text)) <= self._size:
                 pairs[record.instruction].append((text, split(record.output)))
         return {
-            instruction: Backwards(some, self._vocabulary)
+            instruction: Backwards(some)
             for instruction, some in pairs.items()
             if len(some) >= FEWEST_RECORDS
         }
