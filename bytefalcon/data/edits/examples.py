@@ -91,8 +91,4 @@ class EditExamples:
         for record in sample(map(self._record, range(self._count))):
             if len(text := split(record.text)) <= self._size:
                 pairs[record.instruction].append((text, split(record.output)))
-        return {
-            instruction: Backwards(some)
-            for instruction, some in pairs.items()
-            if len(some) >= FEWEST_RECORDS
-        }
+        return {instruction: Backwards(some) for instruction, some in pairs.items() if len(some) >= FEWEST_RECORDS}
