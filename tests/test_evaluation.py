@@ -5,10 +5,11 @@ import sacrebleu
 from conftest import call, refusal, report, write_jsonl
 from tasks import fillers
 
+from bytefalcon import Rewriter
 from bytefalcon.cycling.judge import compare
 from bytefalcon.data.records import Record
 from bytefalcon.evaluation.metrics import Scorer
-from bytefalcon.evaluation.report import evaluate, tune_threshold
+from bytefalcon.evaluation.report import evaluate, tune_thresholds
 from bytefalcon.inference.proposals import Part, Proposal
 
 RECORDS = [
@@ -46,7 +47,19 @@ def test_the_threshold_parts_right_changes_from_wrong():
         Proposal([Part(r.text, new, sure)])
         for r, new, sure in zip(RECORDS, ["one two three", "x", "y", "z"], [0.65, 0.55, 0.1, 0.3], strict=True)
     ]
-    assert tune_threshold(Scorer(RECORDS), proposals) == 0.6
+    assert tune_thresholds(Scorer(RECORDS), proposals) == (0.6, {})
+
+
+def test_each_common_instruction_has_its_own_threshold(trained):
+    records = [Record(name, "um red cat", "red cat") for name in ("bold", "shy") for _ in range(50)]
+    made = {"bold": Part("um red cat", "red cat", 0.05), "shy": Part("um red cat", "x", 0.95)}
+    _, own = tune_thresholds(Scorer(records), [Proposal([made[record.instruction]]) for record in records])
+    assert own == {"bold": 0.0, "shy": 0.97}
+    trained("editor")
+    rewriter = Rewriter.load()
+    rewriter.model.usage.thresholds = {"other": 1.0}
+    results = rewriter.rewrite_pairs([(None, "red um cat sat"), ("other", "red um cat sat")])
+    assert [result.text for result in results] == ["red cat sat", "red um cat sat"]
 
 
 @pytest.mark.parametrize(

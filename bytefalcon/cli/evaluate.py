@@ -37,11 +37,11 @@ def _run(args: argparse.Namespace) -> Report:
     trained = int(rewriter.model.seen.trained_on(records).sum())
     if trained:
         note(f"The model was trained on the texts of {trained:,} of these {len(records):,} rows, which flatters it.")
-    predictions = decide(propose_all(rewriter, records), rewriter.min_confidence)
+    predictions = decide(rewriter, records, propose_all(rewriter, records))
     return {
         **evaluate(Scorer(records), predictions),
         "trained_on": trained,
-        "min_confidence": rewriter.min_confidence,
+        "min_confidence": rewriter.threshold(),
         "data": str(args.data or args.packed),
         "model": str(rewriter.folder),
     }

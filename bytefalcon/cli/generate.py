@@ -36,8 +36,7 @@ def open_rewriter(args: argparse.Namespace) -> "Rewriter":
     from bytefalcon.inference.rewriter import Rewriter
 
     rewriter = Rewriter.load(folder, args.device or "auto")
-    threshold = rewriter.min_confidence if args.min_confidence is None else args.min_confidence
-    return replace(rewriter, min_confidence=threshold, max_new_tokens=args.max_new_tokens)
+    return replace(rewriter, min_confidence=args.min_confidence, max_new_tokens=args.max_new_tokens)
 
 
 def _flags(parser: argparse.ArgumentParser) -> None:

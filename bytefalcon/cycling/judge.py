@@ -10,7 +10,7 @@ import numpy as np
 from bytefalcon.console import note
 from bytefalcon.data.records import Record
 from bytefalcon.evaluation.metrics import Scorer, merit, scores
-from bytefalcon.evaluation.report import decide, evaluate, propose_all, summarize, tune_threshold
+from bytefalcon.evaluation.report import decide, evaluate, propose_all, summarize, tune_thresholds
 from bytefalcon.files import Report
 from bytefalcon.inference.rewriter import Rewriter
 from bytefalcon.model.folder import DamagedModel, holds_model
@@ -37,15 +37,14 @@ def judge(job: Job, strict: bool) -> Verdict:
         return Verdict(*(_by_loss(job) if incumbent else (True, "it is the first")), unscored)
 
     scorer = Scorer(records)
-    threshold, predictions = _at_its_best(candidate, scorer)
-    candidate.model.usage.min_confidence = threshold
+    predictions = _tune(candidate, scorer)
     save_model(candidate.model, job.run.final)
-    evaluation = {**evaluate(scorer, predictions), "min_confidence": threshold}
+    evaluation = {**evaluate(scorer, predictions), "min_confidence": candidate.threshold()}
     if incumbent is None:
         return Verdict(True, "it is the first", evaluation)
 
     # The old model's threshold is tuned on these records too, or tuning alone would favour the new one.
-    new, old = scorer.counts(predictions), scorer.counts(_at_its_best(incumbent, scorer)[1])
+    new, old = scorer.counts(predictions), scorer.counts(_tune(incumbent, scorer))
     known = incumbent.model.seen.has_met(records)
     evaluation["previous"] = scores(old)
     for name, rows in ("earlier_records", known), ("new_records", ~known):
@@ -85,10 +84,11 @@ def _held_out(job: Job, rewriters: list[Rewriter]) -> list[Record]:
     return list(compress(records, ~trained))
 
 
-def _at_its_best(rewriter: Rewriter, scorer: Scorer) -> tuple[float, list[str]]:
-    proposals = propose_all(rewriter, scorer.records)
-    threshold = tune_threshold(scorer, proposals)
-    return threshold, decide(proposals, threshold)
+def _tune(rewriter: Rewriter, scorer: Scorer) -> list[str]:
+    """Sets its thresholds, and returns its predictions with them."""
+    proposals, usage = propose_all(rewriter, scorer.records), rewriter.model.usage
+    usage.min_confidence, usage.thresholds = tune_thresholds(scorer, proposals)
+    return decide(rewriter, scorer.records, proposals)
 
 
 def _by_loss(job: Job) -> tuple[bool, str]:

@@ -1,6 +1,6 @@
 """The report on a model's rewrites of some records."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,6 +25,7 @@ from bytefalcon.inference.rewriter import Rewriter
 CHUNK = 512
 SHOWN = 5
 MOST_INSTRUCTIONS = 20
+FEWEST_TO_TUNE = 50  # Records of one instruction.
 THRESHOLDS = 0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1.0  # Few, so that tuning flatters little.
 
 
@@ -37,14 +38,27 @@ def propose_all(rewriter: Rewriter, records: Sequence[Record]) -> list[Proposal]
     return proposals
 
 
-def decide(proposals: Sequence[Proposal], min_confidence: float) -> list[str]:
-    return [proposal.at(min_confidence).text for proposal in proposals]
+def decide(rewriter: Rewriter, records: Sequence[Record], proposals: Sequence[Proposal]) -> list[str]:
+    pairs = zip(records, proposals, strict=True)
+    return [proposal.at(rewriter.threshold(record.instruction)).text for record, proposal in pairs]
 
 
-def tune_threshold(scorer: Scorer, proposals: Sequence[Proposal]) -> float:
+def tune_thresholds(scorer: Scorer, proposals: Sequence[Proposal]) -> tuple[float, dict[str, float]]:
+    """One for each instruction with enough records, and one for the rest: what suits one task can ruin another."""
+    tried = np.array([scorer.counts([proposal.at(each).text for proposal in proposals]) for each in THRESHOLDS])
+    instructions = [record.instruction for record in scorer.records]
+    own, rest = {}, np.ones(len(instructions), bool)
+    for name, count in Counter(instructions).items():
+        if FEWEST_TO_TUNE <= count < len(instructions):
+            rows = np.array([instruction == name for instruction in instructions])
+            own[name], rest = _best_threshold(tried[:, rows], scorer.copy[rows]), rest & ~rows
+    rest |= not rest.any()
+    return _best_threshold(tried[:, rest], scorer.copy[rest]), own
+
+
+def _best_threshold(tried: np.ndarray, copy: np.ndarray) -> float:
     """The best of those that lose to copying on neither score, as 1 cannot. Of equals, the middle one."""
-    tried = (scorer.counts(decide(proposals, threshold)) for threshold in THRESHOLDS)
-    merits = [merit(counts) if no_worse(counts, scorer.copy) else -np.inf for counts in tried]
+    merits = [merit(counts) if no_worse(counts, copy) else -np.inf for counts in tried]
     best = [threshold for threshold, value in zip(THRESHOLDS, merits, strict=True) if value == max(merits)]
     return best[(len(best) - 1) // 2]
 

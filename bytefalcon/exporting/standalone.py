@@ -33,7 +33,8 @@ class Standalone:
         habits = Habits(usage["multiline"], usage["usual_text"], usage["longest_text"])
         filled = [(usage["instruction"] if instruction is None else instruction, text) for instruction, text in pairs]
         proposals = by_passage(filled, lambda text: habits.layout(text, self._vocabulary is not None), self._propose)
-        return [each.at(usage["min_confidence"] if min_confidence is None else min_confidence) for each in proposals]
+        tuned = (usage["thresholds"].get(instruction, usage["min_confidence"]) for instruction, _ in filled)
+        return [each.at(next(tuned) if min_confidence is None else min_confidence) for each in proposals]
 
     def _propose(self, pairs: list[Pair]) -> list[Proposal]:
         if self._vocabulary is not None:

@@ -31,7 +31,7 @@ class Rewriter:
 
     model: Model
     folder: Path
-    min_confidence: float  # Starts as the model's tuned threshold. At 0 it always changes; at 1, never.
+    min_confidence: float | None = None  # In place of the tuned thresholds. At 0 it always changes; at 1, never.
     sampling: Sampling = GREEDY  # The rest concern writers and classic models.
     max_new_tokens: int | None = None
     drafts: bool = True
@@ -43,7 +43,7 @@ class Rewriter:
         folder = find_model(None if path is None else Path(path))
         model = load_model(folder)
         model.network.to(choose_device(device).torch)
-        return cls(model, folder, model.usage.min_confidence)
+        return cls(model, folder)
 
     @overload
     def rewrite(self, text: str, instruction: str | None = None) -> str: ...  # type: ignore[overload-overlap]
@@ -57,7 +57,12 @@ class Rewriter:
 
     def rewrite_pairs(self, pairs: Sequence[tuple[str | None, str]]) -> list[Rewrite]:
         """The text and confidence for each (instruction, text)."""
-        return [proposal.at(self.min_confidence) for proposal in self.propose(pairs)]
+        return [made.at(self.threshold(pair[0])) for pair, made in zip(pairs, self.propose(pairs), strict=True)]
+
+    def threshold(self, instruction: str | None = None) -> float:
+        usage = self.model.usage
+        tuned = usage.thresholds.get(usage.instruction if instruction is None else instruction, usage.min_confidence)
+        return tuned if self.min_confidence is None else self.min_confidence
 
     def propose(self, pairs: Sequence[tuple[str | None, str]]) -> list[Proposal]:
         usual = self.model.usage.instruction

@@ -25,7 +25,8 @@ class Usage:
     usual_text: int = 0  # In characters, as is the next.
     longest_text: int = 0
     longest_output: int = 0  # In tokens.
-    min_confidence: float = 0.0  # A change is made only above this.
+    min_confidence: float = 0.0  # A change is made only above this,
+    thresholds: dict[str, float] = field(default_factory=dict)  # or above its instruction's own.
 
 
 @dataclass

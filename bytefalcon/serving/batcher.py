@@ -93,6 +93,6 @@ def _size(waiting: Waiting) -> int:
 def _answer(rewriter: Rewriter, batch: list[Waiting]) -> list[list[Rewrite]]:
     proposals = iter(rewriter.propose([pair for waiting in batch for pair in waiting.pairs]))
     return [
-        [next(proposals).at(rewriter.min_confidence if asked is None else asked) for _ in pairs]
+        [next(proposals).at(rewriter.threshold(instruction) if asked is None else asked) for instruction, _ in pairs]
         for pairs, asked, _ in batch
     ]

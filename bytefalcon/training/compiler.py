@@ -42,7 +42,7 @@ class Compiler:
 
     def __init__(self, blocks: nn.ModuleList, settings: Settings, enabled: bool) -> None:
         self._blocks, self._settings, self._enabled = blocks, settings, enabled
-        recomputed = blocks if settings.activation_checkpointing else []
+        recomputed = list(blocks) if settings.activation_checkpointing else []
         self._eager: Forwards = {block: partial(checkpoint, block.forward, use_reentrant=False) for block in recomputed}
         self._compiled: dict[str, Forwards] = {}
         self.status = "not yet compiled" if enabled else "eager"

@@ -73,4 +73,5 @@ def iterate_on_gram(x: Tensor) -> Tensor:
         product = factor if product is None else factor @ product
         if left:
             gram = factor @ gram @ factor
+    assert product is not None
     return product @ x
