@@ -1,6 +1,7 @@
 """Small made-up tasks, and flags for models that learn them in seconds."""
 
 import random
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -47,4 +48,5 @@ def weights(folder):
 def start(*words, **options):
     """Run a command as a process of its own."""
     command = [sys.executable, str(ROOT / "bytefalcon.py"), *map(str, words)]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores Ctrl-C, and so would its child.
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
