@@ -75,7 +75,7 @@ def trained_folders(tmp_path_factory):
         with chdir(made := tmp_path_factory.mktemp(kind)):
             write_jsonl("new/first.jsonl", tasks.fillers(600))
             flags = ["--hidden-size", 64, "--batch-size", 24] if kind == "writer" else []
-            result = tasks.cycle("--kind", kind, *flags, steps=500 if kind == "writer" else 60)
+            result = tasks.cycle("--kind", kind, *flags, steps=650 if kind == "writer" else 60)
         return made, result
 
     return make

@@ -17,7 +17,7 @@ from bytefalcon.inference.decoding import continue_prompts
 from bytefalcon.model.saving import load_model
 from bytefalcon.model.sizes import configure, count_parameters
 from bytefalcon.training.settings import Settings
-from bytefalcon.training.stepper import Stepper, summed_losses
+from bytefalcon.training.stepper import Losses, Stepper
 
 EXPECTED = json.loads((CLASSIC / "expected.json").read_text(encoding="utf-8"))
 IDS = [int(word) for word in EXPECTED["input_ids"].split()]
@@ -60,7 +60,7 @@ def test_logits(model):
 def test_losses(model):
     examples, device = StreamExamples(np.array(IDS), 4096), choose_device("cpu", "fp32")
     batch = examples.batch([0])
-    main, two_ahead = (summed_losses(model.network, batch, device) / torch.tensor(batch.scored)).tolist()
+    main, two_ahead = (Losses(model.network, device)(batch) / torch.tensor(batch.scored)).tolist()
     total, _ = Stepper(model.network, Settings(), device, compile=False).gradients(examples, [0], (0, 0))
     wanted = EXPECTED["main_loss"], EXPECTED["mtp_loss"], EXPECTED["loss"]
     assert (main, two_ahead, total.item()) == pytest.approx(wanted, abs=1e-4)

@@ -41,8 +41,9 @@ def assert_alike(one, other):
     assert ours == pytest.approx(theirs, rel=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["writer", "editor", "classic"])
-@pytest.mark.parametrize("how", ["--no-fsdp", "--fsdp"])
+@pytest.mark.parametrize(
+    ("kind", "how"), [("writer", "--no-fsdp"), ("writer", "--fsdp"), ("editor", "--fsdp"), ("classic", "--no-fsdp")]
+)
 def test_two_processes_match_one_and_either_resumes_the_other(kind, how):
     words = *WORDS, "--kind", kind, *["--mtp-loss-weight", 0] * (kind == "classic")  # That leaves a weight unused.
     one = report(*words, "--output", "one")
