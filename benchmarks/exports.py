@@ -1,6 +1,6 @@
 """Each export, in a new environment that holds only what its model card asks for, against our own rewrites.
 
-python benchmarks/quality.py DATA --only disflqa disflqa-writer --keep RUNS
+python benchmarks/quality.py DATA --only disflqa disflqa-writer --no-peer --keep RUNS
 python benchmarks/exports.py DATA RUNS
 """
 

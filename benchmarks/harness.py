@@ -1,11 +1,12 @@
 """What the benchmarks share: running a command as a user does, and printing a table."""
 
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,6 +41,12 @@ def command(folder: Path, *words: object) -> Ran:
         sys.exit(f"{words[0]} failed.")
     megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
     return Ran(time.perf_counter() - start, megabytes, json.loads(output))
+
+
+def apart(work: Callable[..., Any], *inputs: object) -> Any:
+    """In a process of its own."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(work, inputs)
 
 
 def read_rows(path: Path) -> list[Report]:

@@ -1,13 +1,23 @@
-"""What people would otherwise use."""
+"""What people would otherwise train from scratch."""
 
 import tempfile
 import time
 
 import torch
-from transformers import LlamaConfig, LlamaForCausalLM, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers import (
+    GPT2Config,
+    GPT2LMHeadModel,
+    LlamaConfig,
+    LlamaForCausalLM,
+    PreTrainedModel,
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+)
 
 from bytefalcon.data.batches import IGNORED, stack
-from bytefalcon.data.ids import EOS, PAD
+from bytefalcon.data.ids import BOS, EOS, PAD
 from bytefalcon.model.config import ModelConfig
 
 UNTIMED_STEPS = 3  # Enough to compile for a first shape, and again for any shape.
@@ -34,8 +44,27 @@ def llama(ours: ModelConfig, parameters: int) -> LlamaForCausalLM:
     return LlamaForCausalLM(config)
 
 
-def train_llama(
-    model: LlamaForCausalLM, rows: list[Row], batch: int, rate: float, steps: int, compile: bool, bf16: bool
+def gpt2(ours: ModelConfig, parameters: int, context: int) -> GPT2LMHeadModel:
+    """Likewise, and with no dropout, which would only slow it on so few passes."""
+    width, layers = ours.hidden_size, ours.num_hidden_layers
+    left = (parameters - (ours.padded_vocab_size + context) * width) / layers - 4 * width**2
+    config = GPT2Config(
+        vocab_size=ours.padded_vocab_size,
+        n_positions=context,
+        n_embd=width,
+        n_layer=layers,
+        n_head=ours.num_attention_heads,
+        n_inner=round(left / (2 * width) / 16) * 16,
+        activation_function="gelu_pytorch_tanh",
+        **dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0),
+        bos_token_id=BOS,
+        eos_token_id=EOS,
+    )
+    return GPT2LMHeadModel(config)
+
+
+def under_trainer(
+    model: PreTrainedModel, rows: list[Row], batch: int, rate: float, steps: int, compile: bool, bf16: bool
 ) -> float:
     """Under `Trainer`, with the loss on the outputs. Returns its real tokens a second, after the first steps."""
     marks, tokens = [], []

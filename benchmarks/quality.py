@@ -1,67 +1,88 @@
-"""One plain `cycle` on each training file, then `eval` on its dev file.
+"""One plain `cycle` on each training file, and flan-t5-small fine-tuned for as long, both scored on the dev file.
 
-    python benchmarks/quality.py DATA [--only NAME ...] [--keep DIR]
+    python benchmarks/quality.py DATA [--only NAME[=MINUTES] ...] [--keep DIR] [--no-peer]
 
-DATA holds disflqa/, uagec/ and bible_long/, each with train.jsonl and dev.jsonl. All of it takes 45 minutes.
+DATA holds disflqa/, uagec/ and bible_long/, each with train.jsonl and dev.jsonl. Each side of a trial gets ten
+minutes unless told otherwise, so all of it takes over two hours.
 """
 
 import argparse
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import Check, Report, command, print_table, read_rows, verdict, write_rows
+from harness import Check, Report, apart, command, print_table, read_rows, verdict, write_rows
+
+SCORES = "exact_match", "chrf"
 
 
 class Trial(NamedTuple):
     corpus: str
-    exact_match: float  # The targets. Whatever they are, chrF must be above copying's.
-    chrf: float
-    flags: str = "--minutes 10"
+    exact_match: float = 0  # The aims, besides beating copying and the peer.
+    chrf: float = 0
     rows: int | None = None
+    writer: bool = False  # It is scored with no threshold, and the peer is not run again.
 
 
 TRIALS = {
-    "disflqa": Trial("disflqa", 58, 93.0),
-    "uagec": Trial("uagec", 60, 96.8),
-    "bible_long": Trial("bible_long", 0, 86.0),
-    "disflqa-500": Trial("disflqa", 0, 0, "--minutes 2", rows=500),
-    "disflqa-writer": Trial("disflqa", 40, 0, "--minutes 10 --kind writer"),
+    "disflqa": Trial("disflqa"),
+    "disflqa-2000": Trial("disflqa", rows=2000),
+    "disflqa-500": Trial("disflqa", rows=500),
+    "uagec": Trial("uagec", exact_match=62),
+    "bible_long": Trial("bible_long", chrf=88),
+    "disflqa-writer": Trial("disflqa", exact_match=50, writer=True),
+    "bible_long-writer": Trial("bible_long", writer=True),
 }
 
 
-def shown(scores: Report, name: str) -> str:
-    low, high = scores["intervals"][name]
-    return f"{scores[name]:.1f} ({low:.1f} to {high:.1f})"
+def peer(*inputs: object) -> Report:
+    from pretrained import fine_tuned  # Torch stays out of this process, whose memory a child would be charged for.
+
+    return fine_tuned(*inputs)
+
+
+def row(name: str, model: str, parameters: int, steps: int, scores: Report) -> tuple[str, ...]:
+    shown = ("{:.1f} ({:.1f} to {:.1f})".format(scores[key], *scores["intervals"][key]) for key in SCORES)
+    return name, f"{model}, {parameters / 1e6:.1f}M, {steps:,} steps", *shown
+
+
+def checks_of(name: str, ours: Report, theirs: Report | None) -> Iterator[Check]:
+    for key in SCORES:
+        if aim := getattr(TRIALS[name], key):
+            yield Check(f"{name} {key}", ours[key], f"at least {aim}", ours[key] >= aim)
+        if theirs:
+            yield Check(f"{name} {key}", ours[key], f"the peer's {theirs[key]}", ours[key] >= theirs[key])
+    copy = ours["copy"]
+    told = "above copying's {chrf} (its exact match is {exact_match})".format(**copy)
+    yield Check(f"{name} chrf", ours["chrf"], told, ours["chrf"] > copy["chrf"])
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+", choices=TRIALS, default=list(TRIALS))
+    parser.add_argument("--only", nargs="+", default=list(TRIALS), help=", ".join(TRIALS))
     parser.add_argument("--keep", type=Path, help="leave each working folder here, for the other benchmarks")
+    parser.add_argument("--no-peer", action="store_true")
     args = parser.parse_args()
 
     table, checks = [], []
     with tempfile.TemporaryDirectory() as scratch:
-        for name in args.only:
-            trial, folder = TRIALS[name], Path(args.keep or scratch, name)
-            corpus = args.data.resolve() / trial.corpus
-            folder.mkdir(parents=True)
-            write_rows(folder / "new/train.jsonl", read_rows(corpus / "train.jsonl")[: trial.rows])
-            cycle = command(folder, "cycle", "--inbox", "new", *trial.flags.split())
-            trained, dev = cycle.report["train"], command(folder, "eval", "--data", corpus / "dev.jsonl").report
-            model = f"{trained['kind']}, {trained['parameters']['total'] / 1e6:.1f}M, {trained['step']:,} steps"
-            scores = shown(dev, "exact_match"), shown(dev, "chrf"), "{exact_match} / {chrf}".format(**dev["copy"])
-            table.append((name, model, *scores, f"{cycle.seconds / 60:.1f}", f"{cycle.megabytes:.0f}"))
-            print(*table[-1], sep=", ", file=sys.stderr)
-            for score in "exact_match", "chrf":
-                if target := getattr(trial, score):
-                    checks.append(Check(f"{name} {score}", dev[score], f"at least {target}", dev[score] >= target))
-            gain = dev["chrf"] - dev["copy"]["chrf"]
-            checks.append(Check(f"{name} chrf over copying", f"{gain:+.2f}", "above 0", gain > 0))
-    print_table(("trial", "model", "exact match", "chrF", "copying", "minutes", "peak MB"), table)
+        for name, _, given in (word.partition("=") for word in args.only):
+            trial, folder, minutes = TRIALS[name], Path(args.keep or scratch, name), float(given or 10)
+            dev = args.data.resolve() / trial.corpus / "dev.jsonl"
+            write_rows(folder / "new/train.jsonl", train := read_rows(dev.with_stem("train"))[: trial.rows])
+            cycle = command(folder, "cycle", "--inbox", "new", "--minutes", minutes, *["--kind=writer"] * trial.writer)
+            trained = cycle.report["train"]
+            ours = command(folder, "eval", "--data", dev, *["--min-confidence=0"] * trial.writer).report
+            cost = f"{cycle.seconds / 60:.1f}", f"{cycle.megabytes:.0f}"
+            table.append((*row(name, trained["kind"], trained["parameters"]["total"], trained["step"], ours), *cost))
+            theirs = None if trial.writer or args.no_peer else apart(peer, train, read_rows(dev), 60 * minutes)
+            if theirs:
+                table.append((*row("", "flan-t5-small", theirs["parameters"], theirs["steps"], theirs), minutes, ""))
+            checks += checks_of(name, ours, theirs)
+    print_table(("trial", "model", "exact match", "chrF", "minutes", "peak MB"), table)
     return verdict(checks)
 
 

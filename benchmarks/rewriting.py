@@ -1,6 +1,6 @@
 """How fast trained models rewrite, beside their plain twins and their peers.
 
-    python benchmarks/quality.py DATA --only disflqa disflqa-writer --keep RUNS
+    python benchmarks/quality.py DATA --only disflqa disflqa-writer --no-peer --keep RUNS
     python benchmarks/rewriting.py DATA RUNS
 
 It downloads google/flan-t5-small. Everything is in fp32.

@@ -10,18 +10,16 @@ Without DATA it only times us and the Trainer, on the example inbox, and prints 
 import argparse
 import json
 import math
-import multiprocessing
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import chdir
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from harness import EXAMPLES, Check, Report, command, print_table, read_rows, verdict, write_rows
-from peers import UNTIMED_STEPS, Row, llama, train_llama
+from harness import EXAMPLES, Check, Report, apart, command, print_table, read_rows, verdict, write_rows
+from peers import UNTIMED_STEPS, Row, llama, under_trainer
 
 from bytefalcon import Rewriter, paths
 from bytefalcon.data.batches import IGNORED, by_length, stack
@@ -74,14 +72,9 @@ def peer(size: str, rate: float, steps: int, compile: bool, dev: list[Report]) -
     torch.manual_seed(0)
     model, batch = llama(shape, count_parameters(shape)), round(step_tokens(shape) / length)
     bf16 = torch.cuda.is_bf16_supported() if ON_GPU else cpu_has_fast_bf16()
-    speed = train_llama(model, rows, batch, rate, steps, compile, bf16)
+    speed = under_trainer(model, rows, batch, rate, steps, compile, bf16)
     model.cpu().eval()
     return speed, batch * length / speed, bits_per_byte(lambda ids: model(ids).logits, dev) if dev else None
-
-
-def apart(work: Callable[..., Any], *inputs: object) -> Any:
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(work, inputs)
 
 
 def train(size: str, classic: bool, flags: str) -> Report:

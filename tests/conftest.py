@@ -2,13 +2,14 @@
 
 import io
 import json
+import os
 import shutil
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from bytefalcon.cli.main import main
@@ -67,16 +68,22 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def trained_folders(tmp_path_factory):
-    """A working folder after one cycle on `tasks.fillers`, made once for each kind."""
+    """A working folder after one cycle on `tasks.fillers`, made once for each kind and shared by the workers."""
     import tasks
 
-    @cache
+    shared = (
+        tmp_path_factory.getbasetemp().parent if "PYTEST_XDIST_WORKER" in os.environ else tmp_path_factory.getbasetemp()
+    )
+
     def make(kind):
-        with chdir(made := tmp_path_factory.mktemp(kind)):
-            write_jsonl("new/first.jsonl", tasks.fillers(600))
-            flags = ["--hidden-size", 64, "--batch-size", 24] if kind == "writer" else []
-            result = tasks.cycle("--kind", kind, *flags, steps=650 if kind == "writer" else 60)
-        return made, result
+        made, saved = shared / f"trained-{kind}", shared / f"trained-{kind}.json"
+        with FileLock(shared / f"trained-{kind}.lock"):
+            if not saved.exists():
+                write_jsonl(made / "new/first.jsonl", tasks.fillers(600))
+                flags = ["--hidden-size", 64, "--batch-size", 16] if kind == "writer" else []
+                with chdir(made):
+                    saved.write_text(json.dumps(tasks.cycle("--kind", kind, *flags, steps=350 if flags else 60)))
+        return made, json.loads(saved.read_text())
 
     return make
 

@@ -11,6 +11,11 @@ from conftest import ROOT, report, write_jsonl
 from bytefalcon.model.saving import load_model
 
 TINY = ["--hidden-size", 32, "--layers", 2, "--device", "cpu", "--dtype", "fp32"]
+RECIPES = [
+    *("--experts=3", "--gate-temperature=2", "--mtp-loss-weight=0.2", "--mtp-heads=2", "--z-loss=0.01"),
+    *("--scheduled-sampling=0.5", "--cautious-decay", "--falling-decay", "--schedule=cosine", "--attention-every=1"),
+    "--stages=0:window=8,context=90,mtp=0.5;0.5:mtp=0,batch=2",
+]
 WORDS = "red blue old new cat dog owl fox sat ran hid dug box hill road tree lamp door milk rope".split()  # noqa: SIM905
 UNFILL = "Drop the filler."
 

@@ -11,18 +11,19 @@ from tasks import fillers
 
 from bytefalcon.data.edits.examples import EditExamples
 from bytefalcon.data.edits.mining import mine_records
-from bytefalcon.data.framing import StreamExamples, _next_token_batch
+from bytefalcon.data.framing import StreamExamples, next_token_batch
 from bytefalcon.data.ids import EOS
 from bytefalcon.data.records import Record
 from bytefalcon.hardware.device import choose_device
 from bytefalcon.inference.decoding import continue_prompts
-from bytefalcon.inference.paths import best_path, marginals
+from bytefalcon.inference.paths import NOTHING, Writing, best_path, marginals
 from bytefalcon.inference.sampling import GREEDY, pick
-from bytefalcon.model import blocks, crf
+from bytefalcon.model import attention, crf, recall
+from bytefalcon.model.aims import Aims
 from bytefalcon.model.cache import Cache
 from bytefalcon.model.factory import build_network
+from bytefalcon.model.layers import Linear
 from bytefalcon.model.sizes import configure
-from bytefalcon.model.writer import CausalModel
 from bytefalcon.training.muon import Muon, iterate, iterate_on_gram
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stepper import Losses, Stepper
@@ -30,20 +31,23 @@ from bytefalcon.training.stepper import Losses, Stepper
 WHERE = os.environ.get("BYTEFALCON_TEST_DEVICE", "cpu")
 DEVICE = choose_device(WHERE, "fp32")
 VOCABULARY = 271
-CAUSAL, KINDS = ("writer", "classic"), ("writer", "classic", "editor")
+CAUSAL = "writer", "experts", "classic"
+KINDS = *CAUSAL, "editor"
 SHAPE = {"hidden_size": 32, "num_hidden_layers": 6, "num_attention_heads": 4, "num_key_value_heads": 2}
 SHAPE |= {"attention_every": 2, "window_size": 8, "intermediate_size": 64, "dropout": 0.0}
 EXTRA = {
-    "writer": {"mtp_loss_weight": 0.2},
+    "writer": {"mtp_loss_weight": 0.2, "mtp_heads": 2, "output_layers": 2},
+    "experts": {"experts": 3, "intermediate_size": 16},
     "classic": {"embedding_size": 16, "ffn_latent_size": 16, "memory_size": 16},
     "editor": {"feature_rows": 512},
 }
+PENALTIES = Aims(z_loss=0.01, balance_loss=0.1, router_z_loss=0.01)
 RECORDS = [Record(**row) for row in fillers(6)] + [Record("Fix it.", "teh cat", "The cat.")] * 2
 
 
 def network_of(kind, **shape):
     """With large random weights: a new model's zeros would let anything agree."""
-    config = configure(kind, VOCABULARY, None, SHAPE | EXTRA[kind] | shape)
+    config = configure("writer" if kind == "experts" else kind, VOCABULARY, None, SHAPE | EXTRA[kind] | shape)
     network = build_network(config, mine_records(RECORDS).vocabulary)
     torch.manual_seed(0)
     for weight in network.parameters():
@@ -58,7 +62,8 @@ def examples_for(network):
 
 
 def prompts(*lengths):
-    return [np.random.default_rng(length).integers(10, VOCABULARY, length).tolist() for length in lengths]
+    """Of few tokens, so that a writer has matches to recall."""
+    return [np.random.default_rng(length).choice([10, 75, 107, 270], length).tolist() for length in lengths]
 
 
 def on_device(values):
@@ -129,7 +134,7 @@ def test_an_example_is_unaffected_by_its_neighbours(kind):
 def gradients(network, device, compile=False, **chosen):
     stepper = Stepper(copy.deepcopy(network), Settings(**chosen), device, compile)
     examples = examples_for(network)
-    loss, _ = stepper.gradients(examples, range(len(examples.lengths)), (0, 0))
+    loss, _ = stepper.gradients(examples, range(len(examples.lengths)), (0, 0), PENALTIES)
     flat = torch.cat([weight.grad.flatten() for weight in stepper.network.parameters()])
     return loss, flat / stepper.scaler.get_scale(), stepper
 
@@ -137,7 +142,8 @@ def gradients(network, device, compile=False, **chosen):
 @pytest.mark.parametrize("kind", KINDS)
 def test_accumulated_equals_whole_batch(kind):
     network = network_of(kind)
-    assert_close(gradients(network, DEVICE, batch_size=3)[:2], gradients(network, DEVICE)[:2])
+    chosen = {"adversarial": 0.03 * (kind == "editor")}
+    assert_close(gradients(network, DEVICE, batch_size=3, **chosen)[:2], gradients(network, DEVICE, **chosen)[:2])
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -151,11 +157,44 @@ def test_recomputed_activations_equal_kept_ones_and_take_less_memory(kind):
     assert sum(kept[0]) < sum(kept[1]) / 2
 
 
-def test_skipping_unscored_positions_changes_no_loss():
-    network = network_of("writer", mtp_loss_weight=0)
-    batch = _next_token_batch([(np.array(ids), first) for ids, first in zip(prompts(20, 9), (12, 3), strict=True)])
-    tensors = {name: DEVICE.put(array) for name, array in batch.arrays.items()}
-    assert_close(network.losses(tensors), CausalModel.losses(network, tensors))
+@pytest.mark.parametrize("spared", [0, 1, 2])
+def test_sparing_the_prompt_changes_no_logit(spared):
+    network = network_of("writer", output_layers=spared)
+    rows = zip(map(np.array, prompts(20, 9, 12, 2)), (12, 3, 1, 1), strict=True)
+    ids, _, scored = map(DEVICE.put, next_token_batch(list(rows)).arrays.values())
+    assert_close(network.predict(ids, network._context(ids), scored)[0][0], network(ids).flatten(0, 1)[scored])
+
+
+def test_matching_by_sorting_equals_comparing_all_places():
+    ids = on_device([prompts(60)[0] + prompts(60)[0][7:47], prompts(100)[0]])
+    positions = torch.arange(100, device=DEVICE.torch).expand_as(ids)
+    hashes = recall.endings(ids, positions)
+    length, place = recall.match_by_sorting(hashes)
+    assert_close((length, place), recall.match_plainly(hashes, hashes, positions), 0)
+    assert (length[0, -1], place[0, -1], length[0, 0]) == (9, 46, 0)
+
+
+def test_routed_experts_equal_all_experts_gated():
+    experts, routes = network_of("experts").blocks[0].feed_forward, []
+    ours = experts(x := torch.randn(2, 9, 32, device=DEVICE.torch), routes)
+    ((logits, chosen),) = routes
+    assert (chosen == (logits > logits.amin(-1, keepdim=True))).all()
+    assert_close(ours, experts.plainly(x, logits.softmax(-1) * chosen))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_beam_equals_scoring_every_path_with_its_words(seed):
+    rng = np.random.default_rng(seed)
+    scores, gains = rng.normal(size=(1, 6, 3, 3)), rng.normal(size=(2, 2))
+    words = np.where(np.arange(3) == 2, NOTHING, rng.integers(2, size=(1, 6, 3)))  # State 2 drops.
+
+    def total(path):
+        written = [0, *(words[0, t, state] for t, state in enumerate(path) if state != 2)]
+        moves = (scores[0, t, i, j] for t, (i, j) in enumerate(itertools.pairwise([0, *path])))
+        return sum(moves) + sum(gains[pair] for pair in itertools.pairwise(written))
+
+    best = max(itertools.product(range(3), repeat=6), key=total)
+    assert tuple(best_path(scores, Writing(words, words), gains)[0]) == best
 
 
 @pytest.mark.parametrize("rank", [1, 32])
@@ -174,12 +213,16 @@ def test_this_device_and_precision_agree_with_fp32_on_the_cpu(kind):
         gradients(network, device),
         gradients(network, choose_device("cpu", "fp32")),
     )
-    assert_close(loss, wanted, 0.03)
+    assert_close(loss[0], wanted[0], 0.03)
     if ours.isfinite().all() or not stepper.scaler.is_enabled():  # A scaler's first step may overflow.
         assert torch.cosine_similarity(ours.cpu(), plain, dim=0) > 0.97
 
 
-def test_compiled_equals_eager():
+def test_compiled_equals_eager(monkeypatch):
+    if "BYTEFALCON_TEST_DEVICE" not in os.environ:  # Generating code takes a minute, so that is left to `gpu-check`.
+        monkeypatch.setattr(
+            torch, "compile", lambda f, mode, real=torch.compile, **rest: real(f, backend="aot_eager", **rest)
+        )
     config = configure("writer", VOCABULARY, None, SHAPE | {"num_hidden_layers": 2})
     network = build_network(config)
     for weight in network.parameters():
@@ -193,7 +236,7 @@ def test_compiled_equals_eager():
 
 def test_one_vector_by_slices_equals_a_plain_product(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 6)
-    layer, x = blocks.Linear(512, 260), torch.randn(1, 1, 512)
+    layer, x = Linear(512, 260), torch.randn(1, 1, 512)
     assert_close(layer(x), x @ layer.weight.T)
 
 
@@ -203,8 +246,8 @@ def test_fused_attention_equals_plain(masked):
     q, k, v = (torch.randn(2, heads, 9, 16, device=DEVICE.torch) for heads in (4, 2, 2))
     visible = (torch.arange(9) < torch.tensor([[4], [9]]))[:, None, None].to(DEVICE.torch) if masked else None
     assert_close(
-        blocks.attend(*(t.transpose(1, 2) for t in (q, k, v)), visible).transpose(1, 2),
-        blocks.attend_plainly(q, k, v, visible),
+        attention.attend(*(t.transpose(1, 2) for t in (q, k, v)), visible).transpose(1, 2),
+        attention.attend_plainly(q, k, v, visible),
     )
 
 
@@ -214,7 +257,7 @@ def test_attention_in_blocks_equals_a_mask(length, shift):
     q, k, v = torch.randn(3, 2, length, 2, 8, device=DEVICE.torch)
     at = torch.arange(length, device=DEVICE.torch)
     visible = (at <= at[:, None]) & ((at + shift) // 4 == (at[:, None] + shift) // 4)
-    assert_close(blocks.attend_in_blocks(q, k, v, 4, shift), blocks.attend(q, k, v, visible[None, None]))
+    assert_close(attention.attend_in_blocks(q, k, v, 4, shift), attention.attend(q, k, v, visible[None, None]))
 
 
 def test_the_crf_equals_a_sum_over_every_path():
@@ -225,7 +268,8 @@ def test_the_crf_equals_a_sum_over_every_path():
         [sum(scores[0, t, i, j] for t, (i, j) in enumerate(itertools.pairwise([0, *p]))) for p in paths.tolist()]
     )
     assert_close(crf.path_loss(scores.expand(len(paths), -1, -1, -1), paths), -totals.log_softmax(0))
-    assert best_path(scores.cpu().numpy())[0].tolist() == paths[totals.argmax()].tolist()
+    silent = Writing(*np.full((2, 1, 5, 3), NOTHING))
+    assert best_path(scores.cpu().numpy(), silent, np.ones((1, 1)))[0].tolist() == paths[totals.argmax()].tolist()
     through = torch.nn.functional.one_hot(paths) * totals.softmax(0)[:, None, None]
     assert_close(torch.tensor(marginals(scores.cpu().numpy())[0]).float(), through.sum(0))
 
@@ -252,13 +296,13 @@ def test_a_non_finite_step_changes_no_weight(fused):
     stepper.step(examples, [0], 0.01, (0, 0))
     before = copy.deepcopy((network.state_dict(), stepper.optimizer.state_dict()))
     hook = network.final_norm.register_forward_hook(lambda module, inputs, output: output * torch.nan)
-    assert stepper.step(examples, [1], 0.01, (0, 1)).measures.isnan().all()
+    assert stepper.step(examples, [1], 0.01, (0, 1)).measures[:2].isnan().all()
     hook.remove()
     assert_close((network.state_dict(), stepper.optimizer.state_dict()), before, 0)
 
 
 @pytest.mark.skipif(not DEVICE.is_gpu, reason="only a GPU can make the host wait")
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "experts"])
 def test_a_step_never_makes_the_host_wait(kind):
     network = network_of(kind)
     stepper, examples = Stepper(network, Settings(), choose_device(WHERE), False), examples_for(network)

@@ -55,10 +55,10 @@ def test_a_sound_pack_is_healthy(packed):
 )
 def test_damage_to_any_file_fails(packed, damage):
     for path in sorted(set(PACK.iterdir()) - {PACK / "edits.json"}):  # That one is only a cache.
-        whole = path.read_bytes()
-        damage(path)
-        failed_audit()
-        path.write_bytes(whole)
+        if whole := path.read_bytes():
+            damage(path)
+            failed_audit()
+            path.write_bytes(whole)
 
 
 def test_a_manifest_that_lacks_a_key_or_miscounts_fails(packed):

@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from bytefalcon.cycling import cycle as cycling
 from bytefalcon.cycling import history
 from bytefalcon.cycling.choice import choose_size
 from bytefalcon.hardware.device import choose_device
+from bytefalcon.training.stages import Stage
 
 CYCLE_WORDS = "cycle", "--inbox", "new", "--additional-steps", 3, *TINY
 
@@ -80,18 +82,20 @@ def test_new_records_get_extra_weight(trained, monkeypatch):
     cycle(steps=1)
     (job,) = jobs
     fresh = set(job.model.seen.fresh.tolist())
-    repeats = {(job.train.keys[index].item() in fresh, job.pool.tolist().count(index)) for index in job.pool}
-    assert repeats == {(True, 3), (False, 1)}
+    steps = (job.feed.step(step, Stage()) for step in range(job.feed.steps_per_epoch))
+    epoch = Counter(key for examples, indices in steps for key in examples.keys[indices].tolist())
+    assert {(key in fresh, repeats) for key, repeats in epoch.items()} == {(True, 3), (False, 1)}
 
 
 def test_a_worse_model_is_not_promoted_nor_built_on(trained):
-    best = trained("writer")["model"]
+    first = trained("writer")
+    best = first["model"]
     before = weights(best)
     wreck = report("cycle", "--inbox", "new", "--additional-steps", 5, "--learning-rate", 1)
     assert (wreck["promoted"], wreck["model"], weights(best)) == (False, best, before)
     assert "does not beat leaving the text alone" in CYCLE.summary(wreck)
     idle = report("cycle", "--inbox", "new", "--additional-steps", 1, "--learning-rate", 1e-30)
-    assert (idle["train"]["step"], idle["promoted"]) == (506, False)
+    assert (idle["train"]["step"], idle["promoted"]) == (first["train"]["step"] + 6, False)
     assert weights(idle["train"]["final_model"]) == before
 
 

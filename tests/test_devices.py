@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import torch
 from conftest import ROOT, call, read_jsonl, refusal, report, write_jsonl
-from tasks import TINY, fillers, packed, start
+from tasks import RECIPES, TINY, fillers, packed, start
 
 from bytefalcon.model.saving import load_model
 
@@ -42,10 +42,16 @@ def assert_alike(one, other):
 
 
 @pytest.mark.parametrize(
-    ("kind", "how"), [("writer", "--no-fsdp"), ("writer", "--fsdp"), ("editor", "--fsdp"), ("classic", "--no-fsdp")]
+    ("how", "flags"),
+    [
+        ("--no-fsdp", [*RECIPES, "--optimizer=sgd"]),
+        ("--fsdp", RECIPES),
+        ("--fsdp", ["--kind=editor"]),
+    ],
+    ids=["sgd", "muon", "editor"],
 )
-def test_two_processes_match_one_and_either_resumes_the_other(kind, how):
-    words = *WORDS, "--kind", kind, *["--mtp-loss-weight", 0] * (kind == "classic")  # That leaves a weight unused.
+def test_two_processes_match_one_and_either_resumes_the_other(how, flags):
+    words = *WORDS, *flags, "--scheduled-sampling=0"  # Its draws depend on how a step is split.
     one = report(*words, "--output", "one")
     report(*words, "--output", "two", "--stop-at", 1)
     halfway = launched(*words, "--output", "two", how, "--stop-at", 6)
@@ -89,7 +95,7 @@ sys.exit(main())
 
 def test_a_nan_on_one_process_rolls_all_back():
     Path("spoiled.py").write_text(SPOILED)
-    words = *WORDS, "--output", "run", "--save-every", 2, "--fsdp"
+    words = *WORDS, "--output", "run", "--save-every", 2, "--fsdp", "--scheduled-sampling", 0.5
     out, err = torchrun("--standalone", "--nproc-per-node=2", words=words, program="spoiled.py").communicate(
         timeout=200
     )
@@ -109,6 +115,8 @@ def ranks(launcher):
 @pytest.mark.parametrize("killed", [True, False])
 def test_a_killed_process_or_ctrl_c_ends_the_job_and_it_resumes(killed):
     words = *WORDS, "--output", "run", "--max-steps", 10**5, "--save-every", 5
+    classic = "--kind=classic", "--mtp-loss-weight=0", "--scheduled-sampling=1"  # That leaves a weight unused.
+    words += ("--kind=editor",) if killed else classic
     launcher = start(*words, "--devices", 2)
     while not list(Path("run/checkpoints").glob("step-*")):
         assert launcher.poll() is None

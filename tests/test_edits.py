@@ -13,6 +13,7 @@ from bytefalcon.data.edits.align import align
 from bytefalcon.data.edits.backwards import Backwards
 from bytefalcon.data.edits.edit import DROP, NO_EDIT, Change, Edit, apply
 from bytefalcon.data.edits.features import features
+from bytefalcon.data.edits.fluency import Fluency
 from bytefalcon.data.edits.pieces import split
 from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.inference.diff import segments, word_diff
@@ -140,7 +141,7 @@ def test_features_are_those_that_saved_editors_were_trained_on():
 
 
 def test_a_vocabulary_keeps_its_labels_as_it_grows():
-    old = Vocabulary.commonest([Edit(" a"), Edit(" b", DROP)] * 2 + [Edit(" rare")])
+    old = Vocabulary.commonest([Edit(" a"), Edit(" b", DROP)] * 2 + [Edit(" rare")], Fluency())
     grown = old.extended(Vocabulary((" c", " b"), (Change("upper"),)))
     assert grown.phrase_labels == {" a": 1, " b": 2, " c": 3}
     assert Vocabulary.from_json(grown.to_json()) == grown

@@ -16,7 +16,7 @@ TEXTS = [each["text"] for each in fillers(12, seed=3)] + ["um <eos> café", "red
 
 def run_without(packages, folder, code):
     barred = f"import sys; sys.modules.update(dict.fromkeys({packages})); "
-    words = [sys.executable, "-B", "-X", "utf8", "-c", barred + code]
+    words = [sys.executable, "-X", "utf8", "-c", barred + code]
     ran = subprocess.run(words, input="\n".join(TEXTS), capture_output=True, encoding="utf-8", cwd=folder)
     assert ran.returncode == 0, ran.stderr
     return ran.stdout.splitlines()

@@ -52,9 +52,9 @@ def spoil_steps(monkeypatch, spoil, calls):
     """Pass the losses of these training calls, counted from one, through `spoil`."""
     losses, made = Writer.losses, []
 
-    def spoiled(self, batch):
+    def spoiled(self, *given):
         made.extend([None] * self.training)
-        return spoil(losses(self, batch)) if self.training and len(made) in calls else losses(self, batch)
+        return spoil(losses(self, *given)) if self.training and len(made) in calls else losses(self, *given)
 
     monkeypatch.setattr(Writer, "losses", spoiled)
 
@@ -255,10 +255,10 @@ def test_out_of_memory_halves_the_micro_batch_and_keeps_the_step(monkeypatch):
     wanted = train("--max-steps", 3, "--output", "roomy")
     losses = Writer.losses
 
-    def cramped(self, batch):
+    def cramped(self, batch, aims):
         if self.training and len(batch["ids"]) > room:
             raise torch.OutOfMemoryError
-        return losses(self, batch)
+        return losses(self, batch, aims)
 
     monkeypatch.setattr(Writer, "losses", cramped)
     room = 1

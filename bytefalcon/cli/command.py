@@ -32,6 +32,19 @@ def show(command: Command, report: Report, as_json: bool, indent: int | None = 2
     sys.stdout.flush()
 
 
+def checked(parse: Callable[[str], object]) -> Callable[[str], str]:
+    """An argparse type for text that is kept as it was typed, if `parse` has no ValueError for it."""
+
+    def check(text: str) -> str:
+        try:
+            parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+        return text
+
+    return check
+
+
 def unicode_text(flag: str) -> str:
     """An argparse type. Python passes on bytes that are not UTF-8 as lone surrogates."""
     try:

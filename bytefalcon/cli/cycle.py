@@ -11,7 +11,7 @@ from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, positive_float, show
 from bytefalcon.cli.devices import on_devices
 from bytefalcon.cli.models import context_length
-from bytefalcon.cli.packing import validation_ratio
+from bytefalcon.cli.packing import test_ratio_flag, validation_ratio
 from bytefalcon.cli.scores import one_line, score_lines
 from bytefalcon.cli.sync import describe_files, inbox_flags, sync_options
 from bytefalcon.cli.train import exit_status, train_options, training_line, unfinished_line
@@ -31,6 +31,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     inbox_flags(parser)
     flags.budget_flags(parser)
     flags.kind_flags(parser, auto=True)
+    flags.start_flags(parser)
     add("--watch", action="store_true", help="keep going, with a cycle whenever the inbox has new examples")
     add(
         "--settle-seconds",
@@ -46,6 +47,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help="share held out (default: by the corpus's size)",
     )
+    test_ratio_flag(parser)
     add(
         "--context-length",
         type=context_length,
@@ -67,7 +69,7 @@ def _options(args: argparse.Namespace) -> "CycleOptions":
 
     sync = sync_options(args, args.work_dir / "sync", args.work_dir / "last_sync.json")
     seeded = replace(sync, seed=Settings.seed if args.seed is None else args.seed)
-    return CycleOptions(seeded, train_options(args), args.validation_ratio, args.context_length)
+    return CycleOptions(seeded, train_options(args), args.validation_ratio, args.context_length, args.test_ratio)
 
 
 def _run(args: argparse.Namespace) -> Report:

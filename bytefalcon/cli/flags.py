@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from bytefalcon import paths
-from bytefalcon.cli.command import count, number, positive_float, positive_int, share
+from bytefalcon.cli.command import checked, count, number, positive_float, positive_int, share
+from bytefalcon.data.mix import parse_mix
 from bytefalcon.model.config import KINDS, ModelConfig
 from bytefalcon.model.sizes import LARGEST, SMALLEST, Request, parse_size
 from bytefalcon.training.settings import Settings
+from bytefalcon.training.stages import EXAMPLE, parse_stages
 
 SWITCH = argparse.BooleanOptionalAction
 COMPILE_MODES = "default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"
@@ -30,6 +32,9 @@ _SHAPE = {
     "--attention-every": ("attention_every", "every Nth block has attention, the others a convolution"),
     "--window-size": ("window_size", "reach of local attention; pieces that an editor reads at once"),
     "--conv-kernel-size": ("conv_kernel_size", "taps of each convolution"),
+    "--mtp-heads": ("mtp_heads", "writer only: later tokens to predict, each at half the weight of the last"),
+    "--experts": ("experts", "writer only: make each feed-forward a mixture of this many"),
+    "--experts-per-token": ("experts_per_token", "that the router picks (default: 2)"),
     "--embedding-size": ("embedding_size", "classic only: width of the embedding"),
     "--ffn-latent-size": ("ffn_latent_size", "classic only: width of the feed-forward's latent"),
     "--memory-size": ("memory_size", "classic only: width of the memory mixer"),
@@ -73,6 +78,24 @@ def shape_flags(parser: argparse.ArgumentParser) -> None:
     for flag, (name, what) in _SHAPE.items():
         add(flag, dest=name, type=number(int, 1, 2**16), metavar="N", help=what)
     add("--mtp-loss-weight", type=not_negative, metavar="X", help="weight of the loss on the token two ahead")
+    add("--gate-temperature", type=positive_float, metavar="X", help="divides the router's logits (default: 1)")
+
+
+def start_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--from",
+        dest="donor",
+        type=Path,
+        metavar="DIR",
+        help="start a new run from this model's weights, where they fit",
+    )
+    add(
+        "--mix",
+        type=checked(parse_mix),
+        metavar="NAME=X,…",
+        help="sources of plain text, and pairs, with their shares of the steps",
+    )
 
 
 def budget_flags(parser: argparse.ArgumentParser) -> None:
@@ -103,11 +126,22 @@ def step_flags(parser: argparse.ArgumentParser, several: bool = False) -> None:
 
     add = parser.add_argument_group("optimizer", "A classic model keeps the classic defaults.").add_argument
     add("--batch-size", type=positive_int, metavar="ROWS", help="rows in a micro-batch (default: by their length)")
-    add("--learning-rate", type=positive_float, metavar="X", help=_told("AdamW's; Muon's follows it", "learning_rate"))
+    add(
+        "--optimizer",
+        choices=("muon", "adamw", "sgd"),
+        help="muon leaves all but the matrices to adamw (default: muon)",
+    )
+    add(
+        "--learning-rate",
+        type=positive_float,
+        metavar="X",
+        help=_told("AdamW's; the others' follow it", "learning_rate"),
+    )
     add("--beta1", type=below_one, metavar="X", help=_told("for AdamW", "beta1"))
     add("--beta2", type=below_one, metavar="X", help=_told("for AdamW", "beta2"))
     add("--adam-epsilon", type=positive_float, metavar="X", help=_told("for AdamW", "adam_epsilon"))
     add("--weight-decay", type=not_negative, metavar="X", help="on matrices and embeddings (default: by kind)")
+    add("--cautious-decay", action=SWITCH, help="decay a weight only where its update also shrinks it")
     add("--fused-optimizer", action=SWITCH, help="use the fused AdamW kernel (default: yes)")
 
 
@@ -123,12 +157,27 @@ def training_flags(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=seed, metavar="N", help=_told("for weights, order and noise", "seed"))
     add("--gradient-accumulation", type=positive_int, metavar="N", help="micro-batches in a step")
     add("--max-grad-norm", type=not_negative, metavar="X", help=_told("clip to this; 0 never clips", "max_grad_norm"))
+    add("--schedule", choices=("wsd", "cosine", "linear"), help="of the rate; wsd holds it, then falls (default: wsd)")
     add("--warmup-steps", type=number(int, -1), metavar="N", help="(default: 20; -1 goes by --warmup-ratio)")
     add("--warmup-ratio", type=share, metavar="X", help="warm up for this share of the planned steps")
     add("--minimum-lr-ratio", type=share, metavar="X", help="the share of the rate that the decay ends at")
     add("--lr-decay-steps", type=positive_int, metavar="N", help="follow a cosine that ends at this step")
     add("--stop-at", type=positive_int, metavar="STEP", help="save and stop here; the same command resumes")
     add("--patience", type=count, metavar="N", help="wind down after N validations without a new low")
+
+    add = parser.add_argument_group("recipes", "docs/recipes.md has what each was worth.").add_argument
+    add("--stages", type=checked(parse_stages), help=f"change batch, context, window or mtp on the way: '{EXAMPLE}'")
+    add("--falling-decay", action=SWITCH, help="let the weight decay fall to zero over the run")
+    add("--z-loss", type=not_negative, metavar="X", help="weight of a loss that keeps the logits small")
+    add("--scheduled-sampling", type=share, metavar="X", help="the share of its own tokens that it reads by the end")
+    add(
+        "--adversarial",
+        type=share,
+        metavar="X",
+        help="an editor learns from embeddings pushed this far the worst way (default: 0.03)",
+    )
+    add("--balance-loss", type=not_negative, metavar="X", help=_told("weight of uneven use of experts", "balance_loss"))
+    add("--router-z-loss", type=not_negative, metavar="X", help=_told("a z-loss for the router", "router_z_loss"))
 
     add = parser.add_argument_group("logs and checkpoints").add_argument
     add("--log-every", type=positive_int, metavar="N", help=_told("steps between log entries", "log_every"))

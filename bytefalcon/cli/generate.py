@@ -44,16 +44,22 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     add("--prompt", type=unicode_text, metavar="TEXT", help="the text to rewrite (default: standard input)")
     add("--instruction", type=unicode_text, metavar="TEXT", help="(default: the corpus's commonest)")
     add("--diff", action="store_true", help="show the changes, as [-removed-] and {+added+}")
-    add("--raw", action="store_true", help="continue the prompt as it stands, as a classic model always does")
+    add("--raw", action="store_true", help="continue the prompt as it stands, as classic and plain-text models do")
     rewriter_flags(parser)
-    add = parser.add_argument_group("sampling", "A rewrite is greedy unless one of these is given.").add_argument
+    add = sampling_flags(parser).add_argument
+    add("--show-top-tokens", type=count, default=0, metavar="N", help="print each step's N highest logits to stderr")
+
+
+def sampling_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("sampling", "A rewrite or an answer is greedy unless one of these is given.")
+    add = group.add_argument
     add("--temperature", type=flags.not_negative, metavar="X", help="0 is greedy")
     add("--top-p", type=number(float, 0, 1, "(]"), metavar="X", help="draw from the likeliest tokens that sum to this")
     add("--top-k", type=count, metavar="N", help="draw from this many; 0 is no limit")
     add("--repetition-penalty", type=positive_float, metavar="X", help="above 1, tokens already there are less likely")
     add("--seed", type=flags.seed, metavar="N", help="for the draws")
     add("--allow-control-tokens", action="store_true", help="let the model write <pad> and the like")
-    add("--show-top-tokens", type=count, default=0, metavar="N", help="print each step's N highest logits to stderr")
+    return group
 
 
 def _run(args: argparse.Namespace) -> Report:
@@ -61,8 +67,8 @@ def _run(args: argparse.Namespace) -> Report:
     from bytefalcon.inference.continuation import continue_text
 
     prompt = _piped_prompt() if args.prompt is None else args.prompt
-    raw = args.raw or rewriter.model.config.kind == "classic"
-    rewriter.sampling = _sampling(args, raw)
+    raw = args.raw or rewriter.model.config.kind == "classic" or rewriter.model.usage.only_continues
+    rewriter.sampling = sampling_given(args, raw)
     if args.show_top_tokens:
         rewriter.watch = lambda logits, token: _show_top(rewriter, logits, args.show_top_tokens)
     if rewriter.sampling.temperature and args.min_confidence is None:
@@ -106,7 +112,7 @@ def _rewrite(rewriter: "Rewriter", instruction: str | None, prompt: str) -> Repo
     }
 
 
-def _sampling(args: argparse.Namespace, raw: bool) -> "Sampling":
+def sampling_given(args: argparse.Namespace, raw: bool) -> "Sampling":
     from bytefalcon.inference.sampling import Sampling
 
     given = {field.name: value for field in fields(Sampling) if (value := getattr(args, field.name)) is not None}

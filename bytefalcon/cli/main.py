@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from bytefalcon.cli.chat import CHAT
 from bytefalcon.cli.command import Command, show
 from bytefalcon.cli.cycle import CYCLE
 from bytefalcon.cli.doctor import DOCTOR
@@ -29,6 +30,7 @@ COMMANDS: list[Command] = [
     CYCLE,
     GENERATE,
     REWRITE,
+    CHAT,
     EVAL,
     STATUS,
     REPORT,

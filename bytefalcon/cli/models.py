@@ -90,7 +90,7 @@ def _inspect(args: argparse.Namespace) -> Report:
         "model": str(folder),
         **describe(model),
         **vars(model.usage),
-        "min_confidence": model.usage.thresholds.get(model.usage.instruction, model.usage.min_confidence),
+        "min_confidence": model.usage.threshold(),
         "tokenizer": facts(tokenizer),
         "tokenizer_matches": tokenizer.fingerprint == model.tokenizer.fingerprint,
     }

@@ -23,6 +23,11 @@ def _context_flag(parser: argparse.ArgumentParser, what: str) -> None:
     )
 
 
+def test_ratio_flag(parser: argparse.ArgumentParser) -> None:
+    what = "share kept from training and validation, for `eval --split test`; remembered (default: 0)"
+    parser.add_argument("--test-ratio", type=validation_ratio, metavar="SHARE", help=what)
+
+
 def _tokenizer_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--inventory",
@@ -30,18 +35,26 @@ def _tokenizer_flags(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="strings that get one id each (default: special_tokens.json in this folder, else ours)",
     )
+    what = "add up to N subwords, learned from the corpus and any plain text"
+    parser.add_argument("--learn", type=number(int, 0, 65_000), default=0, metavar="N", help=what)
+    _path_flag(parser, "--data", paths.CORPUS, "the corpus to learn from")
     _path_flag(parser, "--output", paths.TOKENIZER, "folder to write")
     _context_flag(parser, "longest input, as told to transformers")
 
 
 def _tokenizer(args: argparse.Namespace) -> Report:
+    from bytefalcon.data.packing import text_corpora
+    from bytefalcon.data.subwords import learn_subwords
     from bytefalcon.data.tokenizer import build_tokenizer
 
-    return build_tokenizer(args.inventory, args.output, args.context_length)
+    corpora = [args.data] * (args.data.exists() or args.data != paths.CORPUS) + text_corpora()
+    subwords = learn_subwords(corpora, args.learn) if args.learn else []
+    return build_tokenizer(args.inventory, args.output, args.context_length, subwords, args.learn)
 
 
 def _tokenizer_summary(report: Report) -> str:
-    lines = [f"Wrote a tokenizer of {report['vocab_size']:,} ids to {report['output']}."]
+    learned = f", {report['learned']:,} of them learned," * bool(report["learned"])
+    lines = [f"Wrote a tokenizer of {report['vocab_size']:,} ids{learned} to {report['output']}."]
     if report["left_as_bytes"]:
         lines.append(f"These cannot have an id of their own and stay bytes: {' '.join(report['left_as_bytes'])}")
     return "\n".join(
@@ -60,6 +73,7 @@ def _pack_flags(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help="share held out, remembered once given (default: 10%%, falling to 0.5%% as the corpus grows)",
     )
+    test_ratio_flag(parser)
     parser.add_argument(
         "--format",
         choices=("records", "classic"),
@@ -70,26 +84,35 @@ def _pack_flags(parser: argparse.ArgumentParser) -> None:
 
 def _pack(args: argparse.Namespace) -> Report:
     from bytefalcon.data.edits.mining import edits_report
-    from bytefalcon.data.packing import PackOptions, pack
+    from bytefalcon.data.packing import PackOptions, pack, pack_texts
 
-    report = pack(PackOptions(**{field.name: getattr(args, field.name) for field in fields(PackOptions)}))
-    return report | edits_report(args.output, args.tokenizer)
+    options = PackOptions(**{field.name: getattr(args, field.name) for field in fields(PackOptions)})
+    texts = pack_texts(options)
+    if texts and args.data == paths.CORPUS and not args.data.exists():
+        return {"texts": texts, "output": str(args.output), "tokenizer": str(args.tokenizer)}
+    return {**pack(options), **edits_report(args.output, args.tokenizer), "texts": texts}
+
+
+def _packed_line(report: Report, noun: str) -> str:
+    held = f"{counted(report['train_records'], noun)} for training and {report['validation_records']:,} for validation"
+    if report.get("test_records"):
+        held += f", with {report['test_records']:,} kept for a test,"
+    output = report["output"]
+    return f"Packed {held} into {output}." if report["rebuilt"] else f"{output} is up to date, with {held.rstrip(',')}."
 
 
 def _pack_summary(report: Report) -> str:
-    training, validation = report["train_records"], report["validation_records"]
-    held = f"{counted(training, 'record')} for training and {validation:,} for validation"
-    output = report["output"]
-    lines = [f"Packed {held} into {output}." if report["rebuilt"] else f"{output} is up to date, with {held}."]
+    lines = [_packed_line(text, "document") for text in report["texts"].values()]
+    lines += [_packed_line(report, "record")] if "train_records" in report else []
     if report.get("too_long"):
         context = report["fingerprint"]["context_length"]
         lines.append(f"Longer than the context of {context:,} tokens: {counted(report['too_long'], 'record')}.")
     if edits := report.get("edits"):
         commonest = "; ".join(f"{each['edit']} ({each['count']:,})" for each in edits["commonest"][:5])
         lines.append(f"Known edits express {edits['expressible']}% of the records. Commonest: {commonest or 'none'}.")
-    if not validation:
+    if report.get("validation_records") == 0:
         lines.append("With nothing held out, a model cannot be judged; add more examples.")
-    return "\n".join([*lines, _next_train(output, report["tokenizer"])])
+    return "\n".join([*lines, _next_train(report["output"], report["tokenizer"])])
 
 
 def _audit_flags(parser: argparse.ArgumentParser) -> None:

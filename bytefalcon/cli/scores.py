@@ -1,6 +1,6 @@
 """Scores, as a person reads them."""
 
-from bytefalcon.console import counted
+from bytefalcon.console import counted, printable
 from bytefalcon.files import Report
 
 WIDTH = 160
@@ -37,6 +37,4 @@ def _part(name: str, scores: Report) -> str:
 
 
 def one_line(text: str) -> str:
-    """Users' text must not move the cursor or clear the screen."""
-    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:WIDTH])
-    return shown + "…" * (len(text) > WIDTH)
+    return printable(text[:WIDTH]) + "…" * (len(text) > WIDTH)

@@ -12,6 +12,7 @@ from bytefalcon.cli.command import Command, unicode_text
 from bytefalcon.console import counted
 from bytefalcon.data.intake.problems import shown
 from bytefalcon.data.intake.reading import Columns, Reading, recall
+from bytefalcon.data.mix import PAIRS, is_source_name
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 
@@ -74,7 +75,7 @@ def describe_files(report: Report) -> list[str]:
     lines = []
     for file in report["files"]:
         if file["status"] == "read" or (report["dry_run"] and file["rows"]):
-            lines += _describe(file)
+            lines += _describe(file, report["plain_text"])
     if unchanged := sum(file["status"] == "unchanged" for file in report["files"]):
         lines.append(f"{counted(unchanged, 'file')} unchanged since the last sync.")
     left = [file for file in report["files"] if file["status"] not in ("read", "unchanged")]
@@ -83,7 +84,7 @@ def describe_files(report: Report) -> list[str]:
     return lines
 
 
-def _describe(file: Report) -> list[str]:
+def _describe(file: Report, plain: bool) -> list[str]:
     conflicts = ", ".join(map(str, file["conflicting_lines"][:5])) + ", …" * (file["conflicting"] > 5)
     counts = {
         "duplicates": "duplicate",
@@ -99,13 +100,17 @@ def _describe(file: Report) -> list[str]:
     lines += [f"  line {row['line']}: {row['reason']}" for row in file["rejections"]]
     for sample in file.get("samples", []):
         instruction = f"[{shown(sample['instruction'])}] " * bool(sample["instruction"])
-        lines.append(f"  {instruction}{shown(sample['text'], 60)} -> {shown(sample['output'], 60)}")
+        output = f" -> {shown(sample['output'], 60)}" * (not plain)
+        lines.append(f"  {instruction}{shown(sample['text'], 60)}{output}")
     return lines
 
 
 def _flags(parser: argparse.ArgumentParser) -> None:
     inbox_flags(parser, required=False)
     add = parser.add_argument
+    add(
+        "--plain-text", type=_source, metavar="NAME", help="take documents, not pairs, into the corpus texts/NAME.jsonl"
+    )
     add("--dry-run", action="store_true", help="show how each file would be read, and write nothing")
     add("--undo", type=Path, metavar="FILE", help="take out the rows that FILE brought, instead of syncing")
     add("--seed", type=int, default=42, help="decides the order of the corpus (default: %(default)s)")
@@ -119,6 +124,14 @@ def _run(args: argparse.Namespace) -> Report:
     if not (args.inbox or args.undo):
         raise UserError("There is nothing to sync; give --inbox FOLDER, or --undo FILE.")
     options = replace(sync_options(args, args.work_dir, args.audit), dry_run=args.dry_run)
+    if args.plain_text:
+        if args.data != paths.CORPUS or args.instruction:
+            raise UserError(
+                "Plain text has a corpus of its own and no instruction; leave out --data and --instruction."
+            )
+        options = replace(
+            options, data=paths.TEXTS / f"{args.plain_text}.jsonl", reading=options.reading.as_plain_text()
+        )
     if args.undo:
         options = replace(options, inbox=None, undo=args.undo)
     return sync(options)
@@ -128,7 +141,9 @@ def _summary(report: Report) -> str:
     lines = describe_files(report)
     holds = f"{report['data']} {'would hold' if report['dry_run'] else 'holds'}"
     change = f"{report['removed']:,} taken out" if report["undone"] else f"{report['added']:,} new"
-    lines.append(f"{holds} {counted(report['unique_rows'], 'example')} ({change}).")
+    lines.append(
+        f"{holds} {counted(report['unique_rows'], 'document' if report['plain_text'] else 'example')} ({change})."
+    )
     if report["instruction"] and report["added"]:
         lines.append(f"Rows with no instruction get {shown(report['instruction'], 80)}.")
     if report["archived"]:
@@ -137,12 +152,20 @@ def _summary(report: Report) -> str:
         lines.append(f"The corpus as it was is in {report['backup']}.")
     if report["dry_run"]:
         return "\n".join([*lines, "Nothing was written. Next: the same command without --dry-run"])
+    if report["plain_text"]:
+        return "\n".join([*lines, "Next: bytefalcon pack"])
     data = "" if report["data"] == str(paths.CORPUS) else f" --data {shlex.quote(report['data'])}"
     return "\n".join([*lines, f"Next: bytefalcon cycle --inbox {shlex.quote(report['inbox'] or 'new/')}{data}"])
 
 
 def _given(args: argparse.Namespace) -> Reading:
     return Reading(args.columns, args.instruction, args.encoding)
+
+
+def _source(name: str) -> str:
+    if not is_source_name(name):
+        raise argparse.ArgumentTypeError(f"{name!r} is not a name of letters, digits and hyphens, other than {PAIRS}")
+    return name
 
 
 def _columns(flag: str) -> Columns:

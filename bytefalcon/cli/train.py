@@ -19,6 +19,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     flags.budget_flags(parser)
     add("--max-steps", type=count, metavar="STEP", help="train up to this step; 0 goes by --epochs")
     add("--epochs", type=positive_float, metavar="X", help="train up to this many passes over the pack (default: 1)")
+    flags.start_flags(parser)
     add("--resume", default="auto", help="auto (the default), none to start again, or a model's folder")
     add("--smoke", action="store_true", help="try the whole path for a few steps, and keep nothing")
     flags.training_flags(parser)
@@ -29,7 +30,7 @@ def train_options(args: argparse.Namespace) -> "TrainOptions":
 
     resume = getattr(args, "resume", "auto")
     return TrainOptions(
-        args.tokenizer, args.packed, args.output, resume, flags.request(args), flags.given_settings(args)
+        args.tokenizer, args.packed, args.output, resume, flags.request(args), flags.given_settings(args), args.donor
     )
 
 
@@ -59,6 +60,9 @@ def _summary(report: Report) -> str:
         return unfinished_line(report)
     loss = report["state"]["best_validation_loss"]
     judged = "No validation loss was taken." if loss is None else f"Lowest validation loss: {loss:.4f}."
+    if len(losses := report["source_losses"]) > 1:
+        each = (f"{name} {'none held out' if loss is None else f'{loss:.4f}'}" for name, loss in losses.items())
+        judged += f" At the end: {', '.join(each)}."
     return f"{training_line(report)}\n{judged}\nNext: bytefalcon eval"
 
 

@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from bytefalcon.data.edits.mining import mine
+from bytefalcon.data.conversations import are_conversations
+from bytefalcon.data.edits.mining import beyond_edits, mine, sample
 from bytefalcon.data.pack import Pack
 from bytefalcon.data.tokenizer import ByteTokenizer
 from bytefalcon.files import Report
@@ -14,8 +15,6 @@ SIZES = {
     "writer": (1_000_000, 3_000_000, 10_000_000, 20_000_000, 60_000_000, 100_000_000),
     "editor": (3_000_000, 10_000_000, 20_000_000, 60_000_000),
 }
-# Percentages of the outputs' words.
-LEAST_KEPT, MOST_MOVED, MOST_UNKNOWN = 55, 10, 20
 TOKENS_PER_PARAMETER, USUAL_MFU = 20, 0.2
 CORPUS_TOKENS_PER_PARAMETER = 1.0
 
@@ -26,17 +25,16 @@ class Choice(NamedTuple):
 
 
 def choose_kind(edits: Report) -> Choice:
-    kept, moved, unknown = (edits[f"output_{fate}"] for fate in ("kept", "moved", "unknown"))
-    if moved > MOST_MOVED:
-        return Choice("writer", f"{moved:.0f}% of the outputs' words are moved, which edits cannot do")
-    if kept < LEAST_KEPT:
-        return Choice("writer", f"only {kept:.0f}% of the outputs' words stand as they do in the texts")
-    if unknown > MOST_UNKNOWN:
-        return Choice("writer", f"{unknown:.0f}% of the outputs' words are in phrases that never recur")
-    return Choice("editor", f"{kept:.0f}% of the outputs' words stand in the texts, so edits can make the rest")
+    if reason := beyond_edits(edits):
+        return Choice("writer", reason)
+    return Choice(
+        "editor", f"{edits['output_kept']:.0f}% of the outputs' words stand in the texts, so edits can make the rest"
+    )
 
 
 def best_kind(pack: Pack, tokenizer: ByteTokenizer) -> Choice:
+    if are_conversations(list(sample(pack.records("train", tokenizer)))):
+        return Choice("writer", "the corpus holds conversations")
     return choose_kind(mine(pack, tokenizer).report)
 
 

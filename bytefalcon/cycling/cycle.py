@@ -12,7 +12,8 @@ from bytefalcon.cycling.suspects import suspect_batches
 from bytefalcon.data.edits.mining import edits_report
 from bytefalcon.data.intake.sync import SyncOptions, sync
 from bytefalcon.data.pack import ClassicPack, Pack, open_pack, read_manifest
-from bytefalcon.data.packing import PackOptions, pack
+from bytefalcon.data.packing import PackOptions, pack, pack_texts
+from bytefalcon.data.sources import PAIRS, open_sources
 from bytefalcon.data.tokenizer import ByteTokenizer
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, lock
@@ -24,9 +25,10 @@ from bytefalcon.training.checkpoints import Checkpoint, load_checkpoint
 from bytefalcon.training.job import Job, prepare
 from bytefalcon.training.schedule import CPU_MINUTES, GPU_MINUTES
 from bytefalcon.training.state import State
-from bytefalcon.training.train import TrainOptions, require_agreement, run_job, starting_point
+from bytefalcon.training.train import TrainOptions, require_agreement, run_job, starting_point, with_donor
 
 OUTGROWN = 3  # Times the present size, before a larger one is worth starting over for.
+WRITERS_OWN = "mtp_loss_weight", "experts", "mix", "z_loss", "scheduled_sampling"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class CycleOptions:
     train: TrainOptions
     validation_ratio: float | None = None
     context_length: int | None = None  # None: that of the pack already there.
+    test_ratio: float | None = None
 
     @property
     def pack(self) -> PackOptions:
@@ -42,10 +45,11 @@ class CycleOptions:
         with suppress(UserError):
             context = read_manifest(self.train.packed)["fingerprint"]["context_length"]
         folders = self.sync.data, self.train.tokenizer, self.train.packed
-        return PackOptions(*folders, self.context_length or context, self.validation_ratio)
+        return PackOptions(*folders, self.context_length or context, self.validation_ratio, test_ratio=self.test_ratio)
 
 
 def cycle(options: CycleOptions) -> Report:
+    options = replace(options, train=with_donor(options.train))
     request = options.train.request
     run = Run(options.train.output) if options.train.output else matching_run(request, "trained")
     if run:
@@ -55,7 +59,10 @@ def cycle(options: CycleOptions) -> Report:
     note(f"The corpus holds {counted(synced['unique_rows'], 'example')}, {synced['added']:,} of them new.")
     packed = pack(replace(options.pack, format="classic" if kind == "classic" else "records"))
     packed |= edits_report(options.train.packed, options.train.tokenizer)
-    held = open_pack(options.train.packed)
+    if "mix" in options.train.given:
+        packed["texts"] = pack_texts(options.pack)
+    sources = open_sources(options.train.packed)
+    held = sources.packs[PAIRS]
     choice = None
     if run is None or run.config() is None:
         run, options, choice = _choose(run, kind, options, held)
@@ -65,8 +72,8 @@ def cycle(options: CycleOptions) -> Report:
     with lock(run.folder):
         history = History(run)
         history.settle()
-        start = _start(starting_point(run, kind, options.train, held), history)
-        job = prepare(run, start, held, options.train.given, cycle=True)
+        start = _start(starting_point(run, kind, options.train, sources), history)
+        job = prepare(run, start, sources, options.train.given, cycle=True)
         suspects = suspect_batches(job.model, held, options.sync) if isinstance(held, Pack) else []
         for suspect in suspects:
             note(suspect["message"])
@@ -96,7 +103,8 @@ def _settled_kind(run: Run | None, options: CycleOptions) -> str | None:
         with suppress(UserError):
             if isinstance(open_pack(options.train.packed), ClassicPack):
                 return "classic"
-    return request.named_kind or ("writer" if request.shape.get("mtp_loss_weight") else None)
+    asked = request.shape | options.train.given
+    return request.named_kind or ("writer" if any(map(asked.get, WRITERS_OWN)) else None)
 
 
 def _choose(

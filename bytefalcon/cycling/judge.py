@@ -9,6 +9,7 @@ import numpy as np
 
 from bytefalcon.console import note
 from bytefalcon.data.records import Record
+from bytefalcon.data.sources import PAIRS
 from bytefalcon.evaluation.metrics import Scorer, merit, scores
 from bytefalcon.evaluation.report import decide, evaluate, propose_all, summarize, tune_thresholds
 from bytefalcon.files import Report
@@ -93,10 +94,10 @@ def _tune(rewriter: Rewriter, scorer: Scorer) -> list[str]:
 
 def _by_loss(job: Job) -> tuple[bool, str]:
     """For two models that scores cannot tell apart. With nothing held out, only the training loss is left."""
-    split = "validation" if len(job.validation.lengths) else "train"
+    split = "validation" if len(job.validation[PAIRS].lengths) else "train"
 
     def loss(folder: Path) -> float:
-        found = loss_of(folder, job.pack, job.settings, job.device, split)
+        found = loss_of(folder, job.sources, job.settings, job.device, split)
         return np.inf if found is None else found
 
     lower = loss(job.run.final) < loss(job.run.best)

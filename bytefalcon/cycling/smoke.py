@@ -29,6 +29,7 @@ def smoke_train(options: TrainOptions) -> Report:
 def smoke_cycle(options: CycleOptions) -> Report:
     """All of the inbox is read, since a bad file is what a trial is most likely to find."""
     real, trial = options.sync, _trial(options.train)
+    trial.given.pop("mix", None)  # The scratch folder holds the pairs alone.
     inbox, data, flags = (
         real.inbox and real.inbox.resolve(),
         real.data.resolve(),
@@ -51,13 +52,12 @@ def smoke_cycle(options: CycleOptions) -> Report:
 def _trial(options: TrainOptions) -> TrainOptions:
     """A new model of the shape that the real command would train."""
     request = options.request
-    run = Run(options.output) if options.output else matching_run(request, "trained")
+    run = Run(options.output) if options.output else None if options.donor else matching_run(request, "trained")
     if run and (config := run.config()):
-        request = Request(
-            config.kind, shape={k: v for k, v in vars(config).items() if v and k not in ("kind", "vocab_size")}
-        )
+        request = Request(config.kind, shape=config.shape)
     given = {name: value for name, value in options.given.items() if name not in (*BUDGET, "stop_at")}
-    return replace(options, output=None, request=request, given={**given, "additional_steps": STEPS, "eval_batches": 1})
+    given |= {"additional_steps": STEPS, "eval_batches": 1}
+    return replace(options, output=None, request=request, given=given, donor=options.donor and options.donor.resolve())
 
 
 @contextmanager

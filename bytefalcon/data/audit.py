@@ -8,7 +8,7 @@ import numpy as np
 
 from bytefalcon.console import counted
 from bytefalcon.data.ids import BOS, CONTROL_NAMES, EOS, PAD, UNK
-from bytefalcon.data.pack import REPACK, SPLITS, ClassicPack, Pack, between_ends, open_pack
+from bytefalcon.data.pack import REPACK, SPLITS, ClassicPack, Pack, between_ends, open_pack, splits_of
 from bytefalcon.data.pack_writer import write_splits
 from bytefalcon.data.quoted import unquote
 from bytefalcon.data.survey import survey
@@ -35,18 +35,20 @@ def audit(folder: Path, tokenizer: ByteTokenizer) -> Report:
     except UserError as error:
         return {**report, "problems": [str(error)], "healthy": False}
 
-    splits = {split: _count_ids(_stream(pack, split), tokenizer) for split in SPLITS}
+    version = pack.manifest["fingerprint"]["packing_version"]
+    names = [name for name in splits_of(version) if name in SPLITS or pack.manifest[f"{name}_records"]]
+    splits = {split: _count_ids(_stream(pack, split), tokenizer) for split in names}
     dangerous = {
         name: sum(split["control_token_counts"].get(name, 0) for split in splits.values())
         for name in (CONTROL_NAMES[PAD], CONTROL_NAMES[BOS], CONTROL_NAMES[UNK])
     }
     report |= {
-        "packing_version": pack.manifest["fingerprint"]["packing_version"],
-        "splits": {name: {"records": pack.manifest[f"{name}_records"], **splits[name]} for name in SPLITS},
+        "packing_version": version,
+        "splits": {name: {"records": pack.manifest[f"{name}_records"], **splits[name]} for name in names},
         "dangerous_reserved_tokens": {name: count for name, count in dangerous.items() if count},
     }
     faults = [f"{name} has changed since it was written" for name in pack.altered_files()]
-    faults += [fault for split in SPLITS for fault in _id_faults(pack, split, splits[split])]
+    faults += [fault for split in names for fault in _id_faults(pack, split, splits[split])]
     if isinstance(pack, ClassicPack) and not faults and "sha256" not in pack.manifest:
         faults += _unhashed_faults(pack, tokenizer)
     if faults:

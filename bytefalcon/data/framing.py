@@ -1,11 +1,11 @@
-"""A causal model's examples: whole records with their framing, or rows of a classic stream."""
+"""A causal model's examples: whole records with their framing, documents, or rows of a classic stream."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from bytefalcon.data.batches import IGNORED, Batch, stack
-from bytefalcon.data.ids import EOS, framed
+from bytefalcon.data.ids import BOS, EOS, framed
 from bytefalcon.data.pack import FRAMING_TOKENS, Split
 from bytefalcon.data.quoted import quote, quoted_prompt
 from bytefalcon.data.records import Record
@@ -31,7 +31,7 @@ class FramedExamples:
         self.left_out = len(split) - len(self._records)
 
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
-        return _next_token_batch([self._frame(record) for record in self._records[list(indices)]])
+        return next_token_batch([self._frame(record) for record in self._records[list(indices)]])
 
     def _frame(self, record: int) -> tuple[np.ndarray, int]:
         if self._quoted:
@@ -39,6 +39,30 @@ class FramedExamples:
         instruction, text, output = (ids.tolist() for ids in self._split.ids(record))
         prompt = framed(instruction, text)
         return np.array([*prompt, *output, EOS]), len(prompt)
+
+
+class TextExamples:
+    """Documents as `<bos>…<eos>`, each in rows of its own. A long one is cut evenly, and every token is scored once."""
+
+    left_out = 0
+
+    def __init__(
+        self, document: Callable[[int], np.ndarray], sizes: np.ndarray, keys: np.ndarray, context: int
+    ) -> None:
+        targets = sizes + 1
+        parts = -(-targets // (context - 1))
+        self._document, self._whose = document, np.arange(len(sizes)).repeat(parts)
+        part = np.arange(len(self._whose)) - (parts.cumsum() - parts)[self._whose]
+        self._starts, stops = (targets[self._whose] * edge // parts[self._whose] for edge in (part, part + 1))
+        self.lengths, self.keys = stops - self._starts + 1, keys[self._whose]
+
+    def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
+        return next_token_batch([(self._row(index), 1) for index in indices])
+
+    def _row(self, index: int) -> np.ndarray:
+        start, length = self._starts[index], self.lengths[index]
+        ids = self._document(self._whose[index])[max(start - 1, 0) : start + length - 1].tolist()
+        return np.array([*[BOS] * int(start == 0), *ids, EOS][:length])
 
 
 class StreamExamples:
@@ -52,13 +76,13 @@ class StreamExamples:
         self.keys = np.zeros(len(self.lengths), np.uint64)
 
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
-        return _next_token_batch([(self._stream[row * self._context :][: self._context], 1) for row in indices])
+        return next_token_batch([(self._stream[row * self._context :][: self._context], 1) for row in indices])
 
 
-def _next_token_batch(rows: list[tuple[np.ndarray, int]]) -> Batch:
+def next_token_batch(rows: list[tuple[np.ndarray, int]]) -> Batch:
     """Each row is its ids, and the position of the first that is scored."""
     targets = stack([ids[1:] for ids, _ in rows], IGNORED)
     targets[np.arange(1, targets.shape[1] + 1) < [[first] for _, first in rows]] = IGNORED
     scored = targets != IGNORED
     arrays = {"ids": stack([ids[:-1] for ids, _ in rows]), "targets": targets, "scored": np.flatnonzero(scored)}
-    return Batch(arrays, (int(scored.sum()), int(scored[:, 1:].sum())), sum(len(ids) for ids, _ in rows))
+    return Batch(arrays, (int(scored.sum()), int(scored.sum()) - len(rows)), sum(len(ids) for ids, _ in rows))

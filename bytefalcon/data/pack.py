@@ -23,6 +23,7 @@ from bytefalcon.files import Report, read_json, require_version, settled, sha256
 VERSION, CLASSIC_VERSION = 3, 2
 MANIFEST = "packed_manifest.json"
 SPLITS = ("train", "validation")
+TEST = "test"  # A third, in version 3, which training and cycles never read.
 FRAMING_TOKENS = 4  # <instruction>, <text>, <output> and <eos>
 
 TOKEN = np.dtype("<u2")
@@ -31,9 +32,13 @@ ENTRY = np.dtype([("start", "<i8"), ("key", "<u8"), ("text_key", "<u8"), ("line_
 REPACK = "make it again with `bytefalcon pack --force`"
 
 
+def splits_of(version: int) -> tuple[str, ...]:
+    return SPLITS if version == CLASSIC_VERSION else (*SPLITS, TEST)
+
+
 def data_files(version: int) -> list[str]:
     kinds = ("bin",) if version == CLASSIC_VERSION else ("bin", "idx")
-    return [f"{split}.{kind}" for split in SPLITS for kind in kinds]
+    return [f"{split}.{kind}" for split in splits_of(version) for kind in kinds]
 
 
 def short_hash(data: bytes) -> bytes:
@@ -114,9 +119,9 @@ class Pack(_PackFolder):
     def __init__(self, folder: Path, manifest: Report) -> None:
         super().__init__(folder, manifest)
         self.instruction: str = manifest["instruction"]  # the commonest
-        self.train, self.validation = (
+        self.train, self.validation, self.test = (
             Split(self._tokens(split), self._map(f"{split}.idx", ENTRY, manifest[f"{split}_records"]))
-            for split in SPLITS
+            for split in splits_of(VERSION)
         )
 
     def records(self, split: str, tokenizer: ByteTokenizer) -> Iterator[Record]:
@@ -164,7 +169,7 @@ def read_manifest(folder: Path) -> Report:
     if not _has(recipe, packing_version=int):
         raise damaged
     version = manifest["fingerprint"]["packing_version"]
-    counts = {f"{split}_{unit}": int for split in SPLITS for unit in ("records", "tokens")}
+    counts = {f"{split}_{unit}": int for split in splits_of(version) for unit in ("records", "tokens")}
     ours = {"instruction": str, "sha256": dict, "tokenizer_fingerprint": str} if version == VERSION else {}
     whole = _has(manifest, data=str, **counts, **ours) and _has(
         recipe, data_sha256=str, tokenizer_sha256=str, context_length=int, validation_ratio=(int, float)

@@ -15,7 +15,17 @@ from bytefalcon.console import counted, progress
 from bytefalcon.data.ids import EOS
 from bytefalcon.data.intake.corpus import parse_line, read_corpus
 from bytefalcon.data.intake.limits import RECORD_BYTES
-from bytefalcon.data.pack import CLASSIC_VERSION, ENTRY, FRAMING_TOKENS, SPLITS, TOKEN, Pack, data_files, short_hash
+from bytefalcon.data.pack import (
+    CLASSIC_VERSION,
+    ENTRY,
+    FRAMING_TOKENS,
+    TOKEN,
+    VERSION,
+    Pack,
+    data_files,
+    short_hash,
+    splits_of,
+)
 from bytefalcon.data.quoted import quote
 from bytefalcon.data.tokenizer import SEPARATOR, ByteTokenizer, Ids
 from bytefalcon.errors import UserError
@@ -42,7 +52,7 @@ class Donor:
 
     def __init__(self, pack: Pack) -> None:
         self.pack = pack
-        keys = np.concatenate([pack.train.entries["line_key"], pack.validation.entries["line_key"]])
+        keys = np.concatenate([getattr(pack, name).entries["line_key"] for name in splits_of(VERSION)])
         self.order = keys.argsort()
         self.sorted_keys = keys[self.order]
 
@@ -50,7 +60,7 @@ class Donor:
         """For each split: which of the lines it holds, and their entries and ids."""
         places = self.sorted_keys.searchsorted(line_keys).clip(max=len(self.order) - 1)
         known, rows = self.sorted_keys[places] == line_keys, self.order[places]
-        for name in SPLITS:
+        for name in splits_of(VERSION):
             index = getattr(self.pack, name).entries
             held = known & (rows >= 0) & (rows < len(index))
             entries = index[rows[held]]
@@ -80,11 +90,12 @@ def count_records(corpus: Path) -> int:
 def write_splits(
     folder: Path, corpus: Path, tokenizer: ByteTokenizer, recipe: Report, expected: int, donor: Donor | None = None
 ) -> Report:
-    """Write the ids, and for version 3 the index, of both splits. Returns the manifest's counts."""
+    """Write the ids, and for version 3 the index, of each split. Returns the manifest's counts."""
     classic = recipe["packing_version"] == CLASSIC_VERSION
     longest = recipe["context_length"] - (0 if classic else FRAMING_TOKENS)
-    threshold = np.uint64(int(recipe["validation_ratio"] * 2**64))
-    counts = {f"{split}_{unit}": 0 for unit in ("records", "tokens") for split in SPLITS} | {"too_long": 0}
+    splits = splits_of(recipe["packing_version"])
+    low, high = (np.uint64(int(recipe.get(f"{name}_ratio", 0) * 2**64)) for name in ("validation", "test"))
+    counts = {f"{split}_{unit}": 0 for unit in ("records", "tokens") for split in splits} | {"too_long": 0}
     instructions: Counter[str] = Counter()
     stride = expected // INSTRUCTION_SAMPLE + 1
 
@@ -93,8 +104,8 @@ def write_splits(
         files = {name: stack.enter_context((folder / name).open("wb")) for name in names}
         for lines in _line_chunks(corpus):
             chunk = _encode_quoted(lines, tokenizer) if classic else _encode_fields(lines, tokenizer, donor)
-            held_out = chunk.lots < threshold
-            for split, taken in zip(SPLITS, (~held_out, held_out), strict=True):
+            validation, test = chunk.lots < low, ~chunk.lots < high  # From either end, so neither moves the other.
+            for split, taken in zip(splits, (~(validation | test), validation, test), strict=False):
                 sizes = chunk.sizes[taken]
                 files[f"{split}.bin"].write(chunk.ids[taken.repeat(chunk.sizes)].astype(TOKEN).tobytes())
                 if chunk.entries is not None:
@@ -105,7 +116,7 @@ def write_splits(
                 counts[f"{split}_tokens"] += int(sizes.sum())
             counts["too_long"] += int((chunk.sizes > longest).sum())
             instructions.update(parse_line(line).instruction for line in lines[::stride])
-            done = counts["train_records"] + counts["validation_records"]
+            done = sum(counts[f"{split}_records"] for split in splits)
             update(done / max(expected, done), counted(done, "record"))
     return {**counts, "instruction": max(instructions, key=instructions.__getitem__, default="")}
 

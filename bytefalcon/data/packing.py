@@ -1,11 +1,12 @@
 """Keeping a pack up to date with its corpus: when to rebuild it, in which format, and with which split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from bytefalcon import paths
 from bytefalcon.console import counted
+from bytefalcon.data.mix import is_source_name
 from bytefalcon.data.outputs import require_replaceable
 from bytefalcon.data.pack import (
     CLASSIC_VERSION,
@@ -19,6 +20,7 @@ from bytefalcon.data.pack import (
     read_manifest,
 )
 from bytefalcon.data.pack_writer import Donor, count_records, write_splits
+from bytefalcon.data.sources import text_packs
 from bytefalcon.data.tokenizer import ByteTokenizer, build_tokenizer
 from bytefalcon.data.tokenizer_files import DEFINITION
 from bytefalcon.errors import UserError
@@ -38,6 +40,7 @@ class PackOptions:
     validation_ratio: float | None = None  # None: as chosen for the pack already there, else by size.
     format: Literal["records", "classic"] | None = None  # None: that of the pack already there, else records.
     force: bool = False
+    test_ratio: float | None = None  # None: that of the pack already there, else none.
 
 
 def pack(options: PackOptions) -> Report:
@@ -59,6 +62,11 @@ def pack(options: PackOptions) -> Report:
             "format": LAYOUTS[version],
             "packing_version": version,
         }
+        if version == VERSION:
+            before = previous["fingerprint"].get("test_ratio", 0.0) if previous else 0.0
+            recipe["test_ratio"] = before if options.test_ratio is None else options.test_ratio
+        elif options.test_ratio:
+            raise UserError("A classic pack has no test split; add --format records, or leave out --test-ratio.")
         sound = None if options.force else _sound_pack(options.output, tokenizer)
         if sound and _follows(sound.manifest, recipe):
             return {**_remember_choice(options, sound.manifest), **places, "rebuilt": False}
@@ -67,6 +75,16 @@ def pack(options: PackOptions) -> Report:
             manifest = _write(folder, options, tokenizer, recipe, previous, sound)
             del sound  # Windows will not move a folder whose files are mapped.
     return {**manifest, **places, "rebuilt": True}
+
+
+def pack_texts(options: PackOptions) -> Report:
+    """The same for each source of plain text. The reports are by name."""
+    own, folder = replace(options, format="records"), text_packs(options.output)
+    return {path.stem: pack(replace(own, data=path, output=folder / path.stem)) for path in text_corpora()}
+
+
+def text_corpora() -> list[Path]:
+    return sorted(path for path in paths.TEXTS.glob("*.jsonl") if is_source_name(path.stem))
 
 
 def default_ratio(records: int) -> float:
@@ -162,9 +180,9 @@ def _write(
 def _require_training_records(data: Path, counts: Report) -> None:
     if counts["train_records"]:
         return
-    if not counts["validation_records"]:
+    if not (held_out := counts["validation_records"] + counts.get("test_records", 0)):
         raise UserError(f"{data} holds no records; add some with `bytefalcon sync-data`.")
     raise UserError(
-        f"Validation takes all of {data} ({counted(counts['validation_records'], 'record')}), which leaves "
+        f"Validation takes all of {data} ({counted(held_out, 'record')}), which leaves "
         "nothing to train on; add examples with other texts, or pass --validation-ratio 0."
     )

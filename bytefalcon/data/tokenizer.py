@@ -130,16 +130,21 @@ def _touches_word(data: bytes, start: int, end: int) -> bool:
     return _WORD_CHARACTER.search(before + after) is not None
 
 
-def _longest_of(surfaces: Iterable[bytes]) -> bytes:
-    """A pattern for the longest of `surfaces`. Grouping by first byte spares trying each at every place."""
-    groups = groupby(sorted(surfaces, key=lambda surface: (surface[0], -len(surface))), lambda s: s[:1])
+def _longest_of(surfaces: Iterable[bytes], depth: int = 4) -> bytes:
+    """A pattern for the longest of `surfaces`. Grouping by their first bytes spares trying each at every place."""
+    if not depth:
+        return b"|".join(map(re.escape, sorted(surfaces, key=len, reverse=True)))
+    groups = groupby(sorted(surfaces, reverse=True), lambda surface: surface[:1])  # The empty one comes last.
     return b"|".join(
-        re.escape(first) + b"(?:" + b"|".join(re.escape(surface[1:]) for surface in group) + b")"
+        first and re.escape(first) + b"(?:" + _longest_of((surface[1:] for surface in group), depth - 1) + b")"
         for first, group in groups
     )
 
 
-def build_tokenizer(inventory: Path | None, output: Path, context_length: int) -> Report:
+def build_tokenizer(
+    inventory: Path | None, output: Path, context_length: int, subwords: Sequence[str] = (), learn: int = 0
+) -> Report:
+    """The first `learn` of `subwords` that are new become atoms too."""
     inventory = inventory or default_inventory()
     listed = read_inventory(inventory)
     # An atom spelled like a byte (`#`, but also `©` or `£`) cannot have an id of its own in this format.
@@ -147,11 +152,16 @@ def build_tokenizer(inventory: Path | None, output: Path, context_length: int) -
     atoms = [atom for atom in listed if atom.surface not in spellings]
     if len(atoms) > MOST_ATOMS:
         raise UserError(f"{inventory} lists {len(atoms):,} atoms; keep at most {MOST_ATOMS:,}.")
-    tokenizer = ByteTokenizer(render(atoms, context_length))
+    taken = {*spellings, *CONTROL_NAMES, *(atom.surface for atom in atoms)}
+    learned = [Atom(surface, whole_word=False) for surface in subwords if surface not in taken][:learn]
+    if len(atoms) + len(learned) > MOST_ATOMS:
+        raise UserError(f"There is room for {MOST_ATOMS - len(atoms):,} more atoms; lower --learn.")
+    tokenizer = ByteTokenizer(render(atoms + learned, context_length))
     report = {
         "output": str(output),
         "inventory": str(inventory),
         "inventory_sha256": sha256_file(inventory),
+        "learned": len(learned),
         **_audit(tokenizer, listed),
     }
     with lock(output):

@@ -1,7 +1,9 @@
 """The report on a model's rewrites of some records."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 
@@ -24,6 +26,7 @@ from bytefalcon.inference.rewriter import Rewriter
 
 CHUNK = 512
 SHOWN = 5
+TIMED_TEXTS, TIMED_SECONDS = 15, 2.0
 MOST_INSTRUCTIONS = 20
 FEWEST_TO_TUNE = 50  # Records of one instruction.
 THRESHOLDS = 0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1.0  # Few, so that tuning flatters little.
@@ -36,6 +39,18 @@ def propose_all(rewriter: Rewriter, records: Sequence[Record]) -> list[Proposal]
             update(start / len(records), counted(len(records), "record"))
             proposals += rewriter.propose([record[:2] for record in records[start : start + CHUNK]])
     return proposals
+
+
+def latency(rewriter: Rewriter, records: Sequence[Record]) -> float:
+    """The median milliseconds for one text alone, over the first few."""
+    seconds: list[float] = []
+    for record in records[:TIMED_TEXTS]:
+        start = time.perf_counter()
+        rewriter.propose([record[:2]])
+        seconds.append(time.perf_counter() - start)
+        if sum(seconds) > TIMED_SECONDS:
+            break
+    return round(1000 * median(seconds), 2)
 
 
 def decide(rewriter: Rewriter, records: Sequence[Record], proposals: Sequence[Proposal]) -> list[str]:

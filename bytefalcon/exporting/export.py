@@ -39,6 +39,7 @@ def export(rewriter: Rewriter, form: str, output: Path, trials: list[Pair], scor
     model = rewriter.model
     if model.config.kind == "classic":
         raise UserError("Only a writer or an editor can be exported; train one with `bytefalcon cycle --kind auto`.")
+    rewriter.require_pairs()
     require_extra(form, *NEEDS[form])
     with lock(output):
         _require_replaceable(output)

@@ -12,12 +12,13 @@ from bytefalcon.inference.documents import Habits, Pair, by_passage
 from bytefalcon.inference.drafts import Continuation, Drafter, usual_limit
 from bytefalcon.inference.editing import Run, edit
 from bytefalcon.inference.proposals import Part, Proposal, Rewrite
+from bytefalcon.model.usage import Usage
 
 
 class Standalone:
     def __init__(self, facts: dict[str, Any], run: Run) -> None:
         """`facts` is the `bytefalcon` entry of config.json. `run` gives the network's outputs for its inputs."""
-        self._shape, self._usage, self._run = facts["shape"], facts["usage"], run
+        self._shape, self._usage, self._run = facts["shape"], Usage(**facts["usage"]), run
         self._vocabulary = Vocabulary.from_json(facts["edits"]) if "edits" in facts else None
         self._tokenizer = Tokenizer.from_str(facts["tokenizer"])
         self._tokenizer.encode_special_tokens = True  # `<eos>` in a text stays text.
@@ -29,11 +30,10 @@ class Standalone:
     def rewrite_pairs(
         self, pairs: Sequence[tuple[str | None, str]], min_confidence: float | None = None
     ) -> list[Rewrite]:
-        usage = self._usage
-        habits = Habits(usage["multiline"], usage["usual_text"], usage["longest_text"])
-        filled = [(usage["instruction"] if instruction is None else instruction, text) for instruction, text in pairs]
+        usage, habits = self._usage, Habits.of(self._usage)
+        filled = [(usage.instruction if instruction is None else instruction, text) for instruction, text in pairs]
         proposals = by_passage(filled, lambda text: habits.layout(text, self._vocabulary is not None), self._propose)
-        tuned = (usage["thresholds"].get(instruction, usage["min_confidence"]) for instruction, _ in filled)
+        tuned = (usage.threshold(instruction) for instruction, _ in filled)
         return [each.at(next(tuned) if min_confidence is None else min_confidence) for each in proposals]
 
     def _propose(self, pairs: list[Pair]) -> list[Proposal]:
@@ -46,9 +46,7 @@ class Standalone:
         source = self._tokenizer.encode(text).ids
         prompt = framed(self._tokenizer.encode(instruction).ids, source)
         room = self._shape["max_position_embeddings"] - len(prompt)
-        written = Continuation(
-            min(room, usual_limit(len(prompt), self._usage["longest_output"])), Drafter([*source, EOS])
-        )
+        written = Continuation(min(room, usual_limit(len(prompt), self._usage.longest_output)), Drafter([*source, EOS]))
         while not written.done:
             draft = written.draft(len(source) + 1)
             (logits,) = self._run({"input_ids": np.array([prompt + written.ids + draft], np.int64)})

@@ -10,7 +10,7 @@ from bytefalcon.data.ids import EOS
 from bytefalcon.inference.drafts import LONGEST_DRAFT, Continuation, Drafter
 from bytefalcon.inference.sampling import GREEDY, Sampling, pick
 from bytefalcon.model.cache import Cache
-from bytefalcon.model.writer import CausalModel
+from bytefalcon.model.causal import CausalModel
 
 Watcher = Callable[[Tensor, int], None]  # Is shown the first row's raw logits [V] and token, at each step.
 DRAFT_TOKENS = 2048  # In one pass. Checking a draft is nearly free only while the batch is small.

@@ -6,14 +6,15 @@ from itertools import chain
 
 import regex
 
+from bytefalcon.data.edits.pieces import SENTENCE_END
 from bytefalcon.inference.proposals import Part, Proposal
+from bytefalcon.model.usage import Usage
 
 Pair = tuple[str, str]  # Instruction and text.
 
 _LINE_BREAK = regex.compile(r"((?<!\s)[^\S\r\n]*+[\r\n]\s*+|\A\s++(?=.*[\r\n]))")  # Or the first line's indent.
 # From the best place to cut to the worst. Each pattern's one group is the gap, which no model sees.
 _PARAGRAPH_END = regex.compile(r"((?<!\s)[^\S\n]*+\n[^\S\n]*+\n\s*+)")
-_SENTENCE_END = regex.compile(r"((?<=[.!?…।؟][\"'”’»)\]]?)\s++(?!\p{Ll})|(?<=[。！？])(?![。！？」』）])\s*+)")
 _WORD_END = regex.compile(r"(\s++)")
 _CHARACTER_END = regex.compile(r"\X\K()")
 
@@ -26,6 +27,11 @@ class Habits:
     usual: int = 0
     longest: int = 0
 
+    @classmethod
+    def of(cls, usage: Usage) -> "Habits":
+        """A conversation is read whole."""
+        return cls() if usage.converses else cls(usage.multiline, usage.usual_text, usage.longest_text)
+
     def layout(self, text: str, any_length: bool) -> list[str]:
         """Passages, with the gaps between them at the odd positions. Joined, they are the text.
 
@@ -33,7 +39,7 @@ class Habits:
         cut only between sentences; beyond that between words too, unless the model reads `any_length`.
         """
         lines = [text] if self.multiline else _LINE_BREAK.split(text)
-        cuts = [_PARAGRAPH_END, _LINE_BREAK, _SENTENCE_END] + ([] if any_length else [_WORD_END, _CHARACTER_END])
+        cuts = [_PARAGRAPH_END, _LINE_BREAK, SENTENCE_END] + ([] if any_length else [_WORD_END, _CHARACTER_END])
         return self._each(lines, cuts)
 
     def _each(self, layout: list[str], cuts: list[regex.Pattern[str]]) -> list[str]:

@@ -5,16 +5,17 @@ from itertools import groupby, islice
 
 import numpy as np
 
-from bytefalcon.data.batches import by_length
+from bytefalcon.data.batches import by_length, stack
 from bytefalcon.data.edits.edit import DROP, KEEP, NO_EDIT, Edit
 from bytefalcon.data.edits.pieces import Piece, split
-from bytefalcon.data.edits.states import KEPT, WITH_CHANGE, WITH_DROP, WITH_PHRASE
+from bytefalcon.data.edits.states import KEPT, STATES, WITH_CHANGE, WITH_DROP, WITH_PHRASE
 from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.data.edits.windows import inputs, window
-from bytefalcon.inference.paths import best_path, marginals
+from bytefalcon.inference.paths import NOTHING, Writing, best_path, marginals
 from bytefalcon.inference.proposals import Part, Proposal
 
 BATCH_PIECES = 4096
+FLUENCY_WEIGHT = 0.25
 MARGIN = 0.125  # Of a window, at each inner end: read for context, but decided by the neighbouring window.
 
 Run = Callable[[dict[str, np.ndarray]], Sequence[np.ndarray]]  # An editor's `forward`, on arrays.
@@ -31,7 +32,13 @@ def edit(run: Run, vocabulary: Vocabulary, size: int, pairs: Sequence[tuple[str,
     for group in by_length([len(read) for _, read, _ in spans], BATCH_PIECES):
         batch = [spans[index] for index in group]
         windows = [window(pairs[at][0], texts[at][read.start : read.stop]) for at, read, _ in batch]
-        for (at, read, decided), seen, row in zip(batch, windows, _choose(*run(inputs(windows))), strict=True):
+        words = [
+            [NOTHING] * seen.start
+            + vocabulary.fluency.numbers(piece.word for piece in texts[at][read.start : read.stop])
+            for (at, read, _), seen in zip(batch, windows, strict=True)
+        ]
+        rows = _choose(vocabulary, stack(words, NOTHING), *run(inputs(windows)))
+        for (at, read, decided), seen, row in zip(batch, windows, rows, strict=True):
             first = seen.start + decided.start - read.start
             labels = islice(zip(*row, strict=True), first, first + len(decided))
             chosen[at][decided.start : decided.stop] = [_decode(vocabulary, *label) for label in labels]
@@ -39,12 +46,30 @@ def edit(run: Run, vocabulary: Vocabulary, size: int, pairs: Sequence[tuple[str,
 
 
 def _choose(
-    scores: np.ndarray, label_odds: np.ndarray, phrases: np.ndarray, changes: np.ndarray
+    vocabulary: Vocabulary,
+    words: np.ndarray,
+    scores: np.ndarray,
+    label_odds: np.ndarray,
+    phrases: np.ndarray,
+    changes: np.ndarray,
 ) -> Iterator[tuple[list, ...]]:
     """For each row: the states of the likeliest edits that can be made, their labels, and their probabilities."""
-    path = best_path(scores + label_odds[:, :, None, :])
+    gains = FLUENCY_WEIGHT * vocabulary.fluency.gains
+    writing, within = _writing(words, vocabulary.phrase_ends[phrases], gains)
+    path = best_path(scores + (label_odds + within)[:, :, None, :], writing, gains)
     probabilities = np.take_along_axis(marginals(scores) * np.exp(label_odds), path[..., None], axis=2)[..., 0]
     return zip(*(column.tolist() for column in (path, phrases, changes, probabilities.clip(max=1))), strict=True)
+
+
+def _writing(words: np.ndarray, ends: np.ndarray, gains: np.ndarray) -> tuple[Writing, np.ndarray]:
+    """From [B, T] numbers of each piece and [B, T, 2] of its phrase's ends. Also the gain from phrase to piece."""
+    opening, closing = ends[..., 0], ends[..., 1]
+    phrased, dropped = (np.isin(range(STATES), some) for some in (WITH_PHRASE, WITH_DROP))
+    own = np.where(dropped, NOTHING, words[..., None])
+    phrased = phrased & (words != NOTHING)[..., None]
+    last = np.where(phrased & dropped, closing[..., None], own)
+    within = gains[closing, words][..., None] * (phrased & ~dropped)
+    return Writing(np.where(phrased, opening[..., None], own), last), within
 
 
 def overlapping(length: int, size: int) -> Iterator[tuple[range, range]]:

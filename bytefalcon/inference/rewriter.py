@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import overload
 
+from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import choose_device
 from bytefalcon.inference.decoding import Watcher
 from bytefalcon.inference.documents import Habits, Pair, by_passage
@@ -60,20 +61,24 @@ class Rewriter:
         return [made.at(self.threshold(pair[0])) for pair, made in zip(pairs, self.propose(pairs), strict=True)]
 
     def threshold(self, instruction: str | None = None) -> float:
-        usage = self.model.usage
-        tuned = usage.thresholds.get(usage.instruction if instruction is None else instruction, usage.min_confidence)
-        return tuned if self.min_confidence is None else self.min_confidence
+        return self.model.usage.threshold(instruction) if self.min_confidence is None else self.min_confidence
 
     def propose(self, pairs: Sequence[tuple[str | None, str]]) -> list[Proposal]:
+        self.require_pairs()
         usual = self.model.usage.instruction
         filled = [(usual if instruction is None else instruction, text) for instruction, text in pairs]
         return by_passage(filled, self.layout, self._propose_passages)
 
+    def require_pairs(self) -> None:
+        if self.model.usage.only_continues:
+            raise UserError(
+                f"{self.folder} has seen only plain text, so it can only `generate`; "
+                "teach it examples with `bytefalcon cycle --inbox DIR --from` that folder."
+            )
+
     def layout(self, text: str) -> list[str]:
         """The passages that a text is rewritten in, with the untouched gaps between them at odd positions."""
-        usage = self.model.usage
-        habits = Habits(usage.multiline, usage.usual_text, usage.longest_text)
-        return habits.layout(text, any_length=isinstance(self.model.network, Editor))
+        return Habits.of(self.model.usage).layout(text, any_length=isinstance(self.model.network, Editor))
 
     def _propose_passages(self, pairs: list[Pair]) -> list[Proposal]:
         network = self.model.network

@@ -10,8 +10,8 @@ from bytefalcon.inference.decoding import Watcher, continue_prompts
 from bytefalcon.inference.drafts import usual_limit
 from bytefalcon.inference.proposals import Part, Proposal
 from bytefalcon.inference.sampling import Sampling
+from bytefalcon.model.causal import CausalModel
 from bytefalcon.model.factory import Model
-from bytefalcon.model.writer import CausalModel
 
 PROMPT_TOKENS = 16_384  # In one batch.
 CACHE_BYTES = 2**28
@@ -57,5 +57,5 @@ def write(
 def _weight(model: Model, prompt: int, limit: int) -> int:
     """A row's share of a batch, in prompt tokens: by its prompt or by its cache, whichever is dearer."""
     config = model.config
-    floats = 2 * config.num_key_value_heads * config.head_size * (config.num_hidden_layers // config.attention_every)
+    floats = 2 * config.num_key_value_heads * config.head_size * len(config.attention_layers)
     return max(prompt, 4 * floats * (prompt + limit) * PROMPT_TOKENS // CACHE_BYTES)

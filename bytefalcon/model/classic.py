@@ -6,10 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bytefalcon.model.blocks import Block, Context, Linear, attend, norm
+from bytefalcon.model.attention import attend
+from bytefalcon.model.blocks import Block
 from bytefalcon.model.cache import Cache
+from bytefalcon.model.causal import CausalModel, at
 from bytefalcon.model.config import ModelConfig
-from bytefalcon.model.writer import CausalModel
+from bytefalcon.model.layers import Context, Linear, norm
 
 DEVIATION = 0.02
 _INTO_THE_STREAM = ("out_proj.weight", "memory_mixer.up.weight", "up_out.weight")
@@ -50,7 +52,7 @@ class ClassicBlock(Block):
     def __init__(self, config: ModelConfig, layer: int) -> None:
         super().__init__(config, layer)
         self.depth_residual_gate = nn.Parameter(torch.zeros(1))  # Not a scalar: FSDP2 refuses those.
-        self.remembers = config.is_attention(layer)
+        self.remembers = layer in config.attention_layers
         if self.remembers:
             self.memory_norm, self.memory_mixer = norm(config), MemoryMixer(config)
 
@@ -76,14 +78,11 @@ class Classic(CausalModel):
                 depth = math.sqrt(2 * config.num_hidden_layers) if name.endswith(_INTO_THE_STREAM) else 1
                 nn.init.normal_(weight, std=DEVIATION / depth)
 
-    def hidden(self, ids: Tensor, context: Context) -> Tensor:
+    def predict(self, ids: Tensor, context: Context, places: Tensor | None, ahead: int = 0) -> list[Tensor]:
         anchor = h = self.embedding_projection(self.token_embedding(ids)).float()
         for layer, block in enumerate(self.blocks):
             if layer % self.config.attention_residual_group_size == 0:
                 anchor = h
             h = block(h, context, anchor)
-        return self.final_norm(h)
-
-    def logits(self, h: Tensor, two_ahead: bool = False) -> Tensor:
-        projection = self.mtp_projection if two_ahead else self.output_projection
-        return F.linear(projection(h), self.token_embedding.weight)[..., : self.config.vocab_size]
+        h, projections = self.final_norm(at(places, h)), (self.output_projection, self.mtp_projection)[: 1 + ahead]
+        return [F.linear(each(h), self.token_embedding.weight)[..., : self.config.vocab_size] for each in projections]

@@ -20,7 +20,7 @@ def read_weights(path: Path, config: ModelConfig) -> dict[str, Tensor]:
         saved = torch.load(path, map_location="cpu", weights_only=True)
         weights = {name.replace("_orig_mod.", ""): value.float() for name, value in saved.items()}
         for layer in range(config.num_hidden_layers):
-            _convert_block(weights, f"blocks.{layer}.", config.is_attention(layer), config.head_size)
+            _convert_block(weights, f"blocks.{layer}.", layer in config.attention_layers, config.head_size)
     except (pickle.UnpicklingError, zipfile.BadZipFile, RuntimeError, EOFError, KeyError, AttributeError) as error:
         raise UserError(f"{path} is damaged or holds more than plain weights; use another checkpoint.") from error
     return weights

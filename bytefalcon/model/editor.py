@@ -10,9 +10,11 @@ from torch import Tensor, nn
 from bytefalcon.data.edits.features import FEATURES
 from bytefalcon.data.edits.states import STATES, WITH_CHANGE, WITH_PHRASE, can_follow
 from bytefalcon.data.edits.vocabulary import UNKNOWN, Vocabulary
-from bytefalcon.model.blocks import Block, Context, Dropout, Linear, norm
+from bytefalcon.model.aims import PLAIN, Aims
+from bytefalcon.model.blocks import Block
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.crf import IMPOSSIBLE, hold_still, path_loss
+from bytefalcon.model.layers import Context, Dropout, Linear, beside, norm
 
 _BARRED = np.array([[not can_follow(i, j) for j in range(STATES)] for i in range(STATES)])
 _WITH_PHRASE, _WITH_CHANGE = (np.isin(range(STATES), some) for some in (WITH_PHRASE, WITH_CHANGE))
@@ -42,24 +44,23 @@ class Editor(nn.Module):
             head.weight = nn.Parameter(F.pad(head.weight.detach(), (0, 0, 0, 1 + len(entries) - head.out_features)))
             head.out_features = 1 + len(entries)
 
-    def losses(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """[2]: the summed loss of the edits, and zero, as an editor has no second task."""
-        h = self._hidden(batch["features"], batch["real"])
+    def losses(self, batch: Mapping[str, Tensor], aims: Aims = PLAIN) -> Tensor:
+        """[3]: the summed loss of the edits, and zeros, as an editor has no second task and no penalty."""
+        h = self._hidden(batch["features"], batch["real"], batch.get("nudge"))
         loss = path_loss(self._scores(h, batch["editable"]), batch["states"]).sum()
         # Few pieces have a phrase or a change, so the wide heads run on those alone.
         for head, labelled in (self.phrase_head, batch["phrases"]), (self.change_head, batch["changes"]):
             row, position, label = labelled.unbind(1)
             loss = loss + F.cross_entropy(head(h[row, position]).float(), label, reduction="sum")
-        return torch.stack([loss, torch.zeros_like(loss)])
+        return F.pad(loss[None], (0, 2))
 
     def forward(self, features: Tensor, real: Tensor, editable: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The CRF's scores; [B, T, S] log-odds of the labels that each state would take; those labels, [B, T]."""
         h = self._hidden(features, real)
         phrase_odds, phrases = _best_known(self.phrase_head(h))
         change_odds, changes = _best_known(self.change_head(h))
-        label_odds = phrase_odds[..., None] * _beside(h, _WITH_PHRASE) + change_odds[..., None] * _beside(
-            h, _WITH_CHANGE
-        )
+        phrased, changed = beside(h, _WITH_PHRASE), beside(h, _WITH_CHANGE)
+        label_odds = phrase_odds[..., None] * phrased + change_odds[..., None] * changed
         return self._scores(h, editable), label_odds * editable[..., None], phrases, changes
 
     @torch.inference_mode()
@@ -67,12 +68,13 @@ class Editor(nn.Module):
         tensors = {name: torch.from_numpy(array).to(self.state_head.weight.device) for name, array in arrays.items()}
         return [result.cpu().numpy() for result in self(**tensors)]
 
-    def _hidden(self, features: Tensor, real: Tensor) -> Tensor:
-        """[B, T, FEATURES] and [B, T] -> [B, T, D]"""
+    def _hidden(self, features: Tensor, real: Tensor, nudge: Tensor | None = None) -> Tensor:
+        """[B, T, FEATURES] and [B, T] -> [B, T, D]. `nudge` [B, T, D] moves the embeddings, by shares of their size."""
         rows, length, _ = features.shape
-        h = self.dropout(
-            self.feature_embedding(features.flatten(0, 1) % self.config.feature_rows).view(rows, length, -1)
-        )
+        h = self.feature_embedding(features.flatten(0, 1) % self.config.feature_rows).view(rows, length, -1)
+        if nudge is not None:
+            h = h + nudge * (h.detach() * real[..., None]).norm(dim=(1, 2), keepdim=True)
+        h = self.dropout(h)
         context = Context.of(self.config, torch.arange(length, device=h.device)[None], real=real)
         for block in self.blocks:
             h = block(h, context)
@@ -81,12 +83,7 @@ class Editor(nn.Module):
     def _scores(self, h: Tensor, editable: Tensor) -> Tensor:
         """[B, T, D] -> [B, T, S, S]: a score for each state plus one for each way of reaching it."""
         state, move = self.state_head(h).float().unflatten(-1, (-1, STATES)).split([1, STATES], dim=2)
-        return hold_still(state + move + _beside(h, _BARRED) * IMPOSSIBLE, editable)
-
-
-def _beside(h: Tensor, constant: np.ndarray) -> Tensor:
-    """Not a buffer: transformers builds an exported model empty, and fills in only what was saved."""
-    return torch.from_numpy(constant).to(h.device, non_blocking=True)
+        return hold_still(state + move + beside(h, _BARRED) * IMPOSSIBLE, editable)
 
 
 def _best_known(logits: Tensor) -> tuple[Tensor, Tensor]:

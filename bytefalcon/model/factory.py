@@ -10,23 +10,10 @@ from bytefalcon.data.tokenizer import ByteTokenizer
 from bytefalcon.model.classic import Classic
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.editor import Editor
+from bytefalcon.model.usage import Usage
 from bytefalcon.model.writer import Writer
 
 Network = Writer | Editor | Classic
-
-
-@dataclass
-class Usage:
-    """What training learned about how to use the weights."""
-
-    step: int = 0
-    instruction: str = ""  # The corpus's commonest.
-    multiline: bool = True  # Whether its texts held line breaks.
-    usual_text: int = 0  # In characters, as is the next.
-    longest_text: int = 0
-    longest_output: int = 0  # In tokens.
-    min_confidence: float = 0.0  # A change is made only above this,
-    thresholds: dict[str, float] = field(default_factory=dict)  # or above its instruction's own.
 
 
 @dataclass

@@ -14,8 +14,9 @@ from bytefalcon.errors import UserError
 from bytefalcon.files import atomic_folder, read_json, settled, write_json
 from bytefalcon.model import classic_files
 from bytefalcon.model.editor import Editor
-from bytefalcon.model.factory import Model, Usage, build_network
+from bytefalcon.model.factory import Model, build_network
 from bytefalcon.model.folder import CONFIG, VERSION, DamagedModel, is_classic_folder, read_config, seal, verify
+from bytefalcon.model.usage import Usage
 
 WEIGHTS, USAGE, EDITS, SEEN = "model.safetensors", "usage.json", "edits.json", "seen.npz"
 

@@ -10,7 +10,9 @@ from bytefalcon.model.config import ModelConfig
 
 DEFAULT_SIZE = 60_000_000
 SMALLEST, LARGEST = 10_000, 10_000_000_000
-EDITOR_TABLE_SHARE = 0.8  # Of an editor's parameters. Looking one up is nearly free; a block's are not.
+TABLE_SHARES = {"writer": 0.25, "editor": 0.8}  # Of the parameters. Looking one up is nearly free; a block's are not.
+SIZED_IDS = 384  # The rows for any more ids come on top of the size, or they would crowd out the blocks.
+MATCH_LENGTHS = 1, 2, 3, 4, 6, 8, 12, 16, 24  # That a writer's recall tells apart.
 EDITOR_DROPOUT = 0.15
 
 CLASSIC_ONLY = {
@@ -45,7 +47,7 @@ class Request:
     @property
     def named_kind(self) -> str | None:
         kind = None if self.kind == "auto" else self.kind
-        if not self.shape.keys() & CLASSIC_ONLY.keys():
+        if not any(map(self.shape.get, CLASSIC_ONLY)):
             return kind
         if kind not in (None, "classic"):
             raise UserError(
@@ -78,19 +80,20 @@ def configure(kind: str, vocab_size: int, target: int | None, shape: dict[str, A
     config = ModelConfig(**{"kind": kind, "vocab_size": vocab_size, "intermediate_size": 0, **chosen})
     if config.intermediate_size:
         return config
-    each = count_parameters(replace(config, intermediate_size=1)) - count_parameters(config)
-    wanted = (size - count_parameters(config)) / each
+    each = sized_parameters(replace(config, intermediate_size=1)) - sized_parameters(config)
+    wanted = (size - sized_parameters(config)) / each
     if kind == "classic":
         return replace(config, intermediate_size=min(max(round(wanted / 64) * 64, 512), 4096))
     if target is None and "hidden_size" in shape:
-        return replace(config, intermediate_size=3 * config.hidden_size, feature_rows=min(config.feature_rows, 2**14))
+        rows = min(config.feature_rows, 2**14 if kind == "editor" else 2**11)
+        return replace(config, intermediate_size=3 * config.hidden_size, feature_rows=shape.get("feature_rows", rows))
     step = 32 if wanted > 256 else 8
     return replace(config, intermediate_size=max(round(wanted / step) * step, step))
 
 
 def _our_shape(kind: str, size: int, given: dict[str, Any]) -> dict[str, Any]:
     """A block holds about 12 D² parameters, and a model is about 50 times as wide as it is deep."""
-    table = size * EDITOR_TABLE_SHARE if kind == "editor" else 0
+    table = size * TABLE_SHARES[kind]
     layers = given.get("num_hidden_layers") or max(4, 2 * round(((size - table) / 12 / 50**2) ** (1 / 3) / 2))
     ideal = math.sqrt((size - table) / 12 / layers)
     step = 64 if ideal > 320 else 32 if ideal > 80 else 8
@@ -103,26 +106,35 @@ def _our_shape(kind: str, size: int, given: dict[str, Any]) -> dict[str, Any]:
         "num_attention_heads": heads,
         "num_key_value_heads": heads // 2 if heads % 2 == 0 else heads,
         "attention_every": min(layers, 2 if layers < 12 else 3),
-        "window_size": 128 if table else 512,
+        "window_size": 128 if kind == "editor" else 512,
         "feature_rows": int(table / width),
-        "dropout": EDITOR_DROPOUT if table else 0.0,
+        "dropout": EDITOR_DROPOUT if kind == "editor" else 0.0,
+        "output_layers": layers // 4 if kind == "writer" and "attention_every" not in given else 0,
         **given,
     }
+
+
+def sized_parameters(config: ModelConfig) -> int:
+    """Those that `--size` counts."""
+    ids = config.vocab_size if config.kind == "classic" else min(config.vocab_size, SIZED_IDS)
+    return count_parameters(replace(config, vocab_size=ids))
 
 
 def count_parameters(config: ModelConfig) -> int:
     """Without an editor's heads, which grow with its edits."""
     width, latent, memory = config.hidden_size, config.ffn_latent_size, config.memory_size
-    attention_layers = config.num_hidden_layers // config.attention_every
+    attention_layers = len(config.attention_layers)
     convolution = 3 * width**2 + config.conv_kernel_size * width
     attention = 2 * width**2 + 2 * width * config.num_key_value_heads * config.head_size
-    every_block = 2 * width + 2 * width * latent + 3 * (latent or width) * config.intermediate_size
+    feed_forward = 2 * width * latent + 3 * (latent or width) * config.intermediate_size
+    every_block = 2 * width + (config.experts * (feed_forward + width) or feed_forward)
     if config.kind == "classic":
         ends = (config.padded_vocab_size + 3 * width) * config.embedding_size
         every_block += 1
         attention += width + 2 * width * memory + 4 * memory**2
     elif config.kind == "writer":
-        ends = (3 if config.mtp_loss_weight else 2) * config.padded_vocab_size * width
+        rows = (3 + config.heads_ahead) * config.padded_vocab_size + config.feature_rows + len(MATCH_LENGTHS) + 2
+        ends = rows * width
     else:
         ends = config.feature_rows * width
     mixers = attention_layers * attention + (config.num_hidden_layers - attention_layers) * convolution

@@ -1,49 +1,15 @@
 """The causal byte model."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bytefalcon.data.batches import IGNORED
-from bytefalcon.model.blocks import Block, Context, Linear, norm
-from bytefalcon.model.cache import Cache
+from bytefalcon.model.blocks import Block
+from bytefalcon.model.causal import CausalModel, at
 from bytefalcon.model.config import ModelConfig
-
-
-class CausalModel(nn.Module):
-    """What the writer and the classic model share: each gives the odds of the next token."""
-
-    config: ModelConfig
-
-    def hidden(self, ids: Tensor, context: Context) -> Tensor:
-        """[B, T] -> [B, T, D]"""
-        raise NotImplementedError
-
-    def logits(self, h: Tensor, two_ahead: bool = False) -> Tensor:
-        """[..., D] -> [..., vocabulary]"""
-        raise NotImplementedError
-
-    def forward(self, ids: Tensor) -> Tensor:
-        """[B, T] -> [B, T, vocabulary], from nothing remembered."""
-        return self.logits(self.hidden(ids, self._context(ids)))
-
-    def extend(self, ids: Tensor, asked: Tensor, cache: Cache) -> Tensor:
-        """Read `ids` [B, T] after what is remembered. Returns the logits at `asked` [B, N], as [B, N, vocabulary]."""
-        h = self.hidden(ids, Context.of(self.config, cache.positions(ids.shape[1]), cache=cache))
-        return self.logits(h.take_along_dim(asked[..., None], dim=1))
-
-    def losses(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """[2] summed losses, for the next token and for the one after it."""
-        h, targets = self.hidden(batch["ids"], self._context(batch["ids"])), batch["targets"]
-        main = _summed_loss(self.logits(h), targets)
-        if not self.config.mtp_loss_weight:
-            return torch.stack([main, torch.zeros_like(main)])
-        return torch.stack([main, _summed_loss(self.logits(h[:, :-1], two_ahead=True), targets[:, 1:])])
-
-    def _context(self, ids: Tensor) -> Context:
-        return Context.of(self.config, torch.arange(ids.shape[1], device=ids.device)[None])
+from bytefalcon.model.layers import Context, Linear, norm
+from bytefalcon.model.recall import Recall
 
 
 class Writer(CausalModel):
@@ -51,31 +17,46 @@ class Writer(CausalModel):
         super().__init__()
         self.config = config
         self.token_embedding = nn.Embedding(config.padded_vocab_size, config.hidden_size)
+        self.recall = Recall(config)
         self.blocks = nn.ModuleList(Block(config, layer) for layer in range(config.num_hidden_layers))
         self.final_norm = norm(config)
-        heads = 2 if config.mtp_loss_weight else 1
+        heads = 1 + config.heads_ahead
         self.heads = nn.ModuleList(Linear(config.hidden_size, config.padded_vocab_size) for _ in range(heads))
-        for weight in self.heads.parameters():
+        self.trust = Linear(config.hidden_size, 1)  # What recall's guess gains, whichever token it is.
+        for weight in *self.heads.parameters(), self.trust.weight:
             nn.init.zeros_(weight)
 
-    def hidden(self, ids: Tensor, context: Context, wanted: Tensor | None = None) -> Tensor:
-        h = self.token_embedding(ids)
-        for block in self.blocks:
-            h = block(h, context, wanted if block is self.blocks[-1] else None)
-        return self.final_norm(h)
+    def predict(self, ids: Tensor, context: Context, places: Tensor | None, ahead: int = 0) -> list[Tensor]:
+        """With no cache, a row's `places` must be neighbours."""
+        told, guesses = self.recall(ids, context)
+        h = self.token_embedding(ids) + told
+        if places is None or context.cache or self.config.experts:
+            for block in self.blocks:
+                h = block(h, context)
+            h = at(places, h)
+        else:
+            h = self._sparing_the_prompt(h, context, places)
+        h = self.final_norm(h)
+        logits = [head(h) for head in self.heads[: 1 + ahead]]
+        logits[0] = logits[0].scatter_add(2, at(places, guesses)[..., None], self.trust(h))
+        return [each[..., : self.config.vocab_size] for each in logits]
 
-    def losses(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """Most of a record is its prompt, which needs neither the last feed-forward nor the head."""
-        if self.config.mtp_loss_weight:
-            return super().losses(batch)
-        ids, scored = batch["ids"], batch["scored"]
-        h = self.hidden(ids, self._context(ids), scored)
-        loss = _summed_loss(self.logits(h), batch["targets"].flatten()[scored])
-        return torch.stack([loss, torch.zeros_like(loss)])
+    def _sparing_the_prompt(self, h: Tensor, context: Context, places: Tensor) -> Tensor:
+        """[B, T, D] -> [1, N, D]. Past the last attention, a place depends only on the few just before it.
 
-    def logits(self, h: Tensor, two_ahead: bool = False) -> Tensor:
-        return self.heads[int(two_ahead)](h)[..., : self.config.vocab_size]
-
-
-def _summed_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    return F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), ignore_index=IGNORED, reduction="sum")
+        So the rows' places are laid end to end, each row's after as many as the convolutions can reach.
+        """
+        config, (rows, length, _) = self.config, h.shape
+        reach, last = config.output_layers * (config.conv_kernel_size - 1), len(self.blocks) - config.output_layers - 1
+        row, column = places // length, places % length
+        firsts = row.new_full((rows,), length).scatter_reduce(0, row, column, "amin")
+        each_row, stride = torch.arange(rows, device=h.device), length + reach
+        leads = (each_row * stride + firsts)[:, None] + torch.arange(reach, device=h.device)
+        laid = torch.cat([leads.flatten(), row * stride + column + reach]).sort().values
+        columns = laid % stride - reach  # Below zero, before the row began.
+        for block in self.blocks[:last]:
+            h = block(h, context)
+        h = self.blocks[last](h, context, laid // stride * length + columns.clamp(min=0))
+        for block in self.blocks[last + 1 :]:
+            h = block(h, replace(context, real=(columns >= 0)[None]))
+        return at(torch.arange(len(places), device=h.device) + reach * (row + 1), h)

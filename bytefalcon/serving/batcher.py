@@ -31,6 +31,7 @@ class Batcher:
         self._path, self._load = path, load
         self._stamp = self._current_stamp()
         self.rewriter = load()
+        self.rewriter.require_pairs()
         self._queue: asyncio.Queue[Waiting] = asyncio.Queue(most_waiting)
 
     async def rewrite(self, pairs: Pairs, min_confidence: float | None = None, admitted: bool = False) -> list[Rewrite]:

@@ -1,5 +1,6 @@
 """The routes that OpenAI's clients call. A rewrite is always greedy, so sampling fields are ignored."""
 
+import asyncio
 import json
 import time
 import uuid
@@ -11,6 +12,7 @@ from aiohttp import web
 from bytefalcon.data.intake.chats import Chat
 from bytefalcon.data.intake.problems import Problem
 from bytefalcon.files import Report
+from bytefalcon.inference.conversation import text_to_answer
 from bytefalcon.serving.batcher import Batcher
 from bytefalcon.serving.requests import Refused, one_text, optional_number, optional_text, read_body, texts
 
@@ -80,15 +82,17 @@ class OpenAIRoutes:
         return web.json_response(model if request.match_info.get("name") else {"object": "list", "data": [model]})
 
     async def chat(self, request: web.Request) -> web.StreamResponse:
-        """The system message is the instruction, and the last user message is the text."""
+        """The system message is the instruction."""
         body = await read_body(request)
         try:
             chat = Chat(body.get("messages"), "messages")
         except Problem as problem:
             raise Refused(f"In `messages`, {problem.reason}.") from None
-        if not (said := [turn.content for turn in chat.turns if turn.role == "User"]):
+        if not any(turn.role == "User" for turn in chat.turns):
             raise Refused("`messages` has no user message; add the text to rewrite as one.")
-        instruction, text = one_text(chat.system, "content") or None, one_text(said[-1], "content")
+        instruction = one_text(chat.system, "content") or None
+        turns = [turn._replace(content=one_text(turn.content, "content")) for turn in chat.turns]
+        text = await asyncio.to_thread(text_to_answer, self._batcher.rewriter, instruction, turns)
         return await self._respond(request, Exchange(body, True, instruction, [text]))
 
     async def completions(self, request: web.Request) -> web.StreamResponse:

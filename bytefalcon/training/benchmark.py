@@ -64,12 +64,12 @@ def flops_per_token(model: Model, context: int) -> int:
     config = model.config
     spared = "memory_mixer", "phrase_head", "change_head"  # These run on a few positions only.
     weights = sum(
-        weight.numel()
+        weight.numel() * (config.experts_per_token / config.experts if ".experts." in name else 1)
         for name, weight in model.network.named_parameters()
         if weight.ndim == 2 and not is_embedding(name) and not any(part in name for part in spared)
     )
     tied_heads = 2 * config.padded_vocab_size * config.embedding_size
-    windows = [config.window(layer) for layer in range(config.num_hidden_layers) if config.is_attention(layer)]
+    windows = [config.window(layer) for layer in config.attention_layers]
     attended = sum(min(context, window[0]) if window else context for window in windows) / (2 if config.causal else 1)
     return round(6 * (weights + tied_heads) + 12 * config.hidden_size * attended)
 

@@ -13,8 +13,10 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from bytefalcon.console import note
-from bytefalcon.model.blocks import Convolution, FeedForward, Projection
+from bytefalcon.model.attention import Projection
+from bytefalcon.model.blocks import Convolution
 from bytefalcon.model.config import ModelConfig
+from bytefalcon.model.layers import FeedForward
 from bytefalcon.training.schedule import Plan
 from bytefalcon.training.settings import Settings
 
@@ -38,7 +40,7 @@ class CompileTimeout(BaseException):
 
 
 class Compiler:
-    """Four graphs serve every block and every length, and the state dict keeps its names."""
+    """A few graphs serve every block and every length, and the state dict keeps its names."""
 
     def __init__(self, blocks: nn.ModuleList, settings: Settings, enabled: bool) -> None:
         self._blocks, self._settings, self._enabled = blocks, settings, enabled

@@ -1,5 +1,6 @@
 """Making a new model, as `init` does and as `train` does when there is none."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -7,11 +8,12 @@ from bytefalcon.data.pack import ClassicPack, Pack
 from bytefalcon.data.tokenizer import ByteTokenizer, build_tokenizer
 from bytefalcon.data.tokenizer_files import DEFINITION
 from bytefalcon.errors import UserError
-from bytefalcon.files import Report, lock, settled, write_json
+from bytefalcon.files import Report, lock, read_json, settled, write_json
 from bytefalcon.model.factory import Model, build_network
 from bytefalcon.model.folder import holds_model
+from bytefalcon.model.runs import Run
 from bytefalcon.model.saving import save_model
-from bytefalcon.model.sizes import DEFAULT_SIZE, Request, configure, count_parameters
+from bytefalcon.model.sizes import DEFAULT_SIZE, Request, configure, sized_parameters
 
 REPORT = "initialization_report.json"
 TOLERANCE = 0.1
@@ -31,7 +33,7 @@ def new_model(kind: str, request: Request, tokenizer_folder: Path, context_lengt
 
 def require_on_target(model: Model, request: Request) -> None:
     target = request.target or (DEFAULT_SIZE if model.config.kind == "classic" else None)
-    total = count_parameters(model.config)
+    total = sized_parameters(model.config)
     if target and abs(total - target) > TOLERANCE * target:
         raise UserError(
             f"That shape has {total:,} parameters, more than 10% off the target of {target:,}; "
@@ -39,9 +41,9 @@ def require_on_target(model: Model, request: Request) -> None:
         )
 
 
-def save_initial(model: Model, output: Path, force: bool = False) -> Report:
+def save_initial(model: Model, output: Path, force: bool = False, origin: Report | None = None) -> Report:
     """Only an untrained model is written over without `force`, and never a folder that holds no model."""
-    report = describe(model) | {"output": str(output)}
+    report = describe(model) | {"output": str(output), "from": origin}
     with lock(output):
         if output.exists() and (not output.is_dir() or any(output.iterdir())):
             if not holds_model(output):
@@ -50,6 +52,13 @@ def save_initial(model: Model, output: Path, force: bool = False) -> Report:
                 raise UserError(f"{output} holds a trained model; name a new folder with --output, or pass --force.")
         save_model(model, output, lambda folder: write_json(folder / REPORT, report))
     return report
+
+
+def started_from(run: Run) -> Report | None:
+    """What `--from` gave this run."""
+    with suppress(OSError, UserError):
+        return read_json(run.initial / REPORT).get("from")
+    return None
 
 
 def describe(model: Model) -> Report:

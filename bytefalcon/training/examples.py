@@ -1,18 +1,21 @@
 """What each kind of model trains on, and the loss on what is held out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import islice
-from statistics import median
+from statistics import fmean, median
 
 import numpy as np
 import torch
 
 from bytefalcon.data.batches import Examples, by_length
+from bytefalcon.data.conversations import are_conversations
 from bytefalcon.data.edits.examples import EditExamples
-from bytefalcon.data.edits.mining import mine
-from bytefalcon.data.framing import FramedExamples, StreamExamples
+from bytefalcon.data.edits.mining import beyond_edits, mine, sample
+from bytefalcon.data.framing import FramedExamples, StreamExamples, TextExamples
 from bytefalcon.data.pack import ClassicPack, Pack
+from bytefalcon.data.sentences import SentenceExamples, sentences
+from bytefalcon.data.sources import PAIRS, Sources
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import Device
 from bytefalcon.model.config import ModelConfig
@@ -21,7 +24,8 @@ from bytefalcon.model.factory import Model
 from bytefalcon.training.stepper import Losses
 
 VALIDATION_TOKENS = 4096  # In one of `--eval-batches`.
-SURVEYED = 5000  # Records, to learn what the texts are like.
+SURVEYED, SURVEYED_IN_PARTS = 5000, 200  # Records, to learn what the texts are like.
+LONG_TEXT = 600  # Characters.
 
 
 def step_tokens(config: ModelConfig) -> int:
@@ -30,33 +34,58 @@ def step_tokens(config: ModelConfig) -> int:
     return usual * max(1, config.hidden_size // 128)
 
 
-def adapt(model: Model, pack: Pack | ClassicPack) -> None:
-    """Tell the model what it must know of a pack before training on it."""
-    pack.require_tokenizer(model.tokenizer)
-    model.seen = model.seen.after(pack, model.tokenizer)
-    if isinstance(pack, ClassicPack):
+def adapt(model: Model, sources: Sources) -> None:
+    """Tell the model what it must know of its sources before training on them."""
+    for pack in sources.packs.values():  # The pairs come last, so it is theirs that count as fresh.
+        pack.require_tokenizer(model.tokenizer)
+        model.seen = model.seen.after(pack, model.tokenizer)
+    model.usage.knows_text |= bool(sources.texts)
+    model.usage.knows_pairs |= bool(sources.pairs)
+    if isinstance(sources.pairs, Pack):
+        _adapt_to_pairs(model, sources.pairs)
+    elif sources.pairs:
         if model.config.kind != "classic":
-            raise UserError(f"Only a classic model trains on {pack.folder}; run `bytefalcon pack --format records`.")
-        model.usage.instruction = pack.manifest.get("instruction", "")
-        return
-    model.usage.instruction = pack.instruction
-    model.usage.longest_output = int(pack.train.lengths[:, 2].max())
-    texts = [record.text.strip() for record in islice(pack.records("train", model.tokenizer), SURVEYED)]
-    model.usage.multiline = any("\n" in text for text in texts)
-    model.usage.usual_text, model.usage.longest_text = int(median(map(len, texts))), max(map(len, texts))
+            raise UserError(f"Only a classic model trains on {sources.folder}; run `bytefalcon pack --format records`.")
+        model.usage.instruction = sources.pairs.manifest.get("instruction", "")
+
+
+def _adapt_to_pairs(model: Model, pack: Pack) -> None:
+    usage, writer = model.usage, model.config.kind == "writer"
+    usage.instruction, usage.longest_output = pack.instruction, int(pack.train.lengths[:, 2].max())
+    records = list(sample(islice(pack.records("train", model.tokenizer), SURVEYED)))
+    lengths = sorted(len(record.text.strip()) for record in records)
+    usage.multiline = any("\n" in record.text.strip() for record in records)
+    usage.converses = writer and are_conversations(records)
+    long = writer and not usage.converses and median(lengths) > LONG_TEXT
+    usage.by_sentence = long and not beyond_edits(mine(pack, model.tokenizer).report)
+    if usage.by_sentence:
+        lengths = sorted(len(part.text) for record in records[:SURVEYED_IN_PARTS] for part in sentences(record))
+        lengths = lengths[: 1 + len(lengths) * 9 // 10]  # The longest are those that could not be cut.
+    usage.usual_text, usage.longest_text = int(median(lengths)), lengths[-1]
     if isinstance(model.network, Editor):
         model.network.learn_edits(mine(pack, model.tokenizer).vocabulary)
 
 
-def examples_for(model: Model, pack: Pack | ClassicPack, split: str) -> Examples:
-    config, held = model.config, getattr(pack, split)
-    context = min(config.max_position_embeddings, pack.manifest["fingerprint"]["context_length"])
+def examples_for(model: Model, sources: Sources, name: str, split: str, most_tokens: int = 0) -> Examples:
+    config, pack = model.config, sources.packs[name]
+    held, packed_for = getattr(pack, split), pack.manifest["fingerprint"]["context_length"]
+    context = min(config.max_position_embeddings, packed_for, most_tokens or packed_for)
     if isinstance(pack, ClassicPack):
         return StreamExamples(held, context)
+    if name != PAIRS:
+        return TextExamples(lambda index: held.ids(index)[1], held.lengths[:, 1], held.keys, context)
+    record = partial(held.record, tokenizer=model.tokenizer)
     if isinstance(model.network, Editor):
-        record = partial(held.record, tokenizer=model.tokenizer)
         return EditExamples(record, held.keys, model.network.vocabulary, config.window_size)
+    if model.usage.by_sentence:
+        return SentenceExamples(record, held.keys, model.tokenizer, context)
     return FramedExamples(held, model.tokenizer, context, quoted=config.kind == "classic")
+
+
+def weighted(losses: Mapping[str, float | None], sources: Sources) -> float | None:
+    """The mean over the sources that have a loss, as they are mixed."""
+    known = {name: loss for name, loss in losses.items() if loss is not None}
+    return fmean(known.values(), [sources.weights[name] for name in known]) if known else None
 
 
 @torch.no_grad()

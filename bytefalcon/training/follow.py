@@ -3,7 +3,7 @@
 import io
 from contextlib import redirect_stderr
 
-from bytefalcon.data.pack import open_pack
+from bytefalcon.data.sources import open_sources
 from bytefalcon.errors import UserError
 from bytefalcon.training import team
 from bytefalcon.training.checkpoints import load_checkpoint
@@ -18,4 +18,4 @@ def follow() -> None:
         raise UserError(f"This machine cannot see {orders.start}; mount the working folder at one path on all of them.")
     with redirect_stderr(io.StringIO()):  # The leader says it all.
         start = load_checkpoint(orders.start)._replace(state=orders.state)
-        Trainer(prepare(orders.run, start, open_pack(orders.pack), orders.given, orders.cycle)).run()
+        Trainer(prepare(orders.run, start, open_sources(orders.pack), orders.given, orders.cycle)).run()

@@ -43,13 +43,14 @@ class Journal:
             file.write(",".join(COLUMNS).encode() + b"\r\n")
             file.writelines(_csv_row(entry) for entry in kept if "event" not in entry)
 
-    def measures(self, step: int, **values: float) -> None:
+    def measures(self, step: int, **values: Any) -> None:
         entry = self._log(step, values)
         with (self._run.folder / LOSSES).open("ab") as file:
             file.write(_csv_row(entry))
         if self._board:
             for name, value in values.items():
-                self._board.add_scalar(name, value, step)
+                if name in COLUMNS:
+                    self._board.add_scalar(name, value, step)
             self._board.flush()
 
     def event(self, step: int, event: str, message: str) -> None:

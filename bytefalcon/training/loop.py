@@ -10,17 +10,18 @@ from bytefalcon.console import Update, clock, note, progress
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.hardware.heat import hot_gpu
+from bytefalcon.model.experts import shares_by_layer
 from bytefalcon.model.folder import holds_model
 from bytefalcon.model.saving import save_model
 from bytefalcon.training import team
 from bytefalcon.training.checkpoints import load_checkpoint, prune, save_checkpoint
 from bytefalcon.training.compiler import repays_compiling
-from bytefalcon.training.examples import adapt, mean_loss
+from bytefalcon.training.examples import adapt, mean_loss, weighted
 from bytefalcon.training.guard import Guard, first_loss_range
 from bytefalcon.training.job import Job
 from bytefalcon.training.journal import Journal, Unwritten
 from bytefalcon.training.pace import Pace
-from bytefalcon.training.schedule import rate_factor
+from bytefalcon.training.recipe import next_turn
 from bytefalcon.training.signals import stop_requests
 from bytefalcon.training.stepper import Stepper
 
@@ -49,6 +50,7 @@ class Trainer:
         self.unchecked: list[tuple[int, float, torch.Tensor]] = []  # Step, rate and measures.
         self.safe_folder, self.safe_state, self.saved_at = job.origin, replace(job.state), time.monotonic()
         self.validation_loss: float | None = None
+        self.source_losses: dict[str, float | None] = {}
         self.interrupted = False
 
     def run(self) -> None:
@@ -58,9 +60,9 @@ class Trainer:
             if settings.eval_at_start:
                 self.validate()
             while not state.finished and not self.paused():
-                rate = settings.learning_rate * state.rate_scale * rate_factor(state.global_step, state.plan, settings)
-                seed = settings.seed, state.global_step
-                stepped = self.stepper.step(job.train, job.step_examples(state.data_step), rate, seed)
+                stage, rate, aims = next_turn(state, settings)
+                examples, indices = job.feed.step(state.data_step, stage)
+                stepped = self.stepper.step(examples, indices, rate, (settings.seed, state.global_step), aims)
                 self.count(stepped.tokens)
                 self.unchecked.append((state.global_step, rate, stepped.measures))
                 overdue = self.confer(stop.is_set())
@@ -104,7 +106,7 @@ class Trainer:
         """Fetch the latest measures, the one place where the host waits. False if that led to a rollback."""
         unchecked, self.unchecked = self.unchecked, []
         values = torch.stack([measures for *_, measures in unchecked]).tolist()
-        for (step, rate, _), (loss, norm) in zip(unchecked, values, strict=True):
+        for (step, rate, _), (loss, norm, *use) in zip(unchecked, values, strict=True):
             if fault := self.state.guard.fault(loss, norm, self.stepper.scaler.is_enabled()):
                 if self.recover(step, fault):
                     return False
@@ -116,7 +118,10 @@ class Trainer:
                 )
             if norm < torch.inf and (step % self.settings.log_every == 0 or step in (1, self.state.plan.last_step)):
                 speed = round(self.pace.tokens_per_second, 1)
-                self.journal.measures(step, loss=loss, grad_norm=norm, learning_rate=rate, tokens_per_second=speed)
+                more = {"expert_use": shares_by_layer(use, self.model.config.experts)} if use else {}
+                self.journal.measures(
+                    step, loss=loss, grad_norm=norm, learning_rate=rate, tokens_per_second=speed, **more
+                )
         return True
 
     def recover(self, step: int, fault: str) -> bool:
@@ -145,7 +150,7 @@ class Trainer:
     def roll_back(self) -> None:
         """`data_step` stays where it is, so the batches since the last checkpoint are passed over."""
         safe = load_checkpoint(self.safe_folder)
-        adapt(safe.model, self.job.pack)
+        adapt(safe.model, self.job.sources)
         self.stepper.load_weights(safe.model.network.state_dict())
         self.stepper.optimizer.load_state_dict(safe.optimizer)
         self.state.global_step, self.state.tokens_seen = (self.safe_state.global_step, self.safe_state.tokens_seen)
@@ -155,11 +160,13 @@ class Trainer:
     def validate(self) -> None:
         """`train` keeps the model with the lowest loss as `best/`. A cycle's goes by scores, afterwards."""
         job, state = self.job, self.state
-        own = mean_loss(self.model, job.validation, self.settings.eval_batches, job.device)
-        loss = self.validation_loss = team.from_leader(own)
+        held = job.validation if team.leads() or self.settings.fsdp else {}  # A slice cannot compute alone.
+        own = {name: mean_loss(self.model, each, self.settings.eval_batches, job.device) for name, each in held.items()}
+        self.source_losses = team.from_leader(own)
+        loss = self.validation_loss = weighted(self.source_losses, job.sources)
         if loss is None or not loss < torch.inf:
             return
-        self.journal.measures(state.global_step, validation_loss=loss)
+        self.journal.measures(state.global_step, validation_loss=loss, source_losses=self.source_losses)
         if state.best_validation_loss is None or loss < state.best_validation_loss:
             state.best_validation_loss = loss
             if not state.cycle and state.global_step > 0:
@@ -196,7 +203,7 @@ class Trainer:
     def show(self, update: Update) -> None:
         state, plan = self.state, self.state.plan
         left = (plan.last_step - state.global_step) * self.pace.seconds_per_step
-        share = (state.global_step - plan.first_step) / max(plan.steps, 1)
+        share = plan.share_done(state.global_step)
         update(share, f"{clock(left)} left, step {state.global_step:,}, loss {state.guard.loss:.3f}")
         self.journal.status("training", at_once=False, **self.facts(), seconds_left=round(left))
         if self.pace.has_slowed():
@@ -212,6 +219,7 @@ class Trainer:
             "last_step": state.plan.last_step,
             "loss": state.guard.loss if state.guard.steps else None,
             "validation_loss": self.validation_loss,
+            "source_losses": self.source_losses,
             "tokens_per_second": round(self.pace.tokens_per_second, 1),
         }
 

@@ -27,6 +27,9 @@ class Plan:
     def steps(self) -> int:
         return self.last_step - self.first_step
 
+    def share_done(self, step: int) -> float:
+        return (step - self.first_step) / max(self.steps, 1)
+
     def keep_time(self, step: int, seconds_per_step: float) -> None:
         """Move the end if, at this pace, it would miss the time allowed by more than a little."""
         if self.seconds is None:
@@ -62,11 +65,13 @@ def rate_factor(step: int, plan: Plan, settings: Settings) -> float:
     """The share of the full rate for the update that follows `step` finished ones."""
     warmup, floor = _warmup_steps(plan, settings), settings.minimum_lr_ratio
     rising = min(1.0, (step - plan.first_step + 1) / max(warmup, 1))
-    if settings.lr_decay_steps is None:
-        falling = min(1.0, (plan.last_step - step) / (DECAY_SHARE * plan.steps))
-    else:
-        done = (step - warmup) / max(settings.lr_decay_steps - warmup, 1)
+    if settings.schedule == "cosine":
+        first, last = (0, settings.lr_decay_steps) if settings.lr_decay_steps else (plan.first_step, plan.last_step)
+        done = (step - first - warmup) / max(last - first - warmup, 1)
         falling = (1 + math.cos(math.pi * min(max(done, 0.0), 1.0))) / 2
+    else:
+        decaying = DECAY_SHARE * plan.steps if settings.schedule == "wsd" else max(plan.steps - warmup, 1)
+        falling = min(1.0, (plan.last_step - step) / decaying)
     return rising * (floor + (1 - floor) * falling)
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from bytefalcon.errors import UserError
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -24,18 +26,31 @@ class Settings:
     batch_size: int | None = None  # None: as many rows as make up the model's usual step.
     gradient_accumulation: int = 1
 
-    learning_rate: float = 3e-3  # AdamW's. Muon's and the embeddings' follow in proportion.
+    mix: str | None = None  # None: a cycle takes the pairs alone, and `train` every source alike.
+    stages: str | None = None
+
+    optimizer: str = "muon"
+    learning_rate: float = 3e-3  # AdamW's. Muon's, SGD's and the embeddings' follow in proportion.
     beta1: float = 0.9
     beta2: float = 0.95
     adam_epsilon: float = 1e-8
     weight_decay: float = 0.05
+    cautious_decay: bool = False
+    falling_decay: bool = False
     fused_optimizer: bool = True
     max_grad_norm: float = 1.0
 
+    z_loss: float = 0.0
+    balance_loss: float = 0.01
+    router_z_loss: float = 0.001
+    scheduled_sampling: float = 0.0
+    adversarial: float = 0.0
+
+    schedule: str = "wsd"
     warmup_steps: int = -1  # -1: by `warmup_ratio`, or else the usual twenty.
     warmup_ratio: float | None = None
     minimum_lr_ratio: float = 0.0
-    lr_decay_steps: int | None = None  # Given, the decay is the classic cosine.
+    lr_decay_steps: int | None = None  # Where a cosine ends, if not with the plan.
 
     log_every: int = 10
     eval_every: int = 200
@@ -59,15 +74,23 @@ class Settings:
 
     @classmethod
     def for_kind(cls, kind: str, chosen: dict[str, Any]) -> "Settings":
-        return cls(**{**_BY_KIND[kind], **chosen})
+        for name, kinds in _ONLY_FOR.items():
+            if chosen.get(name) and kind not in kinds:
+                raise UserError(f"--{name.replace('_', '-')} needs --kind {kinds[0]}; add that, or leave it out.")
+        implied = {"schedule": "cosine"} if chosen.get("lr_decay_steps") else {}
+        return cls(**{**_BY_KIND[kind], **implied, **chosen})
 
 
 BUDGET = ("minutes", "additional_steps", "max_steps", "epochs")
 
+_CAUSAL = "writer", "classic"
+_ONLY_FOR = {"z_loss": _CAUSAL, "scheduled_sampling": _CAUSAL, "adversarial": ("editor",)}
 _BY_KIND: dict[str, dict[str, Any]] = {
     "writer": {},
-    "editor": {"weight_decay": 0.2},
+    "editor": {"weight_decay": 0.2, "adversarial": 0.03},
     "classic": {
+        "optimizer": "adamw",
+        "schedule": "cosine",
         "batch_size": 4,
         "gradient_accumulation": 4,
         "learning_rate": 2e-5,

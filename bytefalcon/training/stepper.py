@@ -16,6 +16,7 @@ from bytefalcon.data.batches import Batch, Examples
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.allocator import keep_freed_memory
 from bytefalcon.hardware.device import Device
+from bytefalcon.model.aims import PLAIN, Aims
 from bytefalcon.model.factory import Network
 from bytefalcon.training import team
 from bytefalcon.training.compiler import Compiler
@@ -27,7 +28,7 @@ CPU_MICRO_TOKENS = 2048  # Larger is slower there, and a CPU out of memory is ki
 
 
 class Stepped(NamedTuple):
-    measures: Tensor  # [2] the mean loss and the gradient's norm, still on the device.
+    measures: Tensor  # The mean loss, the gradient's norm, then each layer's experts' tokens. Still on the device.
     tokens: int
 
 
@@ -38,9 +39,18 @@ class Losses(nn.Module):
         super().__init__()
         self.network, self._device = network, device
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: Batch, aims: Aims = PLAIN, **more: Tensor) -> Tensor:
         with self._device.autocast():
-            return self.network.losses({name: self._device.put(array) for name, array in batch.arrays.items()})
+            return self.network.losses(
+                {name: self._device.put(array) for name, array in batch.arrays.items()} | more, aims
+            )
+
+    def worst_nudge(self, batch: Batch, size: float) -> Tensor:
+        """[B, T, D]: the move of each row's embeddings, of this size, that raises its loss fastest."""
+        shape = *batch.arrays["real"].shape, self.network.config.hidden_size
+        probe = torch.zeros(shape, device=self._device.torch, requires_grad=True)
+        (slope,) = torch.autograd.grad(self(batch, nudge=probe)[0], probe)
+        return size * nn.functional.normalize(slope.nan_to_num(0, 0, 0).flatten(1)).view(shape)
 
 
 class Stepper:
@@ -56,22 +66,26 @@ class Stepper:
         self.compiler = Compiler(network.blocks, settings, compile)
         self.halvings = 0
 
-    def step(self, examples: Examples, indices: Sequence[int], rate: float, seed: Sequence[int]) -> Stepped:
+    def step(
+        self, examples: Examples, indices: Sequence[int], rate: float, seed: Sequence[int], aims: Aims = PLAIN
+    ) -> Stepped:
         """All that is random follows from `seed`, so a checkpoint needs no generator's state."""
-        loss, tokens = self.gradients(examples, indices, seed)
+        totals, tokens = self.gradients(examples, indices, seed, aims)
         self.scaler.unscale_(self.optimizer)  # type: ignore[arg-type]
         norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.max_grad_norm or math.inf)
-        measures = torch.stack([loss, whole(norm)])
-        self.optimizer.step(rate, wanted=measures.isfinite().all())
+        measures = torch.cat([totals[:1], whole(norm)[None], totals[1:]])
+        self.optimizer.step(rate, measures.isfinite().all(), aims.weight_decay)
         self.scaler.update()
         return Stepped(measures, tokens)
 
-    def gradients(self, examples: Examples, indices: Sequence[int], seed: Sequence[int]) -> tuple[Tensor, int]:
+    def gradients(
+        self, examples: Examples, indices: Sequence[int], seed: Sequence[int], aims: Aims = PLAIN
+    ) -> tuple[Tensor, int]:
         """Out of memory, the micro-batches are halved and the step keeps its size."""
         while True:
             rows = self._micro_rows(examples, indices)
             try:
-                return self._try(self._own_batches(examples, indices, rows, seed), seed)
+                return self._try(self._own_batches(examples, indices, rows, seed), seed, aims)
             except torch.OutOfMemoryError:
                 if rows == 1:
                     remedy = "choose a smaller --size or --context-length, or --activation-checkpointing"
@@ -117,27 +131,29 @@ class Stepper:
             for part in parts[team.rank() :: team.size()]
         ]
 
-    def _try(self, batches: list[Batch], seed: Sequence[int]) -> tuple[Tensor, int]:
+    def _try(self, batches: list[Batch], seed: Sequence[int], aims: Aims) -> tuple[Tensor, int]:
         """Losses are summed, and divided once by the whole step's targets. None of a kind adds nothing."""
-        main, second, tokens = team.total(np.sum([(*batch.scored, batch.tokens) for batch in batches], 0).tolist())
-        shares = 1 / max(main, 1), self.network.config.mtp_loss_weight / max(second, 1)
-        loss = self.compiler.run(lambda: self._accumulate(batches, shares, seed), accumulating=len(batches) > 1)
+        main, later, tokens = team.total(np.sum([(*batch.scored, batch.tokens) for batch in batches], 0).tolist())
+        ahead = self.network.config.mtp_loss_weight if aims.ahead is None else aims.ahead
+        shares = 1 / max(main, 1), ahead / max(later, 1)
+        totals = self.compiler.run(lambda: self._accumulate(batches, shares, seed, aims), len(batches) > 1)
         if team.size() > 1:
-            torch.distributed.all_reduce(loss)
-        return loss, tokens
+            torch.distributed.all_reduce(totals)
+        return totals, tokens
 
-    def _accumulate(self, batches: list[Batch], shares: tuple[float, float], seed: Sequence[int]) -> Tensor:
+    def _accumulate(self, batches: list[Batch], shares: tuple[float, float], seed: Sequence[int], aims: Aims) -> Tensor:
         self.network.zero_grad()
-        total = torch.zeros((), device=self.device.torch)
+        totals, size = [], self.settings.adversarial
         for turn, batch in enumerate(batches):
             draws = np.random.SeedSequence([*seed, turn * team.size() + team.rank()])
             torch.manual_seed(int(draws.generate_state(1)[0]))
+            against = {"nudge": Losses(self.network, self.device).worst_nudge(batch, size)} if size else {}
             with self._exchanging(turn == len(batches) - 1):
-                losses = self._losses(batch)
-                loss = (losses[0] * shares[0] + losses[1] * shares[1]) * bool(batch.tokens)
+                sums = self._losses(batch, aims, **against) * bool(batch.tokens)
+                loss = (sums[0] + sums[2]) * shares[0] + sums[1] * shares[1]
                 self.scaler.scale(loss * team.size()).backward()  # Torch averages gradients over the team.
-            total += loss.detach()
-        return total
+            totals.append(torch.cat([loss[None], sums[3:]]).detach())
+        return torch.stack(totals).sum(0)
 
     def _exchanging(self, last: bool) -> AbstractContextManager[Any]:
         holding_back = isinstance(self._losses, DistributedDataParallel) and not last

@@ -1,26 +1,28 @@
 """`train`: open a run, find where to start, run the loop, and report."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from bytefalcon import paths
 from bytefalcon.console import note
-from bytefalcon.data.pack import ClassicPack, Pack, open_pack
+from bytefalcon.data.sources import Sources, open_sources
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, lock, write_json
-from bytefalcon.model.folder import holds_model, is_classic_folder
+from bytefalcon.model.folder import holds_model, is_classic_folder, read_config
 from bytefalcon.model.runs import Run, copy_model, find_model, matching_run
 from bytefalcon.model.sizes import DEFAULT_SIZE, Request
 from bytefalcon.training import team
 from bytefalcon.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
-from bytefalcon.training.creation import new_model, save_initial, usual_kind
+from bytefalcon.training.creation import new_model, save_initial, started_from, usual_kind
+from bytefalcon.training.grafting import graft
 from bytefalcon.training.job import Job, prepare
 from bytefalcon.training.journal import LOG, LOSSES
 from bytefalcon.training.loop import Trainer
 from bytefalcon.training.settings import Settings
 
 RESULT, SETTINGS = "training_result.json", "settings.json"
+RESHAPING = {"hidden_size", "num_hidden_layers", "attention_every"}  # The rest of a shape follows from these.
 
 
 @dataclass(frozen=True)
@@ -31,29 +33,51 @@ class TrainOptions:
     resume: str = "auto"  # Or "none", or a path.
     request: Request = field(default_factory=Request)
     given: dict[str, Any] = field(default_factory=dict)  # By the names of `Settings`.
+    donor: Path | None = None  # The model that a new run takes its first weights from.
 
 
 def train(options: TrainOptions) -> Report:
-    pack, request = open_pack(options.packed), options.request
+    options = with_donor(options)
+    sources, request = open_sources(options.packed), options.request
     other = None if options.resume in ("auto", "none") else load_checkpoint(find_model(Path(options.resume)))
-    kind = other.model.config.kind if other else request.named_kind or usual_kind(pack)
+    kind = other.model.config.kind if other else request.named_kind or usual_kind(sources.pairs)
     run = Run(options.output) if options.output else matching_run(request, "opened")
     run = run or Run.named(kind, request.size or DEFAULT_SIZE)
     with lock(run.folder):
         if options.resume != "auto":
             _make_way(run, other)
         require_agreement(run, request)
-        start = other or starting_point(run, kind, options, pack)
-        return run_job(prepare(run, start, pack, options.given, cycle=False))
+        start = other or starting_point(run, kind, options, sources)
+        return run_job(prepare(run, start, sources, options.given, cycle=False))
 
 
-def starting_point(run: Run, kind: str, options: TrainOptions, pack: Pack | ClassicPack) -> Checkpoint:
+def with_donor(options: TrainOptions) -> TrainOptions:
+    """With `--from`, the new run is by default of the donor's kind and shape, and named after the donor's."""
+    if options.donor is None:
+        return options
+    if options.resume not in ("auto", "none"):
+        raise UserError("--from starts a new run and --resume goes on with one; give one of them.")
+    donor, request = find_model(options.donor), options.request
+    config = read_config(donor)
+    kind = request.named_kind or config.kind
+    same = kind == config.kind and not request.target and not request.shape.keys() & RESHAPING
+    request = replace(request, kind=kind, shape={**config.shape, **request.shape} if same else request.shape)
+    home = next(
+        (folder for folder in donor.resolve().parents if folder.parent == paths.RUNS.resolve()), donor.resolve()
+    )
+    return replace(options, donor=donor, request=request, output=options.output or paths.RUNS / f"{home.name}-tuned")
+
+
+def starting_point(run: Run, kind: str, options: TrainOptions, sources: Sources) -> Checkpoint:
     """The newest checkpoint, or else what `init` wrote, or else a new model of this kind."""
     if run.config() is None:
-        context, seed = (pack.manifest["fingerprint"]["context_length"], options.given.get("seed", Settings.seed))
-        model = new_model(kind, options.request, options.tokenizer, context, seed)
-        pack.require_tokenizer(model.tokenizer)
-        save_initial(model, run.initial)
+        seed = options.given.get("seed", Settings.seed)
+        model = new_model(kind, options.request, options.tokenizer, sources.context_length, seed)
+        for pack in sources.packs.values():
+            pack.require_tokenizer(model.tokenizer)
+        save_initial(model, run.initial, origin=graft(model, options.donor) if options.donor else None)
+    elif options.donor:
+        note(f"{run.folder} has begun already and goes on as it is; to start again --from there, name a new --output.")
     return newest_checkpoint(run) or load_checkpoint(run.initial)
 
 
@@ -104,7 +128,9 @@ def run_job(job: Job) -> Report:
         "interrupted": trainer.interrupted and not state.finished,
         **trainer.facts(),
         "recoveries": state.recoveries,
-        "left_out": job.train.left_out,
+        "left_out": job.feed.left_out,
+        "sources": job.sources.weights,
+        "from": started_from(run),
         "parameters": job.model.parameters(),
         "device": job.device.name,
         "devices": team.size(),

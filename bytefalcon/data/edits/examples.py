@@ -21,7 +21,8 @@ from bytefalcon.data.records import Record
 MADE_UP = 0.7  # The share of training examples that are made by running edits backwards.
 HIDDEN_WORDS, HIDDEN_PARTS = 0.1, 0.15  # The shares of words, and of single hashes, that training hides.
 FEWEST_RECORDS = 20  # Of one instruction, to make up any for it.
-REMEMBERED = 20_000
+REMEMBERED, SURVEYED = 20_000, 500
+STRAY = 0.25  # Where fewer outputs than this gain space at an end, it is a slip that could only be learned by heart.
 
 
 class EditExamples:
@@ -30,7 +31,10 @@ class EditExamples:
     left_out = 0
 
     def __init__(self, record: Callable[[int], Record], keys: np.ndarray, vocabulary: Vocabulary, size: int) -> None:
-        self._record, self._count, self._vocabulary, self._size = record, len(keys), vocabulary, size
+        self._count, self._vocabulary, self._size = len(keys), vocabulary, size
+        first = list(map(record, range(min(len(keys), SURVEYED))))
+        stray = sum(each != _trimmed(each) for each in first) < STRAY * len(first)
+        self._record = (lambda index: _trimmed(record(index))) if stray else record
         spans = (span for index in range(len(keys)) for span in self._cut(index))
         self._spans: np.ndarray = np.fromiter(spans, np.dtype((np.int32, 4)))
         self.lengths, self.keys = self._spans[:, 3], keys[self._spans[:, 0]]
@@ -92,3 +96,9 @@ class EditExamples:
             if len(text := split(record.text)) <= self._size:
                 pairs[record.instruction].append((text, split(record.output)))
         return {instruction: Backwards(some) for instruction, some in pairs.items() if len(some) >= FEWEST_RECORDS}
+
+
+def _trimmed(record: Record) -> Record:
+    """Without white space at an end of the output where the text has none."""
+    output = record.output if record.text[:1].isspace() else record.output.lstrip()
+    return record._replace(output=output if record.text[-1:].isspace() else output.rstrip())

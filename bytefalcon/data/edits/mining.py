@@ -1,5 +1,6 @@
 """Mining a pack for its edits, and measuring how much of it they express. The result is kept in the pack."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from bytefalcon.data.edits.align import align
 from bytefalcon.data.edits.edit import DROP, NO_EDIT, Edit
+from bytefalcon.data.edits.fluency import Fluency
 from bytefalcon.data.edits.pieces import Piece, split
 from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.data.pack import Pack, open_pack
@@ -20,6 +22,7 @@ FILE, VERSION = "edits.json", 1
 # A pack is in hashed order, so its first records are a fair sample, and mining costs the same at any size.
 MOST_RECORDS, MOST_CHARACTERS = 15_000, 5_000_000
 COMMONEST = 12
+LEAST_KEPT, MOST_MOVED, MOST_UNKNOWN = 55, 10, 20  # Percentages of the outputs' words.
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,17 @@ def edits_report(folder: Path, tokenizer: Path) -> Report:
 
 def mine_records(records: Iterable[Record]) -> Mined:
     made: list[list[Edit]] = []
+    outputs: list[list[str]] = []
     words: Counter[str] = Counter()
     brought: Counter[str] = Counter()
     for record in sample(records):
         text, output = split(record.text), split(record.output)
         edits = align(text, output)
         made.append([edit for edit in edits if edit != NO_EDIT])
+        outputs.append([sys.intern(piece.word) for piece in output])
         _trace_output(text, edits, words, brought)
     uses = Counter(edit for edits in made for edit in edits)
-    vocabulary = Vocabulary.commonest(uses.elements())
+    vocabulary = Vocabulary.commonest(uses.elements(), Fluency.of(outputs))
     words["unknown"] = sum(count for phrase, count in brought.items() if phrase not in vocabulary.phrase_labels)
     total = words["kept"] + words["moved"] + brought.total()
     report = {
@@ -70,6 +75,18 @@ def mine_records(records: Iterable[Record]) -> Mined:
         "commonest": [{"edit": str(edit), "count": count} for edit, count in uses.most_common(COMMONEST)],
     }
     return Mined(vocabulary, report)
+
+
+def beyond_edits(report: Report) -> str | None:
+    """Why edits cannot make a corpus's outputs, if they cannot."""
+    kept, moved, unknown = (report[f"output_{fate}"] for fate in ("kept", "moved", "unknown"))
+    if moved > MOST_MOVED:
+        return f"{moved:.0f}% of the outputs' words are moved, which edits cannot do"
+    if kept < LEAST_KEPT:
+        return f"only {kept:.0f}% of the outputs' words stand as they do in the texts"
+    if unknown > MOST_UNKNOWN:
+        return f"{unknown:.0f}% of the outputs' words are in phrases that never recur"
+    return None
 
 
 def sample(records: Iterable[Record]) -> Iterator[Record]:

@@ -10,6 +10,8 @@ _LETTERS = rf"(?:[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]\p{{M}}*)+"
 # A line break is a piece of its own, or it would be dropped along with the first word of its line.
 _BREAK = r"[\r\n]\s*+"
 _PIECE = regex.compile(rf"(?|([^\S\r\n]*+)({_BREAK})|(\s*+)({_LETTERS}(?:['’]{_LETTERS})*|\X))", regex.VERSION1)
+# Its one group is the gap.
+SENTENCE_END = regex.compile(r"((?<=[.!?…।؟][\"'”’»)\]]?)\s++(?!\p{Ll})|(?<=[。！？])(?![。！？」』）])\s*+)")
 _LAST_SPACE = regex.compile(r"\s*", regex.REVERSE)
 
 

@@ -1,12 +1,16 @@
-"""The phrases and changes that an editor can choose from."""
+"""The phrases and changes that an editor can choose from, and what their results should read like."""
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
+
 from bytefalcon.data.edits.edit import DROP, KEEP, Change, Edit
+from bytefalcon.data.edits.fluency import OTHER, Fluency
+from bytefalcon.data.edits.pieces import split
 
 UNKNOWN = 0  # The label of a phrase or change outside the vocabulary: learned as such, and never made.
 MOST_PHRASES, MOST_CHANGES = 3000, 500  # From one corpus. Later corpora add theirs.
@@ -21,9 +25,10 @@ class Vocabulary:
 
     phrases: tuple[str, ...] = ()
     changes: tuple[Change, ...] = ()  # Other than KEEP and DROP.
+    fluency: Fluency = field(default_factory=Fluency)
 
     @classmethod
-    def commonest(cls, edits: Iterable[Edit]) -> "Vocabulary":
+    def commonest(cls, edits: Iterable[Edit], fluency: Fluency) -> "Vocabulary":
         phrases: Counter[str] = Counter()
         changes: Counter[Change] = Counter()
         for phrase, change in edits:
@@ -31,12 +36,11 @@ class Vocabulary:
                 phrases[phrase] += 1
             if change not in (KEEP, DROP):
                 changes[change] += 1
-        return cls(_commonest(phrases, MOST_PHRASES), _commonest(changes, MOST_CHANGES))
+        return cls(_commonest(phrases, MOST_PHRASES), _commonest(changes, MOST_CHANGES), fluency)
 
     def extended(self, other: "Vocabulary") -> "Vocabulary":
-        return Vocabulary(
-            tuple(dict.fromkeys(self.phrases + other.phrases)), tuple(dict.fromkeys(self.changes + other.changes))
-        )
+        phrases, changes = dict.fromkeys(self.phrases + other.phrases), dict.fromkeys(self.changes + other.changes)
+        return Vocabulary(tuple(phrases), tuple(changes), other.fluency)
 
     @cached_property
     def phrase_labels(self) -> dict[str, int]:
@@ -46,17 +50,26 @@ class Vocabulary:
     def change_labels(self) -> dict[Change, int]:
         return {change: label for label, change in enumerate(self.changes, 1)}
 
+    @cached_property
+    def phrase_ends(self) -> np.ndarray:
+        """[labels, 2] the numbers that `fluency` has for each phrase's first and last word."""
+        phrases = (
+            self.fluency.numbers(piece.word for piece in split(phrase)[:-1]) or [OTHER] for phrase in self.phrases
+        )
+        return np.array([(OTHER, OTHER), *((words[0], words[-1]) for words in phrases)])
+
     def __contains__(self, edit: Edit) -> bool:
         phrase_known = not edit.phrase or edit.phrase in self.phrase_labels
         return phrase_known and (edit.change in (KEEP, DROP) or edit.change in self.change_labels)
 
     def to_json(self) -> dict[str, Any]:
         changes = [change._asdict() for change in self.changes]
-        return {"phrases": list(self.phrases), "changes": changes}
+        return {"phrases": list(self.phrases), "changes": changes, "fluency": self.fluency.to_json()}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Vocabulary":
-        return cls(tuple(saved["phrases"]), tuple(Change(**c) for c in saved["changes"]))
+        changes = tuple(Change(**change) for change in saved["changes"])
+        return cls(tuple(saved["phrases"]), changes, Fluency.from_json(saved["fluency"]))
 
 
 def _commonest(uses: Counter[Entry], most: int) -> tuple[Entry, ...]:

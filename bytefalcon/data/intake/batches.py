@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bytefalcon.console import counted
-from bytefalcon.data.intake.formats import open_source
+from bytefalcon.data.intake.formats import open_examples
 from bytefalcon.data.intake.inbox import Entry, at_rest, stamp
 from bytefalcon.data.intake.ledger import Ledger, Seen
 from bytefalcon.data.intake.problems import NotExamples, Problem
@@ -120,7 +120,7 @@ class Batch:
             return False
         reader = Reader(self.reader.reading)
         try:
-            examples = reader.examples(open_source(self.paths[0], reader.reading))
+            examples = reader.examples(open_examples(self.paths[0], reader.reading))
             good = (example[1]._asdict() for example in examples if not isinstance(example, Problem))
             return _opening(list(islice(good, SAMPLES))) != opening
         except Problem:
@@ -128,15 +128,15 @@ class Batch:
 
     def _examples(self, update: Callable[[str], None]) -> Iterator[tuple[int, Record, bytes]]:
         report, rows = self.report, 0
-        for example in self.reader.examples(open_source(self.paths[0], self.reader.reading)):
+        for example in self.reader.examples(open_examples(self.paths[0], self.reader.reading)):
             if isinstance(example, Problem):
                 self._reject(example)
                 if not rows and report.rejected >= MOST_REJECTED_BEFORE_A_GOOD_ROW:
                     return
                 continue
             _, record, line = example
-            if len(line) > CONTEXT_BYTES and len("".join(record).encode()) > CONTEXT_BYTES:
-                report.too_long += 1
+            if len(line) > CONTEXT_BYTES and not self.reader.reading.plain:
+                report.too_long += len("".join(record).encode()) > CONTEXT_BYTES
             if not record.instruction:
                 report.without_instruction += 1
             if rows < SAMPLES:

@@ -1,7 +1,8 @@
 """Conversations as records: one for each answer, with all that was said before it as the text."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
+from bytefalcon.data.conversations import Turn, transcript
 from bytefalcon.data.intake import limits
 from bytefalcon.data.intake.problems import Problem, shown
 from bytefalcon.data.intake.values import as_text, loads
@@ -13,11 +14,6 @@ ROLES = {
     **dict.fromkeys(["assistant", "gpt", "chatgpt", "model", "bot"], "Assistant"),
     **dict.fromkeys(["tool", "function", "function_call", "observation"], "Tool"),
 }
-
-
-class Turn(NamedTuple):
-    role: str
-    content: str
 
 
 class Chat:
@@ -38,7 +34,7 @@ class Chat:
         records, size = [], 0
         for index, turn in enumerate(self.turns):
             if turn.role == "Assistant":
-                records.append(Record(self.system or instruction, _text(self.turns[:index]), turn.content))
+                records.append(Record(self.system or instruction, transcript(self.turns[:index]), turn.content))
                 size += sum(map(len, records[-1]))
                 if size > limits.CONVERSATION_BYTES:
                     raise Problem(limits.TOO_TALKATIVE)
@@ -47,13 +43,7 @@ class Chat:
         return records
 
     def last_prompt(self, instruction: str) -> tuple[str, str]:
-        return self.system or instruction, _text(self.turns[:-1] if self.answered else self.turns)
-
-
-def _text(turns: list[Turn]) -> str:
-    if len(turns) == 1 and turns[0].role == "User":
-        return turns[0].content
-    return "\n".join(f"{role}: {content}" for role, content in turns)
+        return self.system or instruction, transcript(self.turns[:-1] if self.answered else self.turns)
 
 
 def _turn(message: Any) -> Turn:

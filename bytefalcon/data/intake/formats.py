@@ -6,12 +6,13 @@ from itertools import islice
 from pathlib import Path
 
 from bytefalcon.data.intake.delimited import Delimited
+from bytefalcon.data.intake.documents import Documents
 from bytefalcon.data.intake.json_files import JsonFile
 from bytefalcon.data.intake.lines import Lines
 from bytefalcon.data.intake.parquet import Parquet
 from bytefalcon.data.intake.problems import NotExamples, Problem
 from bytefalcon.data.intake.reading import Reading
-from bytefalcon.data.intake.source import Source
+from bytefalcon.data.intake.source import Readable, Source
 from bytefalcon.data.intake.text import TextFile
 from bytefalcon.data.intake.workbooks import Workbook
 
@@ -21,6 +22,7 @@ KINDS = {
     ".xlsx": "a workbook",
     ".parquet": "Parquet",
 }
+PROSE = ".txt", ".md"
 OTHER_HALF = {"src": "tgt", "tgt": "src", "source": "target", "target": "source"}
 HALF = re.compile(rf"(.+\.)({'|'.join(OTHER_HALF)})((?:\.txt)?(?:\.gz)?)", re.IGNORECASE)
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
@@ -35,7 +37,7 @@ def suffix(path: Path) -> str:
 
 
 def is_known(path: Path) -> bool:
-    return suffix(path) in KINDS or suffix(path) == ".txt" or bool(HALF.fullmatch(path.name))
+    return suffix(path) in KINDS or suffix(path) in PROSE or bool(HALF.fullmatch(path.name))
 
 
 def files_of(path: Path) -> tuple[Path, ...]:
@@ -61,12 +63,20 @@ def open_source(path: Path, reading: Reading) -> Source:
         if reading.needs_output and len(paths) == 1:
             raise Problem(f"there is no {half[1]}{OTHER_HALF[half[2].lower()]} to pair it with; add that file")
         return Lines(*(TextFile(each, reading.encoding) for each in paths))
+    if extension == ".md" and reading.needs_output:
+        raise NotExamples("it is plain text with no outputs; take it in with `bytefalcon sync-data --plain-text NAME`")
     file = TextFile(path, reading.encoding)
     if KINDS.get(extension) == "JSON":
         return JsonFile(file, named_lines=extension != ".json")
     if extension in KINDS:
         return Delimited(file, reading, usual="," if extension == ".csv" else "\t")
     return _by_content(file, reading)
+
+
+def open_examples(path: Path, reading: Reading) -> Readable:
+    """Like `open_source`, but also for plain text, which is only ever read."""
+    prose = reading.plain and suffix(path) in PROSE
+    return Documents(TextFile(path, reading.encoding)) if prose else open_source(path, reading)
 
 
 def _by_content(file: TextFile, reading: Reading) -> Source:
@@ -84,5 +94,7 @@ def _by_content(file: TextFile, reading: Reading) -> Source:
         if source.table and source.table.header and not source.table.titles and source.table.layout.output:
             return source
     if reading.needs_output:
-        raise NotExamples("it is plain text with no outputs; put a tab between each text and its output")
+        raise NotExamples(
+            "it is plain text with no outputs; put a tab between each text and its output, or use --plain-text"
+        )
     return Lines(file)

@@ -60,6 +60,13 @@ class Layout:
         rest = {} if chat.fits_records else {self.chat: row[self.chat]}
         return [*((record, extras) for record in earlier), (last, extras | rest)]
 
+    def documents(self, row: Row) -> list[tuple[Record, Row]]:
+        """The row's text as plain text. All else that it holds is kept as extra keys."""
+        if not self.text:
+            raise Problem("there is no column of text; say which with --columns text=NAME")
+        extras = _without_reserved_names({name: value for name, value in row.items() if name != self.text})
+        return [(Record("", as_text(row.get(self.text), self.text), ""), extras)]
+
     def prompt(self, row: Row, default: str) -> tuple[str, str]:
         """The instruction and the text."""
         instruction = _optional(row, self.instruction)

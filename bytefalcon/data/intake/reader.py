@@ -6,11 +6,11 @@ from pathlib import Path
 
 from bytefalcon.data.intake import limits
 from bytefalcon.data.intake.corpus import format_line
-from bytefalcon.data.intake.formats import open_source
+from bytefalcon.data.intake.formats import open_examples
 from bytefalcon.data.intake.layouts import Layout, find_layout, unclear
 from bytefalcon.data.intake.problems import Problem, missing
 from bytefalcon.data.intake.reading import Columns, Reading
-from bytefalcon.data.intake.source import Source
+from bytefalcon.data.intake.source import Readable
 from bytefalcon.data.intake.values import Row
 from bytefalcon.data.records import Record
 from bytefalcon.errors import UserError
@@ -37,18 +37,19 @@ class Reader:
     def chosen(self) -> set[Columns]:
         return {layout.chosen for _, used in self._ways for layout in used if layout.chosen}
 
-    def examples(self, source: Source) -> Iterator[tuple[int, Record, bytes] | Problem]:
+    def examples(self, source: Readable) -> Iterator[tuple[int, Record, bytes] | Problem]:
         """Each record with its line number and its line of the corpus, or what is wrong with its row."""
         instruction = self.reading.instruction or ""
         for number, row, layout in self.rows(source):
             try:
                 if isinstance(layout, Problem):
                     raise layout
-                yield from [(number, r, format_line(r, extras)) for r, extras in layout.examples(row, instruction)]
+                found = layout.documents(row) if self.reading.plain else layout.examples(row, instruction)
+                yield from [(number, record, format_line(record, extras)) for record, extras in found]
             except Problem as problem:
                 yield Problem(problem.reason, number)
 
-    def rows(self, source: Source) -> Iterator[tuple[int, Row, Layout | Problem]]:
+    def rows(self, source: Readable) -> Iterator[tuple[int, Row, Layout | Problem]]:
         for part in source.parts():
             self.unit = part.unit
             used: dict[Layout, None] = {part.layout: None} if part.layout else {}
@@ -96,7 +97,7 @@ def read_examples(path: Path, reading: Reading) -> Iterator[Record]:
     require_file(path)
     reader = Reader(reading)
     with reader.refusing(path):
-        for example in reader.examples(open_source(path, reading)):
+        for example in reader.examples(open_examples(path, reading)):
             if isinstance(example, Problem):
                 raise example
             yield example[1]

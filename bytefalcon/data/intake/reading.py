@@ -41,6 +41,10 @@ class Reading:
     encoding: str | None = None  # For files that are not Unicode.
     remembered: tuple[Columns, ...] = ()  # Earlier `columns`, newest first.
     needs_output: bool = True
+    plain: bool = False  # Texts are documents, kept as records with no instruction and no output.
+
+    def as_plain_text(self) -> "Reading":
+        return replace(self, needs_output=False, plain=True)
 
     @property
     def choices(self) -> tuple[Columns, ...]:

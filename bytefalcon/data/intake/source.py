@@ -31,18 +31,18 @@ class Answers:
     values: Iterator[Row]
 
 
-class TextSource(Protocol):
-    file: TextFile
-
+class Readable(Protocol):
     def parts(self) -> Iterator[Part]: ...
+
+
+class TextSource(Readable, Protocol):
+    file: TextFile
 
     def with_answers(self, answers: Answers) -> Iterator[str]: ...
 
 
 @runtime_checkable
-class BinarySource(Protocol):
-    def parts(self) -> Iterator[Part]: ...
-
+class BinarySource(Readable, Protocol):
     def save_with_answers(self, answers: Answers, file: BinaryIO) -> None: ...
 
 

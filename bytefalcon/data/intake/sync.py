@@ -94,6 +94,7 @@ def sync(options: SyncOptions) -> Report:
             "inbox": options.inbox and str(options.inbox),
             "data": str(options.data),
             "sha256": ledger["sha256"],
+            "plain_text": reading.plain,
             "seed": options.seed,
             "instruction": reading.instruction,
             "backup": backup and str(backup),
@@ -164,7 +165,7 @@ def _follow_corpus(ledger: Ledger, options: SyncOptions) -> tuple[int, bool]:
 
 def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncOptions) -> list[Batch]:
     batches = [Batch(entry, reading) for entry in entries]
-    told = options.reading != Reading()
+    told = any((options.reading.columns, options.reading.instruction is not None, options.reading.encoding))
     with progress("Reading") as update:
         for done, batch in enumerate(batches):
             share = done / len(batches)

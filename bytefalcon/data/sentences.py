@@ -1,0 +1,59 @@
+"""A writer's examples where long records are mostly copied: each sentence beside its own rewrite.
+
+Rows are then short and quick, and the place to go on copying from after an edit is never in doubt.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from bytefalcon.data.batches import Batch
+from bytefalcon.data.edits.align import align
+from bytefalcon.data.edits.edit import NO_EDIT
+from bytefalcon.data.edits.pieces import SENTENCE_END, split
+from bytefalcon.data.framing import next_token_batch, prompt_ids
+from bytefalcon.data.ids import EOS
+from bytefalcon.data.records import Record
+from bytefalcon.data.tokenizer import ByteTokenizer
+
+REMEMBERED = 5000  # Records.
+
+
+def sentences(record: Record) -> list[Record]:
+    """A record is cut where the mark that ends a sentence, and the gap after it, stand in the output too."""
+    gaps = {found.start(): found[1] for found in SENTENCE_END.finditer(record.text)}
+    pieces = split(record.text)
+    parts, text_start, output_start = [], 0, 0
+    read, written, last = -1, -1, NO_EDIT  # `split` puts a space first.
+    for piece, edit in zip(pieces, align(pieces, split(record.output)), strict=True):
+        gap = gaps.get(read)
+        if gap is not None and last == NO_EDIT and piece.word and record.output.startswith(gap, written):
+            parts.append(record._replace(text=record.text[text_start:read], output=record.output[output_start:written]))
+            text_start, output_start = read + len(gap), written + len(gap)
+        read, written, last = read + len(piece.space + piece.word), written + len(edit.apply(piece)), edit
+    return [*parts, record._replace(text=record.text[text_start:], output=record.output[output_start:])]
+
+
+class SentenceExamples:
+    def __init__(
+        self, record: Callable[[int], Record], keys: np.ndarray, tokenizer: ByteTokenizer, context: int
+    ) -> None:
+        self._record, self._tokenizer, self._rows = record, tokenizer, lru_cache(REMEMBERED)(self._framed)
+        every = (
+            (index, part, len(ids)) for index in range(len(keys)) for part, (ids, _) in enumerate(self._rows(index))
+        )
+        found: np.ndarray = np.fromiter(every, np.dtype((np.int64, 3)))
+        fits = found[:, 2] <= context
+        self._parts, self.left_out = found[fits, :2], len(np.unique(found[~fits, 0]))
+        self.lengths, self.keys = found[fits, 2], keys[self._parts[:, 0]]
+
+    def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
+        return next_token_batch([self._rows(index)[part] for index, part in self._parts[list(indices)].tolist()])
+
+    def _framed(self, index: int) -> list[tuple[np.ndarray, int]]:
+        rows = []
+        for instruction, text, output in sentences(self._record(index)):
+            prompt = prompt_ids(self._tokenizer, instruction, text, quoted=False)
+            rows.append((np.array([*prompt, *self._tokenizer.encode(output), EOS], np.uint16), len(prompt)))
+        return rows

@@ -1,0 +1,81 @@
+"""What the writer and the classic model share: each gives the odds of the next token, and learns from them."""
+
+from collections.abc import Mapping
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from bytefalcon.data.batches import IGNORED
+from bytefalcon.model.aims import PLAIN, Aims
+from bytefalcon.model.cache import Cache
+from bytefalcon.model.config import ModelConfig
+from bytefalcon.model.experts import balance_loss, router_z_loss
+from bytefalcon.model.layers import Context, Route
+
+FURTHER = 0.5  # Each head ahead weighs this much of the one before.
+
+
+class CausalModel(nn.Module):
+    config: ModelConfig
+
+    def predict(self, ids: Tensor, context: Context, places: Tensor | None, ahead: int = 0) -> list[Tensor]:
+        """[B, T] -> logits [B, T, vocabulary] for the next token, and for `ahead` more after it.
+
+        Given `places` [N], among the B * T, only those are predicted, as [1, N, vocabulary].
+        """
+        raise NotImplementedError
+
+    def forward(self, ids: Tensor) -> Tensor:
+        """[B, T] -> [B, T, vocabulary], from nothing remembered."""
+        return self.predict(ids, self._context(ids), None)[0]
+
+    def extend(self, ids: Tensor, asked: Tensor, cache: Cache) -> Tensor:
+        """Read `ids` [B, T] after what is remembered. Returns the logits at `asked` [B, N], as [B, N, vocabulary]."""
+        places = asked + ids.shape[1] * torch.arange(len(ids), device=ids.device)[:, None]
+        context = Context.of(self.config, cache.positions(ids.shape[1]), cache=cache)
+        return self.predict(ids, context, places.flatten())[0].view(*asked.shape, -1)
+
+    def losses(self, batch: Mapping[str, Tensor], aims: Aims = PLAIN) -> Tensor:
+        """Sums: of the next token's loss, of later tokens', of the penalties; then of each layer's experts' tokens."""
+        ids, targets, scored = batch["ids"], batch["targets"], batch["scored"]
+        if aims.own_tokens:
+            ids = self._with_own_tokens(ids, scored, aims)
+        context = self._context(ids, aims.window)
+        logits = [each[0].float() for each in self.predict(ids, context, scored, self.config.heads_ahead)]
+        main, *later = (
+            F.cross_entropy(each, F.pad(targets, (0, by), value=IGNORED)[:, by:].flatten()[scored], reduction="sum")
+            for by, each in enumerate(logits)
+        )
+        zero = torch.zeros_like(main)
+        ahead = sum((FURTHER**rank * loss for rank, loss in enumerate(later)), zero)
+        penalty = aims.z_loss * logits[0].logsumexp(-1).square().sum() if aims.z_loss else zero
+        routing, use = _routing(context.routes, targets != IGNORED, aims) if context.routes else (zero, [])
+        return torch.cat([torch.stack([main, ahead, penalty + routing]), *use])
+
+    @torch.no_grad()
+    def _with_own_tokens(self, ids: Tensor, scored: Tensor, aims: Aims) -> Tensor:
+        """Scheduled sampling in two passes: some of the output gives way to what the model draws in its place."""
+        logits = self.predict(ids, self._context(ids, aims.window), scored)[0][0].float()
+        torch.clear_autocast_cache()  # Or the weights that were cast here would be used again, with no gradient.
+        drawn = (logits - torch.empty_like(logits).exponential_().log()).argmax(-1)
+        drawn = torch.where(torch.rand(len(drawn), device=ids.device) < aims.own_tokens, drawn, IGNORED)
+        own = torch.full_like(ids, IGNORED).flatten().index_copy(0, scored, drawn).view(ids.shape)
+        own = F.pad(own, (1, 0), value=IGNORED)[:, :-1]
+        return torch.where(own == IGNORED, ids, own)
+
+    def _context(self, ids: Tensor, window: int = 0) -> Context:
+        return Context.of(self.config, torch.arange(ids.shape[1], device=ids.device)[None], window=window)
+
+
+def at(places: Tensor | None, values: Tensor) -> Tensor:
+    """[B, T, ...] -> [1, N, ...], or unchanged."""
+    return values if places is None else values.flatten(0, 1).index_select(0, places)[None]
+
+
+def _routing(routes: list[Route], scored: Tensor, aims: Aims) -> tuple[Tensor, list[Tensor]]:
+    """The routers' mean penalty, counted once for each target, and [E] tokens for each. `scored` is [B, T]."""
+    real = scored.flip(1).cumsum(1).flip(1) > 0
+    each = [aims.balance_loss * balance_loss(r, real) + aims.router_z_loss * router_z_loss(r, real) for r in routes]
+    use = [(route.chosen & real[..., None]).sum((0, 1)).float() for route in routes]
+    return (torch.stack(each).mean(0) * scored.sum(1)).sum(), use

@@ -1,0 +1,75 @@
+"""Which source each step is taken from, and which of its examples."""
+
+from functools import cache
+
+import numpy as np
+
+from bytefalcon.console import counted, note
+from bytefalcon.data.batches import Examples, Order
+from bytefalcon.data.sources import PAIRS, Sources
+from bytefalcon.errors import UserError
+from bytefalcon.model.factory import Model
+from bytefalcon.training.examples import examples_for, step_tokens
+from bytefalcon.training.settings import Settings
+from bytefalcon.training.stages import Stage, parse_stages
+
+FRESH_SHARE, MOST_FRESH_REPEATS = 0.3, 3  # A cycle repeats its new records, up to this share of an epoch.
+ROTA = 1000  # Steps, after which the sources' turns repeat.
+
+
+class Feed:
+    """A step is of one source, so that its rows are alike. The sources take turns, as often as they weigh."""
+
+    def __init__(self, model: Model, sources: Sources, settings: Settings, fresh: np.ndarray) -> None:
+        self._model, self._sources, self._settings, self._fresh = model, sources, settings, fresh
+        self._rota = rota(sources.weights)
+        self.examples, self._order = cache(self._examples), cache(self._ordered)
+        self.left_out = sum(self.examples(name, 0).left_out for name in sources.packs)
+        self._require_examples()
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """Until every source has been read once."""
+        epochs = {name: self._order(name, 0, 1.0)[1].steps_per_epoch for name in self._sources.packs}
+        return max(round(steps * len(self._rota) / self._rota.count(name)) for name, steps in epochs.items())
+
+    def step(self, data_step: int, stage: Stage) -> tuple[Examples, list[int]]:
+        rounds, turn = divmod(data_step, len(self._rota))
+        name = self._rota[turn]
+        pool, order = self._order(name, stage.context, stage.batch)
+        own_step = rounds * self._rota.count(name) + self._rota[:turn].count(name)
+        return self.examples(name, stage.context), pool[order[own_step]].tolist()
+
+    def _examples(self, name: str, context: int) -> Examples:
+        return examples_for(self._model, self._sources, name, "train", context)
+
+    def _ordered(self, name: str, context: int, batch: float) -> tuple[np.ndarray, Order]:
+        """The examples of an epoch, and the order that indexes them."""
+        examples, settings = self.examples(name, context), self._settings
+        pool, scale = _pool(examples, self._fresh), batch * settings.gradient_accumulation
+        rows = settings.batch_size and max(1, round(settings.batch_size * scale))
+        return pool, Order(examples.lengths[pool], settings.seed, round(step_tokens(self._model.config) * scale), rows)
+
+    def _require_examples(self) -> None:
+        remedy = "split them, raise --context-length for a new run, or use --kind editor, which reads any length"
+        for context in {0, *(stage.context for stage in parse_stages(self._settings.stages))}:
+            if self._sources.pairs and not len(self.examples(PAIRS, context).lengths):
+                remedy = "raise the context in --stages" if context else remedy
+                raise UserError(f"Every training record is longer than the context; {remedy}.")
+        if self.left_out:
+            note(f"Left out of training, as longer than the context: {counted(self.left_out, 'record')}; {remedy}.")
+
+
+def rota(weights: dict[str, float]) -> list[str]:
+    """Each source's turns are evenly spaced, and it has at least one."""
+    turns = {name: max(1, round(ROTA * weight / sum(weights.values()))) for name, weight in weights.items()}
+    return [
+        name for _, name in sorted(((at + 0.5) / count, name) for name, count in turns.items() for at in range(count))
+    ]
+
+
+def _pool(train: Examples, fresh_keys: np.ndarray) -> np.ndarray:
+    everything, fresh = np.arange(len(train.lengths)), np.flatnonzero(np.isin(train.keys, fresh_keys))
+    wanted = FRESH_SHARE / (1 - FRESH_SHARE) * (len(everything) - len(fresh))
+    repeats = int(np.clip(round(wanted / max(len(fresh), 1)), 1, MOST_FRESH_REPEATS))
+    return np.concatenate([everything, np.tile(fresh, repeats - 1)])
