@@ -17,6 +17,7 @@ demo: install
 test: install
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
+	"$(BIN)/lint-imports" --no-cache
 	"$(BIN)/mypy"
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" -n 2
 

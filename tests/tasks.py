@@ -1,9 +1,11 @@
 """Small made-up tasks, and flags for models that learn them in seconds."""
 
 import random
+import re
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from conftest import ROOT, report, write_jsonl
@@ -55,3 +57,14 @@ def start(*words, **options):
     command = [sys.executable, str(ROOT / "bytefalcon.py"), *map(str, words)]
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores Ctrl-C, and so would its child.
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+@contextmanager
+def serving(*flags, **options):
+    process = start("serve", "--port", 0, *flags, **options)
+    try:
+        yield re.search(r"127\.0\.0\.1:\d+", process.stderr.readline())[0]
+    finally:
+        process.terminate()
+        errors = process.communicate()[1]
+    assert (process.returncode, "Traceback" in errors) == (0, False)

@@ -9,7 +9,7 @@ from contextlib import chdir
 import openai
 import pytest
 from conftest import call, report, write_jsonl
-from tasks import TINY, start
+from tasks import TINY, serving
 
 from bytefalcon import Rewriter
 from bytefalcon.data.batches import IGNORED
@@ -52,19 +52,11 @@ def test_the_second_answer_depends_on_the_first_turn(monkeypatch):
 
 
 def test_the_server_frames_a_conversation_the_same_way():
-    server = start("serve", "--port", 0, "--json")
-    try:
-        address = next(word for line in server.stderr for word in line.split() if word.startswith("http://")).rstrip(
-            ".,;/"
-        )
-        with openai.OpenAI(base_url=f"{address}/v1", api_key="none") as client:
-            asked = {"model": "bytefalcon", "messages": conversation("zprk")[:3]}
-            assert client.chat.completions.create(**asked).choices[0].message.content == "zprk!"
-            chunks = client.chat.completions.create(**asked, stream=True)
-            assert "".join(chunk.choices[0].delta.content for chunk in chunks) == "zprk!"
-    finally:
-        server.terminate()
-        server.communicate()
+    with serving() as address, openai.OpenAI(base_url=f"http://{address}/v1", api_key="none") as client:
+        asked = {"model": "bytefalcon", "messages": conversation("zprk")[:3]}
+        assert client.chat.completions.create(**asked).choices[0].message.content == "zprk!"
+        chunks = client.chat.completions.create(**asked, stream=True)
+        assert "".join(chunk.choices[0].delta.content for chunk in chunks) == "zprk!"
 
 
 def test_only_the_assistants_turns_are_scored():

@@ -10,7 +10,7 @@ import pytest
 from bytefalcon.cli.main import build_parsers
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 REFERENCE = ROOT / "docs/commands.md"
 
 

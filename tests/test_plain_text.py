@@ -37,7 +37,9 @@ def notes(count):
 
 
 def test_files_and_rows_become_documents_and_nothing_is_lost():
-    book = "".join(f"Chapter {n}.\r\n\r\n" + "Ünï <eos> words.\t" * 60 + "\r\n" for n in range(20)) + "".join(map(str, range(1600)))
+    book = "".join(f"Chapter {n}.\r\n\r\n" + "Ünï <eos> words.\t" * 60 + "\r\n" for n in range(20)) + "".join(
+        map(str, range(1600))
+    )
     write_jsonl("new/rows.jsonl", [{"text": "a row", "output": "kept aside", "id": 7}] * 2)
     Path("new/book.txt").write_bytes(book.encode("utf-16"))
     Path("new/notes.md").write_text("# Notes\n\na\tb\n")
@@ -93,6 +95,7 @@ def test_a_model_of_plain_text_continues_it_and_starts_a_rewrite_run():
     assert "bits a byte" in EVAL.summary(scores)
     assert "only plain text" in refusal("rewrite", "--input", "notes/rows.jsonl", "--output", "out.jsonl")
     write_jsonl("new/a.jsonl", fillers(30))
+    assert f"--from {first['run']}" in refusal("cycle", "--inbox", "new")
     tuned = report("cycle", "--inbox", "new", "--from", first["run"], "--additional-steps", 2)
     assert (tuned["train"]["from"]["loaded_percent"], tuned["model"]) == (100, first["run"] + "-tuned/best")
     assert report("generate", "--prompt", "um a", "--min-confidence", 1)["prediction"] == "um a"

@@ -3,34 +3,21 @@
 import asyncio
 import http.client
 import json
-import re
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import openai
 import pytest
 from conftest import read_jsonl, refusal, report, write_jsonl
 from playwright.sync_api import expect, sync_playwright
-from tasks import UNFILL, cycle, fillers, row, sentences, start
+from tasks import UNFILL, cycle, fillers, row, sentences, serving
 
 from bytefalcon import Rewriter
 from bytefalcon.serving.batcher import Batcher
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # The client's word for /v1/completions.
-
-
-@contextmanager
-def serving(*flags, **options):
-    process = start("serve", "--port", 0, *flags, **options)
-    try:
-        yield re.search(r"127\.0\.0\.1:\d+", process.stderr.readline())[0]
-    finally:
-        process.terminate()
-        errors = process.communicate()[1]
-    assert (process.returncode, "Traceback" in errors) == (0, False)
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ from bytefalcon.cli.command import Command, unicode_text
 from bytefalcon.cli.generate import open_rewriter, rewriter_flags, sampling_flags, sampling_given
 from bytefalcon.console import note, printable
 from bytefalcon.data.conversations import Turn
+from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 
 RESET = "/reset"
@@ -53,7 +54,10 @@ def _run(args: argparse.Namespace) -> Report:
 def _messages() -> Iterator[str]:
     """One to a line."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        yield from (line.rstrip("\r\n") for line in sys.stdin)
+        try:
+            yield from (line.rstrip("\r\n") for line in sys.stdin)
+        except UnicodeDecodeError:
+            raise UserError(f"Standard input is not {sys.stdin.encoding}; convert it first.") from None
         return
     with suppress(ImportError):
         import readline  # noqa: F401  Importing it gives `input` line editing.

@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import NoReturn
 
 from bytefalcon.cli.chat import CHAT
@@ -75,6 +76,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         parser, commands = build_parsers()
         typed = sys.argv[1:] if argv is None else argv
+        if not typed:
+            parser.print_help(sys.stderr)
+            return 2
+        if typed[0] not in commands and (near := get_close_matches(typed[0], commands, 1)) and typed[0][0] != "-":
+            raise UserError(f"There is no command {typed[0]!r}; did you mean `bytefalcon {near[0]}`?")
         return _run(parser.parse_args(with_saved_flags(typed, commands), argparse.Namespace(typed=typed)))
     except UserError as error:
         note(str(error))

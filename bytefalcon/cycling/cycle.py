@@ -1,5 +1,6 @@
 """Sync, pack, train, judge, promote. Whatever is missing is made on the way."""
 
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -73,6 +74,11 @@ def cycle(options: CycleOptions) -> Report:
         history = History(run)
         history.settle()
         start = _start(starting_point(run, kind, options.train, sources), history)
+        if start.model.usage.only_continues and run.trained_models():
+            raise UserError(
+                f"{run.folder} has seen only plain text; start from it with --from {shlex.quote(str(run.folder))}, "
+                "or afresh with --output runs/NAME."
+            )
         job = prepare(run, start, sources, options.train.given, cycle=True)
         suspects = suspect_batches(job.model, held, options.sync) if isinstance(held, Pack) else []
         for suspect in suspects:

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bytefalcon.errors import UserError
-from bytefalcon.files import read_json, write_json
+from bytefalcon.files import read_json, require_version, write_json
+
+VERSION = 1
 
 
 class Columns(NamedTuple):
@@ -54,6 +56,7 @@ class Reading:
 def recall(path: Path, given: Reading) -> Reading:
     """`given`, with what earlier syncs were told."""
     saved = read_json(path) if path.exists() else {}
+    require_version(path, saved.get("format_version", VERSION), VERSION)
     try:
         columns = tuple(Columns.parse(flag) for flag in saved.get("columns", []))
         instruction = (saved.get("instruction", "") + "") or None
@@ -67,4 +70,4 @@ def recall(path: Path, given: Reading) -> Reading:
 def remember(path: Path, reading: Reading) -> None:
     if reading.choices or reading.instruction is not None:
         columns = [str(choice) for choice in reading.choices]
-        write_json(path, {"columns": columns, "instruction": reading.instruction or ""})
+        write_json(path, {"format_version": VERSION, "columns": columns, "instruction": reading.instruction or ""})

@@ -1,0 +1,109 @@
+"""Break each of the core behaviours on purpose, in a copy of the project, and see that a test fails.
+
+python benchmarks/mutations.py
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from harness import ROOT, Check, verdict
+
+
+class Mutation(NamedTuple):
+    behaviour: str
+    file: str
+    sound: str
+    broken: str
+    tests: str  # Those that ought to notice, as pytest takes them.
+
+
+MUTATIONS = (
+    Mutation(
+        "the causal mask",
+        "model/attention.py",
+        "return there <= here",
+        "return there <= here + 1",
+        "test_agreement.py -k cached",
+    ),
+    Mutation(
+        "padding is unseen",
+        "model/blocks.py",
+        "value * context.real[..., None]",
+        "value",
+        "test_agreement.py -k neighbours",
+    ),
+    Mutation("no loss on the prompt", "data/framing.py", "[[first] for", "[[1] for", "test_recipes.py -k later_tokens"),
+    Mutation(
+        "dedupe",
+        "data/intake/corpus.py",
+        "asked.digest()[:16], prompt",
+        "__import__('os').urandom(16), prompt",
+        "test_sync.py",
+    ),
+    Mutation(
+        "one text, one side of the split",
+        "data/pack_writer.py",
+        'entries["text_key"].copy()',
+        'entries["key"].copy()',
+        "test_pack.py",
+    ),
+    Mutation(
+        "promotion",
+        "cycling/judge.py",
+        'return False, "it scores lower than',
+        'return True, "it scores lower than',
+        "test_evaluation.py",
+    ),
+    Mutation(
+        "a model's hashes",
+        "model/folder.py",
+        " or sha256_file(folder / name) != digest",
+        "",
+        "test_training.py -k damaged",
+    ),
+    Mutation(
+        "a pack's hashes",
+        "data/pack.py",
+        "if sha256_file(self.folder / name) != hashes.get(name)",
+        "if False",
+        "test_audit.py -k damage",
+    ),
+    Mutation(
+        "exact resume",
+        "training/loop.py",
+        "self.stepper.optimizer.load_state_dict(job.optimizer)",
+        "pass",
+        "test_recipes.py -k resume",
+    ),
+    Mutation(
+        "never worse than copying",
+        "evaluation/report.py",
+        " if no_worse(counts, copy) else -np.inf",
+        "",
+        "test_evaluation.py",
+    ),
+    Mutation("stored writers", "model/recall.py", "7 + back", "8 + back", "test_promises.py -k models"),
+)
+
+
+def tried(mutation: Mutation) -> Check:
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(shutil.copytree(ROOT, f"{scratch}/copy", ignore=shutil.ignore_patterns(".*", "runs", "demo")))
+        path = copy / "bytefalcon" / mutation.file
+        source = path.read_text(encoding="utf-8")
+        assert source.count(mutation.sound) == 1, f"{mutation.file} has changed; update this mutation."
+        path.write_text(source.replace(mutation.sound, mutation.broken), encoding="utf-8")
+        words = [sys.executable, "-m", "pytest", "-xq", "--tb=no", *f"tests/{mutation.tests}".split()]
+        printed = subprocess.run(words, cwd=copy, capture_output=True, text=True, check=False).stdout
+    failed = [line.split()[1] for line in printed.splitlines() if line.startswith("FAILED")]
+    return Check(mutation.behaviour, failed[0] if failed else "nothing failed", "a failure", bool(failed))
+
+
+if __name__ == "__main__":
+    with ThreadPoolExecutor(2) as pool:
+        sys.exit(verdict(list(pool.map(tried, MUTATIONS))))

@@ -1,0 +1,59 @@
+"""A new user's path: the README's commands as written, and every command's answer to a mistake."""
+
+import json
+import re
+import shlex
+import urllib.request
+from pathlib import Path
+
+import openpyxl
+import pytest
+from conftest import ROOT, call, refusal
+from tasks import fillers, serving
+
+from bytefalcon.cli.main import COMMANDS
+
+NAMES = [command.name for command in COMMANDS]
+NEED_NOTHING = "doctor", "benchmark", "tokenizer", "init"
+
+
+def save_sheet(path, rows):
+    book = openpyxl.Workbook()
+    for cells in ("Before", "After"), *((row["text"], row["output"]) for row in rows):
+        book.active.append(cells)
+    book.save(path)
+
+
+def test_the_readmes_commands_from_a_spreadsheet_to_a_second_cycle(monkeypatch):
+    Path("Mes données ü/new").mkdir(parents=True)
+    monkeypatch.chdir("Mes données ü")
+    Path("bytefalcon.toml").write_text("additional-steps = 40\nhidden-size = 32\nlayers = 2\n")
+    save_sheet("new/été 2026.xlsx", fillers(300))
+    save_sheet("in.xlsx", fillers(3, seed=4))
+    lines = re.findall(r"^bytefalcon (.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
+    *steps, last = (shlex.split(line, comments=True) for line in lines)
+    assert [(call(*words).status, words[0]) for words in steps] == [(0, "cycle"), (0, "generate"), (0, "rewrite")]
+    assert [row[2] for row in openpyxl.load_workbook("out.xlsx").active.values][1:] == [
+        row["output"] for row in fillers(3, seed=4)
+    ]
+    assert last == ["serve"]
+    with serving() as address:
+        headers = {"Content-Type": "application/json", "Origin": f"http://{address}"}
+        body = json.dumps({"text": "er red cat", "output": "red cat"}).encode()
+        urllib.request.urlopen(urllib.request.Request(f"http://{address}/save", body, headers)).close()
+    second = json.loads(call(*steps[0]).out)
+    assert (second["cycle"], second["sync"]["added"]) == (2, 1)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_mistake_is_one_sentence_with_a_remedy(name):
+    assert f"`bytefalcon {name} --help`" in refusal(name, "--no-such-flag")
+    if name not in NEED_NOTHING:
+        sentence = refusal(name)
+        assert "; " in sentence and sentence.endswith(".")
+
+
+def test_with_no_command_it_lists_them():
+    result = call()
+    assert result.status == 2 and all(f"\n    {name}" in result.err for name in NAMES)
+    assert "did you mean `bytefalcon cycle`" in refusal("cylce")

@@ -1,0 +1,111 @@
+"""What has been released goes on working: its stored formats, flags, report keys, routes and Python API.
+
+Run as a script, this adds today's interface to the pinned one. It never takes anything away.
+"""
+
+import inspect
+import json
+import tempfile
+import zipfile
+from contextlib import chdir
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+from conftest import ROOT, read_jsonl, report, write_jsonl
+from tasks import fillers
+
+import bytefalcon
+from bytefalcon.cli.main import build_parsers
+from bytefalcon.serving.app import build_app
+
+WORKSPACES = sorted((ROOT / "tests/fixtures/workspaces").glob("*.zip"))
+PINNED = ROOT / "tests/fixtures/interface.txt"
+COMMANDS = (
+    "sync-data --inbox new",
+    "pack",
+    "audit-packed",
+    "cycle --inbox new --output runs/editor --additional-steps 1",
+    "eval",
+    "generate --prompt um",
+    "rewrite --input new/pairs.jsonl --output out.jsonl",
+    "status",
+    "report",
+    "rollback --to 1",
+    "inspect",
+    "train --output runs/writer",
+    "benchmark --model runs/writer --steps 1 --warmup 0 --context-length 16",
+    "init --size 100k",
+    "tokenizer --output other",
+)
+KEYED_BY_DATA = "by_instruction", "byte_id_map", "thresholds"
+
+
+def unpack(workspace):
+    with zipfile.ZipFile(workspace) as archive:
+        archive.extractall()
+
+
+@pytest.fixture(params=WORKSPACES, ids=lambda path: path.stem)
+def expected(request):
+    unpack(request.param)
+    return json.loads(Path("expected.json").read_text())
+
+
+def test_stored_models_rewrite_as_they_did(expected):
+    for folder, results in expected["rewrites"].items():
+        made = bytefalcon.Rewriter.load(folder, "cpu").propose([(None, text) for text in expected["texts"]])
+        assert [each.at(0) for each in made] == [(text, pytest.approx(sure, abs=1e-3)) for text, sure in results]
+
+
+def test_a_stored_pack_and_an_unfinished_run_go_on(expected):
+    packed = report("pack")
+    assert not packed["rebuilt"] and not packed["texts"]["notes"]["rebuilt"] and report("audit-packed")["healthy"]
+    resumed = report("train", "--output", "runs/writer", "--device", "cpu")
+    assert resumed["step"] == expected["last_step"]
+    assert resumed["source_losses"] == pytest.approx(expected["last_losses"], rel=0.02)
+
+
+def test_a_stored_ledger_and_history_go_on(expected):
+    rows = read_jsonl("rewrite.jsonl")
+    write_jsonl("new/more.jsonl", fillers(5, seed=9))
+    result = report("cycle", "--inbox", "new", "--output", "runs/editor", "--additional-steps", 1)
+    assert ([file["status"] for file in result["sync"]["files"]], result["cycle"]) == (["read", "unchanged"], 2)
+    report("sync-data", "--undo", "new/more.jsonl")
+    assert read_jsonl("rewrite.jsonl") == rows
+    assert report("sync-data", "--undo", "new/pairs.jsonl")["removed"] == len(rows)
+
+
+def keys(value):
+    for item in value if isinstance(value, list) else ():
+        yield from keys(item)
+    for key, inner in value.items() if isinstance(value, dict) else ():
+        yield f".{key}"
+        yield from (f".{key}{rest}" for rest in (() if key in KEYED_BY_DATA else keys(inner)))
+
+
+def interface():
+    for name, parser in build_parsers()[1].items():
+        for flag, action in parser._option_string_actions.items():
+            yield from (f"flag {name} {flag} {choice}".strip() for choice in action.choices or [""])
+    for route in build_app(Mock(), Path("new"), None, 1).router.routes():
+        yield f"route {route.method} {route.resource.canonical}"
+    rewriter = bytefalcon.Rewriter
+    yield from (f"api {name}" for name in bytefalcon.__all__ if getattr(bytefalcon, name))
+    for call in bytefalcon.cycle, rewriter.load, rewriter.rewrite, rewriter.rewrite_pairs:
+        for place, each in enumerate(inspect.signature(call).parameters.values()):
+            where = "by name" if each.kind is each.KEYWORD_ONLY else place
+            yield f"api {call.__qualname__} {each.replace(annotation=each.empty)} {where}"
+    unpack(WORKSPACES[0])
+    for words in map(str.split, COMMANDS):
+        yield from (f"key {words[0]} {key}" for key in keys(report(*words)))
+
+
+def test_nothing_has_left_the_interface():
+    assert set(PINNED.read_text().splitlines()) - set(interface()) == set()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        lines = {*interface(), *PINNED.read_text().splitlines()}
+    PINNED.write_text("".join(f"{line}\n" for line in sorted(lines)))
