@@ -45,7 +45,7 @@ def assert_alike(one, other):
     ("how", "flags"),
     [
         ("--no-fsdp", [*RECIPES, "--optimizer=sgd"]),
-        ("--fsdp", RECIPES),
+        ("--fsdp", [*RECIPES, "--no-cautious-decay"]),  # It turns on the sign of an update, which rounding can flip.
         ("--fsdp", ["--kind=editor"]),
     ],
     ids=["sgd", "muon", "editor"],

@@ -37,9 +37,8 @@ def notes(count):
 
 
 def test_files_and_rows_become_documents_and_nothing_is_lost():
-    book = "".join(f"Chapter {n}.\r\n\r\n" + "Ünï <eos> words.\t" * 60 + "\r\n" for n in range(20)) + "".join(
-        map(str, range(1600))
-    )
+    chapters = (f"Chapter {n}.\r\n\r\n" + f"Ünï <eos> word {n}.\t" * 60 + "\r\n" for n in range(20))
+    book = "".join([*chapters, *map(str, range(1600))])
     write_jsonl("new/rows.jsonl", [{"text": "a row", "output": "kept aside", "id": 7}] * 2)
     Path("new/book.txt").write_bytes(book.encode("utf-16"))
     Path("new/notes.md").write_text("# Notes\n\na\tb\n")

@@ -17,7 +17,7 @@ from bytefalcon.model.aims import Aims
 from bytefalcon.model.experts import balance_loss, router_z_loss
 from bytefalcon.model.layers import Route
 from bytefalcon.training.optimizer import Optimizer
-from bytefalcon.training.recipe import next_turn
+from bytefalcon.training.recipe import next_recipe
 from bytefalcon.training.schedule import Plan
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.state import State
@@ -27,8 +27,8 @@ IDS = torch.tensor(prompts(24))
 BATCH = next_token_batch([(IDS[0].numpy(), 4)])  # Positions 3 to 22 are scored.
 
 
-def turn(step, **chosen):
-    return next_turn(State(step, plan=Plan(0, 100, 100)), Settings(learning_rate=1, warmup_steps=0, **chosen))
+def recipe(step, **chosen):
+    return next_recipe(State(step, plan=Plan(0, 100, 100)), Settings(learning_rate=1, warmup_steps=0, **chosen))
 
 
 def stepped(steps=1, decay_share=1.0, **chosen):
@@ -61,13 +61,13 @@ def test_cautious_decay_spares_weights_that_are_growing(optimizer, rate):
 
 
 def test_what_follows_the_share_of_the_run():
-    assert (turn(75).aims.weight_decay, turn(75, falling_decay=True).aims.weight_decay) == (1, 0.25)
-    assert turn(75, scheduled_sampling=0.4).aims.own_tokens == pytest.approx(0.3)
-    rates = {name: [turn(step, schedule=name).rate for step in (0, 25, 70)] for name in ("wsd", "linear", "cosine")}
+    assert (recipe(75).aims.weight_decay, recipe(75, falling_decay=True).aims.weight_decay) == (1, 0.25)
+    assert recipe(75, scheduled_sampling=0.4).aims.own_tokens == pytest.approx(0.3)
+    rates = {name: [recipe(step, schedule=name).rate for step in (0, 25, 70)] for name in ("wsd", "linear", "cosine")}
     assert (rates["wsd"], rates["linear"]) == ([1, 1, 0.5], [1, 0.75, 0.3])
     assert rates["cosine"] == pytest.approx([1, math.cos(math.pi / 8) ** 2, math.cos(0.35 * math.pi) ** 2])
     stages = "0.1:batch=4,window=4,mtp=0.5;0.2:"
-    found = [(each.rate, each.aims.window, each.aims.ahead) for each in (turn(n, stages=stages) for n in (9, 10, 20))]
+    found = [(each.rate, each.aims.window, each.aims.ahead) for each in (recipe(n, stages=stages) for n in (9, 10, 20))]
     assert found == [(1, 0, None), (2, 4, 0.5), (1, 0, None)]
 
 

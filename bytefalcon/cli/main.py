@@ -74,14 +74,11 @@ def build_parsers() -> tuple[Parser, dict[str, Parser]]:
 def main(argv: Sequence[str] | None = None) -> int:
     _prepare_streams()
     try:
-        parser, commands = build_parsers()
         typed = sys.argv[1:] if argv is None else argv
         if not typed:
-            parser.print_help(sys.stderr)
+            build_parsers()[0].print_help(sys.stderr)
             return 2
-        if typed[0] not in commands and (near := get_close_matches(typed[0], commands, 1)) and typed[0][0] != "-":
-            raise UserError(f"There is no command {typed[0]!r}; did you mean `bytefalcon {near[0]}`?")
-        return _run(parser.parse_args(with_saved_flags(typed, commands), argparse.Namespace(typed=typed)))
+        return _run(_parse(typed))
     except UserError as error:
         note(str(error))
         return 2
@@ -98,6 +95,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         note("Stopped.")
         return 130
+
+
+def _parse(typed: Sequence[str]) -> argparse.Namespace:
+    parser, commands = build_parsers()
+    name = typed[0]
+    if name not in commands and not name.startswith("-") and (near := get_close_matches(name, commands, 1)):
+        raise UserError(f"There is no command {name!r}; did you mean `bytefalcon {near[0]}`?")
+    args, unknown = parser.parse_known_args(with_saved_flags(typed, commands), argparse.Namespace(typed=typed))
+    if unknown:
+        commands[args.command.name].error(f"unrecognized arguments: {' '.join(unknown)}")
+    return args
 
 
 def _run(args: argparse.Namespace) -> int:

@@ -1,6 +1,6 @@
 """What the writer and the classic model share: each gives the odds of the next token, and learns from them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -73,7 +73,7 @@ def at(places: Tensor | None, values: Tensor) -> Tensor:
     return values if places is None else values.flatten(0, 1).index_select(0, places)[None]
 
 
-def _routing(routes: list[Route], scored: Tensor, aims: Aims) -> tuple[Tensor, list[Tensor]]:
+def _routing(routes: Sequence[Route], scored: Tensor, aims: Aims) -> tuple[Tensor, list[Tensor]]:
     """The routers' mean penalty, counted once for each target, and [E] tokens for each. `scored` is [B, T]."""
     real = scored.flip(1).cumsum(1).flip(1) > 0
     each = [aims.balance_loss * balance_loss(r, real) + aims.router_z_loss * router_z_loss(r, real) for r in routes]

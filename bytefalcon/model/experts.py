@@ -1,5 +1,7 @@
 """A feed-forward of several experts, a few of which take each token."""
 
+from collections import deque
+
 import torch
 from torch import Tensor, nn
 
@@ -16,7 +18,7 @@ class Experts(nn.Module):
         self.router = Linear(config.hidden_size, config.experts)
         self.experts = nn.ModuleList(FeedForward(config) for _ in range(config.experts))
 
-    def forward(self, x: Tensor, routes: list[Route]) -> Tensor:
+    def forward(self, x: Tensor, routes: deque[Route]) -> Tensor:
         """[B, T, D] in and out. The gates are not made to sum to one: with one expert, they would learn nothing."""
         logits = self.router(x).float() / self.temperature
         chosen = torch.zeros_like(logits).scatter(-1, logits.topk(self.per_token).indices, 1.0) > 0

@@ -5,6 +5,7 @@ In every mask, True means "may be seen".
 """
 
 import math
+from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,7 +35,8 @@ class Context:
     real: Tensor | None  # [B, T], False on padding. Causal models need none: they never look right.
     cache: Cache | None
     window: int = 0  # In place of the model's own.
-    routes: list[Route] = field(default_factory=list)  # Each mixture of experts adds its own.
+    # Each mixture of experts adds its own. FSDP2 would hand a block a copy of a list, and the additions would be lost.
+    routes: deque[Route] = field(default_factory=deque)
 
     @classmethod
     def of(

@@ -21,7 +21,7 @@ from bytefalcon.training.guard import Guard, first_loss_range
 from bytefalcon.training.job import Job
 from bytefalcon.training.journal import Journal, Unwritten
 from bytefalcon.training.pace import Pace
-from bytefalcon.training.recipe import next_turn
+from bytefalcon.training.recipe import next_recipe
 from bytefalcon.training.signals import stop_requests
 from bytefalcon.training.stepper import Stepper
 
@@ -60,7 +60,7 @@ class Trainer:
             if settings.eval_at_start:
                 self.validate()
             while not state.finished and not self.paused():
-                stage, rate, aims = next_turn(state, settings)
+                stage, rate, aims = next_recipe(state, settings)
                 examples, indices = job.feed.step(state.data_step, stage)
                 stepped = self.stepper.step(examples, indices, rate, (settings.seed, state.global_step), aims)
                 self.count(stepped.tokens)

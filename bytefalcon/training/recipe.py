@@ -9,13 +9,13 @@ from bytefalcon.training.stages import Stage, stage_at
 from bytefalcon.training.state import State
 
 
-class Turn(NamedTuple):
+class Recipe(NamedTuple):
     stage: Stage
     rate: float
     aims: Aims
 
 
-def next_turn(state: State, settings: Settings) -> Turn:
+def next_recipe(state: State, settings: Settings) -> Recipe:
     done = state.plan.share_done(state.global_step)
     stage = stage_at(settings.stages, done)
     rate = settings.learning_rate * state.rate_scale * stage.rate * rate_factor(state.global_step, state.plan, settings)
@@ -28,4 +28,4 @@ def next_turn(state: State, settings: Settings) -> Turn:
         window=stage.window,
         weight_decay=1 - done if settings.falling_decay else 1.0,
     )
-    return Turn(stage, rate, aims)
+    return Recipe(stage, rate, aims)
