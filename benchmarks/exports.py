@@ -18,7 +18,7 @@ from harness import Check, command, read_rows, verdict
 from bytefalcon import Rewriter
 
 ROWS = 200
-PACKAGES = {"onnx": ["onnxruntime", "numpy", "regex", "tokenizers<1"], "transformers": ["torch", "transformers"]}
+PACKAGES = {"onnx": ["onnxruntime", "numpy", "regex", "tokenizers"], "transformers": ["torch", "transformers"]}
 
 
 def environment(folder: Path, packages: list[str]) -> Path:
