@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 SECONDS_BETWEEN_LOG_LINES = 15.0
+NARROWEST_WITH_A_BAR = 60  # Columns.
 
 Update = Callable[[float, str], None]
 
@@ -37,10 +38,10 @@ def progress(title: str, quiet: bool = False) -> Iterator[Update]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-    columns = (TextColumn(title), BarColumn(), TaskProgressColumn(), TextColumn("{task.description}", markup=False))
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=2
-    ) as bar:
+    console = Console(stderr=True)
+    drawn = [BarColumn()] if console.width >= NARROWEST_WITH_A_BAR else []
+    columns = TextColumn(title), *drawn, TaskProgressColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=2) as bar:
         task = bar.add_task("", total=1.0)
         yield lambda share, detail: bar.update(task, completed=share, description=detail)
 

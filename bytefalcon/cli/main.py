@@ -68,6 +68,8 @@ def build_parsers() -> tuple[Parser, dict[str, Parser]]:
         command.flags(subparser)
         subparser.add_argument("--json", action="store_true", help="print the report as JSON")
         subparser.set_defaults(command=command)
+        needed = (f"{each.option_strings[0]} {each.dest.upper()} " for each in subparser._actions if each.required)
+        subparser.usage = f"%(prog)s {''.join(needed)}[options]"  # By default it repeats every flag, for a screenful.
     return parser, commands.choices
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 from pathlib import Path
 
 from bytefalcon.cli.command import Command, number, positive_int, unicode_text
@@ -70,5 +71,5 @@ SERVE = Command(
     "Serve a model over HTTP, with a page for trying and correcting it.",
     _flags,
     _run,
-    lambda report: f"Next: bytefalcon cycle --inbox {report['inbox']}",
+    lambda report: f"Next: bytefalcon cycle --inbox {shlex.quote(report['inbox'])}",
 )
