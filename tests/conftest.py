@@ -1,9 +1,11 @@
 """Tests drive the real program, in an empty folder of their own."""
 
+import gc
 import io
 import json
 import os
 import shutil
+import time
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,7 @@ from bytefalcon.cli.main import main
 ROOT = Path(__file__).parent.parent
 CLASSIC = ROOT / "tests/fixtures/classic"
 
+gc.set_threshold(20_000)  # With torch and transformers loaded, a full collection is slow.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
@@ -53,6 +56,7 @@ def write_jsonl(path, rows):
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
+    os.utime(path, (time.time() - 10,) * 2)  # Or a sync would wait to see that nobody is still writing.
     return path
 
 
@@ -82,7 +86,7 @@ def trained_folders(tmp_path_factory):
                 write_jsonl(made / "new/first.jsonl", tasks.fillers(600))
                 flags = ["--hidden-size", 64, "--batch-size", 16] if kind == "writer" else []
                 with chdir(made):
-                    saved.write_text(json.dumps(tasks.cycle("--kind", kind, *flags, steps=350 if flags else 60)))
+                    saved.write_text(json.dumps(tasks.cycle("--kind", kind, *flags, steps=250 if flags else 60)))
         return made, json.loads(saved.read_text())
 
     return make

@@ -44,7 +44,7 @@ def packed(rows, *flags):
 
 
 def cycle(*flags, steps=60):
-    return report("cycle", "--inbox", "new", "--additional-steps", steps, *TINY, *flags)
+    return report("cycle", "--inbox", "new", "--additional-steps", steps, "--batch-size", 32, *TINY, *flags)
 
 
 def weights(folder):

@@ -12,13 +12,13 @@ from tasks import fillers
 from bytefalcon.data.edits.examples import EditExamples
 from bytefalcon.data.edits.mining import mine_records
 from bytefalcon.data.framing import StreamExamples, next_token_batch
-from bytefalcon.data.ids import EOS
+from bytefalcon.data.ids import EOS, framed
 from bytefalcon.data.records import Record
 from bytefalcon.hardware.device import choose_device
 from bytefalcon.inference.decoding import continue_prompts
 from bytefalcon.inference.paths import NOTHING, Writing, best_path, marginals
 from bytefalcon.inference.sampling import GREEDY, pick
-from bytefalcon.model import attention, crf, recall
+from bytefalcon.model import attention, crf, pointer, recall
 from bytefalcon.model.aims import Aims
 from bytefalcon.model.cache import Cache
 from bytefalcon.model.factory import build_network
@@ -172,6 +172,20 @@ def test_matching_by_sorting_equals_comparing_all_places():
     length, place = recall.match_by_sorting(hashes)
     assert_close((length, place), recall.match_plainly(hashes, hashes, positions), 0)
     assert (length[0, -1], place[0, -1], length[0, 0]) == (9, 46, 0)
+
+
+def test_an_output_starts_from_the_text_and_not_the_instruction():
+    network, word, space = network_of("writer"), [107, 108, 109], 42
+    ids = on_device([framed([space, *word, space], word) + word[:2]])
+    assert network.recall(ids, network._context(ids)).cursor[0, -3:].tolist() == [7, 8, 9]
+
+
+def test_copies_equal_one_softmax_over_tokens_and_places():
+    logits, scores, tokens = torch.randn(2, 3, 7) * 5, torch.randn(2, 3, 9) * 5, torch.randint(7, (2, 3, 9))
+    scores[..., 0] = -torch.inf
+    own, copied = torch.cat([logits, scores], -1).softmax(-1).split([7, 9], -1)
+    plain = own + (copied[..., None] * torch.nn.functional.one_hot(tokens, 7)).sum(2)
+    assert_close(pointer.with_copies(logits, scores, tokens).log_softmax(-1), plain.log())
 
 
 def test_routed_experts_equal_all_experts_gated():

@@ -32,7 +32,7 @@ def talker(tmp_path_factory):
     with chdir(made := tmp_path_factory.mktemp("chat")):
         write_jsonl("new/chats.jsonl", [{"messages": conversation(name)} for name in names])
         result = report(
-            "cycle", "--inbox", "new", *TINY, "--hidden-size", 64, "--additional-steps", 250, "--batch-size", 16
+            "cycle", "--inbox", "new", *TINY, "--hidden-size", 64, "--additional-steps", 150, "--batch-size", 16
         )
     assert result["choice"]["reason"] == "the corpus holds conversations"
     return made

@@ -38,6 +38,11 @@ def test_the_writer_learns_and_prints_the_rewrite_alone(trained):
         assert call("generate", "--prompt", quoted).out == plain.out
 
 
+def test_a_writer_goes_on_after_a_deletion_with_a_word_that_it_never_wrote(trained):
+    trained("writer")
+    assert call("generate", "--prompt", "red cat um zebra dug", "--min-confidence", 0).out == "red cat zebra dug\n"
+
+
 def test_a_writer_never_cuts_a_text_in_silence(trained):
     trained("writer")
     long = call("generate", "--prompt", "red um cat", "--instruction", "Go on. " * 600)

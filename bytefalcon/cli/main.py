@@ -1,7 +1,9 @@
 """The one argparse program. Heavy imports wait inside the commands, so `--help` starts at once."""
 
 import argparse
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -75,6 +77,7 @@ def build_parsers() -> tuple[Parser, dict[str, Parser]]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     _prepare_streams()
+    atexit.register(gc.freeze)  # Or Python spends up to a second collecting torch's objects on its way out.
     try:
         typed = sys.argv[1:] if argv is None else argv
         if not typed:

@@ -7,11 +7,13 @@ Saved writers depend on every detail here: a change needs a new model format ver
 Shapes are as in `layers.py`, with N for the lengths of match.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bytefalcon.data.ids import CONTROL_COUNT, OUTPUT, PAD, TEXT
+from bytefalcon.data.ids import CONTROL_COUNT, INSTRUCTION, OUTPUT, PAD, TEXT
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.layers import Context, beside
 from bytefalcon.model.sizes import MATCH_LENGTHS
@@ -19,6 +21,12 @@ from bytefalcon.model.sizes import MATCH_LENGTHS
 LOOKED_UP = slice(1, 5)  # The last 2, 3, 4 and 6 tokens also each pick a row of a table.
 _MULTIPLIERS = np.array([pow(1_000_003, 7 + back, 2**40 - 87) for back in range(MATCH_LENGTHS[-1])])
 _ENDS = np.array(MATCH_LENGTHS) - 1
+
+
+class Recalled(NamedTuple):
+    told: Tensor  # [B, T, D], to add to the tokens' embeddings.
+    cursor: Tensor  # [B, T] the place of the guess.
+    history: Tensor  # [B, S] the ids so far.
 
 
 class Recall(nn.Module):
@@ -31,8 +39,8 @@ class Recall(nn.Module):
         nn.init.normal_(self.length_embedding.weight, std=0.5)
         nn.init.zeros_(self.gram_embedding.weight)
 
-    def forward(self, ids: Tensor, context: Context) -> tuple[Tensor, Tensor]:
-        """[B, T] -> [B, T, D] to add to the tokens' embeddings, and the [B, T] guesses. PAD is no guess."""
+    def forward(self, ids: Tensor, context: Context) -> Recalled:
+        """`ids` is [B, T]. With no match, the guess is PAD."""
         positions, cache = context.positions.expand_as(ids), context.cache
         if cache is None:
             history = ids
@@ -44,20 +52,25 @@ class Recall(nn.Module):
             past[rows, positions] = hashes = endings(history, positions)
         whole = not torch.compiler.is_exporting() and past.shape == hashes.shape
         length, place = match_by_sorting(hashes) if whole else match_plainly(hashes, past, positions)
-        guesses = torch.where(length > 0, history.gather(1, torch.minimum(place + 1, positions)), PAD)
+        cursor = torch.minimum(place + 1, positions)
+        guesses = torch.where(length > 0, history.gather(1, cursor), PAD)
         told = self.guess_embedding(guesses) + self.length_embedding(length)
         if rows_held := self.gram_embedding.num_embeddings:
             told = told + self.gram_embedding(hashes[..., LOOKED_UP] % rows_held).sum(2)
-        return told, guesses
+        return Recalled(told, cursor, history)
 
 
 def endings(history: Tensor, positions: Tensor) -> Tensor:
-    """[B, S] ids -> [B, T, N] hashes of the tokens that end at each position. ASCII letters lose their case."""
+    """[B, S] ids -> [B, T, N] hashes of the tokens that end at each position.
+
+    ASCII letters lose their case. The instruction matches only itself, so an output starts from the text's first token.
+    """
+    instructing = ((history == INSTRUCTION).long() - (history == TEXT).long()).cumsum(1).gather(1, positions)
     back = positions[..., None] - torch.arange(len(_MULTIPLIERS), device=history.device)
     ids = history.gather(1, back.clamp(min=0).flatten(1)).view(back.shape) * (back >= 0)
     capital = (ids >= CONTROL_COUNT + ord("A")) & (ids <= CONTROL_COUNT + ord("Z"))
     ids = torch.where((ids == TEXT) | (ids == OUTPUT), CONTROL_COUNT + ord(" "), ids + 32 * capital)
-    return (ids * beside(ids, _MULTIPLIERS)).cumsum(-1).index_select(2, beside(ids, _ENDS))
+    return (ids * beside(ids, _MULTIPLIERS)).cumsum(-1).index_select(2, beside(ids, _ENDS)) + instructing[..., None]
 
 
 def match_plainly(hashes: Tensor, past: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
