@@ -7,19 +7,20 @@ INSTALLED := $(VENV)/.installed
 FIND_GPU_TORCH := -c 'import pathlib, torch; (torch.version.hip or torch.version.cuda) and print(pathlib.Path(torch.__file__).parents[1])' 2>/dev/null
 SITE_PACKAGES := -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
 
-.PHONY: demo test install gpu-check
+.PHONY: demo test test-all install gpu-check
 
 demo: install
 	mkdir -p demo
 	cd demo && "$(BIN)/bytefalcon" cycle --inbox ../examples/inbox --minutes 2
 	cd demo && "$(BIN)/bytefalcon" generate --prompt "um can u send the the violin to maria tmrw"
 
-test: install
+test: CHOSEN := -m "not slow"
+test test-all: install
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/lint-imports" --no-cache
 	"$(BIN)/mypy"
-	OMP_NUM_THREADS=1 "$(BIN)/pytest" -n 2
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" -n 2 $(CHOSEN)
 
 install: $(INSTALLED)
 

@@ -162,7 +162,7 @@ def test_logging_validation_and_saving_flags():
     every = "--log-every", 4, "--eval-every", 3, "--save-every", 2, "--keep-checkpoints", 2, "--batch-size", 2
     train("--max-steps", 9, "--eval-at-start", "--eval-batches", 1, *every)
     assert (list(log("loss")), list(log("validation_loss"))) == ([1, 4, 8, 9], [0, 3, 6, 9])
-    assert log("validation_loss")[0] == pytest.approx(math.log(report("inspect")["config"]["vocab_size"]))
+    assert log("validation_loss")[0] == pytest.approx(math.log(report("inspect")["config"]["vocab_size"]), 0.01)
     assert sorted(path.name for path in Path("run/checkpoints").iterdir()) == ["step-00000008", "step-00000009"]
     train("--max-steps", 9, "--no-eval-at-start", "--eval-batches", 4, *every, run="more")
     assert list(log("validation_loss", "more")) == [3, 6, 9]

@@ -38,9 +38,11 @@ def test_the_writer_learns_and_prints_the_rewrite_alone(trained):
         assert call("generate", "--prompt", quoted).out == plain.out
 
 
-def test_a_writer_goes_on_after_a_deletion_with_a_word_that_it_never_wrote(trained):
-    trained("writer")
-    assert call("generate", "--prompt", "red cat um zebra dug", "--min-confidence", 0).out == "red cat zebra dug\n"
+def test_a_writer_goes_on_after_a_deletion_with_words_that_it_never_saw():
+    rng = random.Random(0)
+    words = [["".join(rng.sample("bcdfghjklprstvwz", 3)) for _ in range(3)] for _ in range(800)]
+    write_jsonl("new/a.jsonl", [row([first, "um", *rest], [first, *rest]) for first, *rest in words])
+    assert cycle("--kind", "writer", "--batch-size", 16, steps=100)["evaluation"]["exact_match"] > 70
 
 
 def test_a_writer_never_cuts_a_text_in_silence(trained):

@@ -46,7 +46,7 @@ def assert_alike(one, other):
     [
         ("--no-fsdp", [*RECIPES, "--optimizer=sgd"]),
         ("--fsdp", [*RECIPES, "--no-cautious-decay"]),  # It turns on the sign of an update, which rounding can flip.
-        ("--fsdp", ["--kind=editor"]),
+        pytest.param("--fsdp", ["--kind=editor"], marks=pytest.mark.slow),
     ],
     ids=["sgd", "muon", "editor"],
 )
@@ -69,6 +69,7 @@ def torchrun(*flags, words, program=ROOT / "bytefalcon.py"):
     return subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
+@pytest.mark.slow
 def test_a_cycle_on_two_nodes():
     write_jsonl("new/a.jsonl", fillers(200))
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -112,7 +113,7 @@ def ranks(launcher):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-@pytest.mark.parametrize("killed", [True, False])
+@pytest.mark.parametrize("killed", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_killed_process_or_ctrl_c_ends_the_job_and_it_resumes(killed):
     words = *WORDS, "--output", "run", "--max-steps", 10**5, "--save-every", 5
     classic = "--kind=classic", "--mtp-loss-weight=0", "--scheduled-sampling=1"  # That leaves a weight unused.
@@ -130,6 +131,7 @@ def test_a_killed_process_or_ctrl_c_ends_the_job_and_it_resumes(killed):
     assert "Resuming at step" in call(*words, "--stop-at", 1).err
 
 
+@pytest.mark.slow
 def test_a_mistake_is_one_sentence():
     process = start("cycle", "--inbox", "missing", "--devices", 2)
     out, err = process.communicate(timeout=100)

@@ -22,8 +22,15 @@ def run_without(packages, folder, code):
     return ran.stdout.splitlines()
 
 
-@pytest.mark.parametrize("kind", ["writer", "editor"])
-@pytest.mark.parametrize("form", ["onnx", "transformers"])
+@pytest.mark.parametrize(
+    ("form", "kind"),
+    [
+        ("onnx", "writer"),
+        ("transformers", "editor"),
+        pytest.param("onnx", "editor", marks=pytest.mark.slow),
+        pytest.param("transformers", "writer", marks=pytest.mark.slow),
+    ],
+)
 def test_an_export_rewrites_as_we_do(trained, kind, form, monkeypatch, folder):
     monkeypatch.setenv("HF_MODULES_CACHE", str(folder / "modules"))
     scores = trained(kind)["evaluation"]

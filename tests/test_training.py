@@ -148,7 +148,7 @@ def test_new_data_does_not_let_a_worse_model_become_best():
     assert weights("run/best") == best != weights("run/final")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGTERM])
 def test_a_signal_saves_and_stops(number):
     process = start(*WORDS, "--max-steps", 10**6)
     while call("status", "--run", "run").status or report("status", "--run", "run")["phase"] != "training":
@@ -232,7 +232,7 @@ def test_nans_stop_a_run_in_the_end(monkeypatch, flags, seen):
 
 @pytest.mark.parametrize(("calls", "seen"), [({40}, []), (range(40, 48), ["rollback"])])
 @pytest.mark.parametrize(
-    "spike", [lambda losses: losses * 10, lambda losses: 1e4 * (losses - losses.detach()) + losses]
+    "spike", [lambda losses: losses + 1000, lambda losses: 1e4 * (losses - losses.detach()) + losses]
 )
 def test_only_a_sustained_spike_rolls_back(monkeypatch, spike, calls, seen):
     spoil_steps(monkeypatch, spike, calls)
