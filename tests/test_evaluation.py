@@ -50,6 +50,16 @@ def test_the_threshold_parts_right_changes_from_wrong():
     assert tune_thresholds(Scorer(RECORDS), proposals) == (0.6, {})
 
 
+def test_a_gain_in_exact_match_does_not_buy_a_loss_in_chrf():
+    records = [Record("a", "the red cat", "the red cat.")] * 9 + [
+        Record("a", "a long and careful sentence", "a long and careful sentence.")
+    ]
+    proposals = [Proposal([Part(r.text, r.output, 0.5)]) for r in records[:9]] + [
+        Proposal([Part(records[9].text, "x", 0.95)])
+    ]
+    assert tune_thresholds(Scorer(records), proposals) == (0.97, {})
+
+
 def test_each_common_instruction_has_its_own_threshold(trained):
     records = [Record(name, "um red cat", "red cat") for name in ("bold", "shy") for _ in range(50)]
     made = {"bold": Part("um red cat", "red cat", 0.05), "shy": Part("um red cat", "x", 0.95)}
