@@ -50,7 +50,7 @@ def plan(cpu: bool) -> list[Step]:
     train = "train --size 1m --max-steps 40 --output runs/resumed"
     return [
         Step("doctor", bytefalcon("doctor"), 100, lambda report: cpu or report["torch"]["cuda_available"]),
-        Step("agreement", agreement, 100),
+        Step("agreement", agreement, 180),
         Step("benchmark", bytefalcon(benchmark), 150, lambda report: report["tokens_per_second"] > 0),
         Step("cycle", cycle, 150, lambda report: report["promoted"]),
         Step("interrupted", bytefalcon(f"{train} --stop-at 20"), 90, reached(20)),

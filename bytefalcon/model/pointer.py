@@ -18,7 +18,7 @@ from bytefalcon.model.layers import Context, Linear
 from bytefalcon.model.recall import Recalled
 from bytefalcon.model.sizes import POINTER_REACH, pointer_size
 
-FLOOR = -60.0  # Below this an exponential is denormal, which is slow on a CPU.
+FLOOR = -60.0  # Keeps exponentials above zero, and clear of the denormal numbers that slow a CPU.
 
 
 class Pointer(nn.Module):
@@ -47,9 +47,8 @@ class Pointer(nn.Module):
         tokens = recalled.history.gather(1, spots.flatten(1)).view(spots.shape)
         scores = at(places, (queries @ keys.mT).gather(2, spots)).float() + self.distance(h)
         # All of them together start as likely as one token, so a new model's loss is that of a blind guess.
-        return (scores - math.log(len(POINTER_REACH))).masked_fill(at(places, spots != wanted), -math.inf), at(
-            places, tokens
-        )
+        scores = (scores - math.log(len(POINTER_REACH))).masked_fill(at(places, spots != wanted), -math.inf)
+        return scores, at(places, tokens)
 
 
 def with_copies(logits: Tensor, scores: Tensor, tokens: Tensor) -> Tensor:
