@@ -14,7 +14,7 @@ from harness import Check, Report, command, print_table, verdict, write_rows
 from intake import made_up
 
 # Size, rows and their length, and the share of the peak that is aimed at.
-TRIALS = ("1m", 16, 128, 55), ("20m", 12, 512, 70), ("60m", 24, 512, 70), ("60m", 3, 4096, 0)
+TRIALS = ("1m", 16, 128, 55), ("20m", 12, 512, 70), ("60m", 24, 512, 70), ("60m", 3, 4096, 0), ("60m", 1, 4096, 0)
 CORPORA = 10_000, 200_000
 
 
@@ -41,13 +41,13 @@ def main() -> int:
                 checks.append(Check(f"MFU at {size}", f"{report['mfu']:.1f}%", f"{target}%", report["mfu"] >= target))
         small, large = (memory_for(Path(scratch, str(rows)), rows) for rows in CORPORA)
     print_table(("size", "step", "tokens a second", "peak GFLOP/s", "MFU %", "GiB"), table)
-    cost, memory = found[2]["tokens_per_second"] / found[3]["tokens_per_second"], found[3]["peak_gib"] * 2**30 / 1e9
+    cost, memory = found[2]["tokens_per_second"] / found[3]["tokens_per_second"], found[4]["peak_gib"] * 2**30 / 1e9
     growth = f"{small:.0f} MB, then {large:.0f} MB"
     return verdict(
         [
             *checks,
             Check("cost of a token in 4,096-byte rows, to 512", f"{cost:.2f}x", "at most 1.3x", cost <= 1.3),
-            Check("memory for such a row", f"{memory:.2f} GB", "under 4 GB", memory < 4),
+            Check("memory for one such row", f"{memory:.2f} GB", "under 4 GB", memory < 4),
             Check("memory, for a corpus and 20 times that", growth, "within a tenth", large < 1.1 * small),
         ]
     )

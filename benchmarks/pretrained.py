@@ -11,6 +11,7 @@ from bytefalcon.data.batches import IGNORED, Order, by_length
 from bytefalcon.data.records import Record
 from bytefalcon.data.sentences import sentences
 from bytefalcon.evaluation.metrics import Scorer, intervals, scores
+from bytefalcon.hardware.device import choose_device
 from bytefalcon.inference.documents import Habits, by_passage
 from bytefalcon.inference.proposals import Part, Proposal
 
@@ -22,6 +23,7 @@ LONG_TEXT = 600  # Characters. It gets longer texts a sentence at a time, as our
 def fine_tuned(train: list[Report], dev: list[Report], seconds: float) -> Report:
     """AdamW at a rate that falls linearly with the clock, on rows of like length; then greedy decoding of `dev`."""
     torch.manual_seed(0)
+    device = choose_device("cpu")  # For the precision that we would train in.
     tokenizer, model = AutoTokenizer.from_pretrained(NAME), AutoModelForSeq2SeqLM.from_pretrained(NAME).train()
     whole = [Record(**row) for row in train]
     records = [part for record in whole for part in (sentences(record) if len(record.text) > LONG_TEXT else [record])]
@@ -37,7 +39,9 @@ def fine_tuned(train: list[Report], dev: list[Report], seconds: float) -> Report
         batch = [records[index] for index in order[steps]]
         labels = tokenizer([record.output for record in batch], padding=True, return_tensors="pt").input_ids
         labels[labels == tokenizer.pad_token_id] = IGNORED
-        model(**prompts([record[:2] for record in batch]), labels=labels).loss.backward()
+        with device.autocast():
+            loss = model(**prompts([record[:2] for record in batch]), labels=labels).loss
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.param_groups[0]["lr"] = RATE * left
         optimizer.step()
