@@ -31,8 +31,8 @@ def main(name):
         report("tokenizer", "--learn", 10)
         report("pack", "--test-ratio", 0.1)
         report("cycle", "--inbox", "new", *SHAPE, "--output", "runs/editor", "--additional-steps", 40)
-        words = "train", *SHAPE, "--output", "runs/writer", "--max-steps", 200, "--batch-size", 8, "--experts", 2
-        stopped = report(*words, "--stop-at", 195)["final_checkpoint"]
+        words = "train", *SHAPE, "--output", "runs/writer", "--max-steps", 400, "--batch-size", 8, "--experts", 2
+        stopped = report(*words, "--stop-at", 395)["final_checkpoint"]
         rewrites = {
             folder: [each.at(0) for each in Rewriter.load(folder, "cpu").propose([(None, text) for text in TEXTS])]
             for folder in ("runs/editor/best", stopped)

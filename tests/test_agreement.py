@@ -75,11 +75,12 @@ def assert_close(ours, plain, tolerance=2e-4):
 
 
 @pytest.mark.parametrize("kind", CAUSAL)
-@pytest.mark.parametrize("chunks", [[1] * 30, [11, 1, 1, 9, 1, 7], [30]])
+@pytest.mark.parametrize("chunks", [[1] * 60, [11, 1, 1, 19, 1, 27], [60]])
 @torch.no_grad()
 def test_cached_logits_equal_recomputed(kind, chunks):
-    network, ids = network_of(kind), on_device(prompts(30))
-    plain, cache, done = network(ids), Cache(1, 35, DEVICE.torch), 0
+    (text,) = prompts(30)
+    network, ids = network_of(kind), on_device([framed([], text) + text[:12] + text[15:]])
+    plain, cache, done = network(ids), Cache(1, 65, DEVICE.torch), 0
     for size in chunks:
         read = torch.cat([ids[:, done : done + size], on_device(prompts(5))], dim=1)  # With a draft that fails.
         assert_close(network.extend(read, on_device([range(size)]), cache), plain[:, done : done + size])
@@ -165,19 +166,37 @@ def test_sparing_the_prompt_changes_no_logit(spared):
     assert_close(network.predict(ids, network._context(ids), scored)[0][0], network(ids).flatten(0, 1)[scored])
 
 
-def test_matching_by_sorting_equals_comparing_all_places():
+def recalled(instruction, text, output):
+    ids = on_device(
+        [framed(*([10 + byte for byte in part] for part in (instruction, text))) + [10 + b for b in output]]
+    )
+    network = network_of("writer")
+    return ids, network.recall(ids, network._context(ids))
+
+
+@pytest.mark.parametrize("prompt", [100, 50, 5])
+def test_matching_by_sorting_equals_comparing_all_places(prompt):
     ids = on_device([prompts(60)[0] + prompts(60)[0][7:47], prompts(100)[0]])
     positions = torch.arange(100, device=DEVICE.torch).expand_as(ids)
-    hashes = recall.endings(ids, positions)
-    length, place = recall.match_by_sorting(hashes)
-    assert_close((length, place), recall.match_plainly(hashes, hashes, positions), 0)
+    hashes, written = recall.endings(ids, positions), positions >= prompt
+    length, place = recall.match_by_sorting(hashes, written)
+    assert_close((length, place), recall.match_plainly(hashes, hashes, written, positions), 0)
     assert (length[0, -1], place[0, -1], length[0, 0]) == (9, 46, 0)
 
 
-def test_an_output_starts_from_the_text_and_not_the_instruction():
-    network, word, space = network_of("writer"), [107, 108, 109], 42
-    ids = on_device([framed([space, *word, space], word) + word[:2]])
-    assert network.recall(ids, network._context(ids)).cursor[0, -3:].tolist() == [7, 8, 9]
+def test_a_copy_keeps_its_place_in_a_text_that_repeats_itself_and_the_instruction():
+    text = b"and the evening and the morning were a day, " * 3
+    anchors = recalled(text, text, text)[1].anchor[0, -len(text) - 1 :]
+    assert anchors.tolist() == list(range(len(text) + 2, 2 * len(text) + 3))
+
+
+def test_an_edit_does_not_lose_the_place():
+    text = b"for all my labour: and"
+    ids, (_, anchor, _) = recalled(b"", text, b"for all my labor")
+    positions = torch.arange(ids.shape[1], device=DEVICE.torch)[None]
+    hashes = recall.endings(ids, positions)
+    place = recall.match_near(hashes, hashes, positions > len(text) + 1, anchor, positions)[1]
+    assert (text[anchor[0, -1] - 2 :], text[place[0, -1] - 1 :]) == (b"ur: and", b": and")
 
 
 def test_copies_equal_one_softmax_over_tokens_and_places():

@@ -1,13 +1,16 @@
 """Pieces, edits and their alignment."""
 
+from pathlib import Path
 from random import Random
 from unittest.mock import patch
 
 import pytest
+from conftest import report
 from hypothesis import example, given
 from hypothesis import strategies as st
-from tasks import fillers, packed
+from tasks import TINY, fillers, packed
 
+from bytefalcon import paths
 from bytefalcon.data.edits import align as aligning
 from bytefalcon.data.edits.align import align
 from bytefalcon.data.edits.backwards import Backwards
@@ -16,8 +19,12 @@ from bytefalcon.data.edits.features import features
 from bytefalcon.data.edits.fluency import Fluency
 from bytefalcon.data.edits.pieces import split
 from bytefalcon.data.edits.vocabulary import Vocabulary
+from bytefalcon.data.ids import OUTPUT, TEXT
+from bytefalcon.data.sources import PAIRS, open_sources
 from bytefalcon.inference.diff import segments, word_diff
 from bytefalcon.inference.editing import overlapping
+from bytefalcon.model.saving import load_model
+from bytefalcon.training.examples import examples_for
 
 BITS = [
     "the",
@@ -73,6 +80,26 @@ def test_a_made_up_text_still_aligns_with_its_output(pairs):
     for _, output in pairs:
         text = backwards.spoil(split(output), 10**6, Random(0)) or split(output)
         assert apply(text, align(text, split(output))) == output
+
+
+def test_a_writer_trains_on_made_up_texts_that_fit_and_is_validated_on_real_ones():
+    packed(rows := fillers(200), "--validation-ratio", 0)
+    model = load_model(Path(report("init", "--kind", "writer", *TINY[:4])["output"]))
+    examples, every = examples_for(model, open_sources(paths.PACK), PAIRS, "train"), range(len(rows))
+
+    def pairs(seed):
+        for at in every:
+            ids = examples.batch([at], seed).arrays["ids"][0].tolist()
+            assert len(ids) <= examples.lengths[at]
+            yield tuple(
+                map(model.tokenizer.decode, (ids[ids.index(TEXT) : ids.index(OUTPUT)], ids[ids.index(OUTPUT) :]))
+            )
+
+    real, made = {(row["text"], row["output"]) for row in rows}, list(pairs([1]))
+    assert set(pairs(None)) == real
+    assert made == list(pairs([1])) != list(pairs([2]))
+    assert len(set(made) - real) > 50
+    assert all(text.replace("um ", "") == output != text for text, output in made)
 
 
 def test_slips_move_to_other_records_and_echo_their_new_neighbours():

@@ -19,6 +19,12 @@ def prompt_ids(tokenizer: ByteTokenizer, instruction: str, text: str, quoted: bo
     return framed(tokenizer.encode(instruction), tokenizer.encode(text))
 
 
+def framed_row(tokenizer: ByteTokenizer, record: Record) -> tuple[np.ndarray, int]:
+    """A writer's ids for a record, and where its output starts."""
+    prompt = prompt_ids(tokenizer, record.instruction, record.text, quoted=False)
+    return np.array([*prompt, *tokenizer.encode(record.output), EOS]), len(prompt)
+
+
 class FramedExamples:
     """The records that fit the context. The loss is on the output; in the quoted form, on every token."""
 
@@ -32,6 +38,9 @@ class FramedExamples:
 
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
         return next_token_batch([self._frame(record) for record in self._records[list(indices)]])
+
+    def record(self, index: int) -> Record:
+        return self._split.record(self._records[index], self._tokenizer)
 
     def _frame(self, record: int) -> tuple[np.ndarray, int]:
         if self._quoted:

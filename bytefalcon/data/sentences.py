@@ -12,8 +12,7 @@ from bytefalcon.data.batches import Batch
 from bytefalcon.data.edits.align import align
 from bytefalcon.data.edits.edit import NO_EDIT
 from bytefalcon.data.edits.pieces import SENTENCE_END, split
-from bytefalcon.data.framing import next_token_batch, prompt_ids
-from bytefalcon.data.ids import EOS
+from bytefalcon.data.framing import framed_row, next_token_batch
 from bytefalcon.data.records import Record
 from bytefalcon.data.tokenizer import ByteTokenizer
 
@@ -39,9 +38,12 @@ class SentenceExamples:
     def __init__(
         self, record: Callable[[int], Record], keys: np.ndarray, tokenizer: ByteTokenizer, context: int
     ) -> None:
-        self._record, self._tokenizer, self._rows = record, tokenizer, lru_cache(REMEMBERED)(self._framed)
+        self._tokenizer = tokenizer
+        self._sentences = lru_cache(REMEMBERED)(lambda index: sentences(record(index)))
         every = (
-            (index, part, len(ids)) for index in range(len(keys)) for part, (ids, _) in enumerate(self._rows(index))
+            (index, part, len(framed_row(tokenizer, sentence)[0]))
+            for index in range(len(keys))
+            for part, sentence in enumerate(self._sentences(index))
         )
         found: np.ndarray = np.fromiter(every, np.dtype((np.int64, 3)))
         fits = found[:, 2] <= context
@@ -49,11 +51,8 @@ class SentenceExamples:
         self.lengths, self.keys = found[fits, 2], keys[self._parts[:, 0]]
 
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
-        return next_token_batch([self._rows(index)[part] for index, part in self._parts[list(indices)].tolist()])
+        return next_token_batch([framed_row(self._tokenizer, self.record(index)) for index in indices])
 
-    def _framed(self, index: int) -> list[tuple[np.ndarray, int]]:
-        rows = []
-        for instruction, text, output in sentences(self._record(index)):
-            prompt = prompt_ids(self._tokenizer, instruction, text, quoted=False)
-            rows.append((np.array([*prompt, *self._tokenizer.encode(output), EOS], np.uint16), len(prompt)))
-        return rows
+    def record(self, index: int) -> Record:
+        whose, part = self._parts[index].tolist()
+        return self._sentences(whose)[part]

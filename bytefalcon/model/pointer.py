@@ -1,4 +1,4 @@
-"""A writer's way to copy: each token near recall's cursor competes with the vocabulary to come next.
+"""A writer's way to copy: each token near recall's anchor competes with the vocabulary to come next.
 
 Recall only follows a match, so it cannot say where to go on after a deletion. Nor would attention learn that, since
 recall leaves it almost no mistakes to learn from. Saved writers depend on the reach.
@@ -26,7 +26,7 @@ class Pointer(nn.Module):
         super().__init__()
         self.eps = config.rms_norm_eps
         self.query, self.key = (Linear(config.hidden_size, pointer_size(config)) for _ in range(2))
-        self.distance = Linear(config.hidden_size, len(POINTER_REACH))  # A score for each offset from the cursor.
+        self.distance = Linear(config.hidden_size, len(POINTER_REACH))  # A score for each offset from the anchor.
         nn.init.zeros_(self.query.weight)
         nn.init.zeros_(self.distance.weight)
 
@@ -42,13 +42,16 @@ class Pointer(nn.Module):
             memory = cache.memory(self, keys, cache.capacity, keys.shape[-1])
             memory[torch.arange(len(keys), device=keys.device)[:, None], positions] = keys
             keys = memory[:, : cache.horizon]
-        wanted = recalled.cursor[..., None] + torch.arange(POINTER_REACH.start, POINTER_REACH.stop, device=h.device)
-        spots = torch.minimum(wanted.clamp(min=0), positions[..., None])  # [B, T, W]
-        tokens = recalled.history.gather(1, spots.flatten(1)).view(spots.shape)
-        scores = at(places, (queries @ keys.mT).gather(2, spots)).float() + self.distance(h)
+        rows = torch.arange(keys.shape[0], device=h.device)[:, None]
+        row, here, anchor = (
+            at(places, each)[..., None] for each in torch.broadcast_tensors(rows, positions, recalled.anchor)
+        )
+        wanted = anchor + torch.arange(POINTER_REACH.start, POINTER_REACH.stop, device=h.device)
+        spots = torch.minimum(wanted.clamp(min=0), here)  # [B, T, W]
+        scores = at(places, queries @ keys.mT).gather(2, spots).float() + self.distance(h)
         # All of them together start as likely as one token, so a new model's loss is that of a blind guess.
-        scores = (scores - math.log(len(POINTER_REACH))).masked_fill(at(places, spots != wanted), -math.inf)
-        return scores, at(places, tokens)
+        scores = (scores - math.log(len(POINTER_REACH))).masked_fill(spots != wanted, -math.inf)
+        return scores, recalled.history.flatten()[row * keys.shape[1] + spots]
 
 
 def with_copies(logits: Tensor, scores: Tensor, tokens: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ SMALLEST, LARGEST = 10_000, 10_000_000_000
 TABLE_SHARES = {"writer": 0.25, "editor": 0.8}  # Of the parameters. Looking one up is nearly free; a block's are not.
 SIZED_IDS = 384  # The rows for any more ids come on top of the size, or they would crowd out the blocks.
 MATCH_LENGTHS = 1, 2, 3, 4, 6, 8, 12, 16, 24  # That a writer's recall tells apart.
-POINTER_REACH = range(-64, 128)  # The offsets from its cursor that a writer can copy from.
+POINTER_REACH = range(-64, 128)  # The offsets from recall's anchor that a writer can copy from.
 EDITOR_DROPOUT = 0.15
 
 CLASSIC_ONLY = {
@@ -138,7 +138,7 @@ def count_parameters(config: ModelConfig) -> int:
         every_block += 1
         attention += width + 2 * width * memory + 4 * memory**2
     elif config.kind == "writer":
-        rows = (3 + config.heads_ahead) * config.padded_vocab_size + config.feature_rows + len(MATCH_LENGTHS) + 1
+        rows = (4 + config.heads_ahead) * config.padded_vocab_size + config.feature_rows + (len(MATCH_LENGTHS) + 1) ** 2
         ends = (rows + 2 * pointer_size(config) + len(POINTER_REACH)) * width
     else:
         ends = config.feature_rows * width

@@ -13,6 +13,7 @@ from bytefalcon.data.conversations import are_conversations
 from bytefalcon.data.edits.examples import EditExamples
 from bytefalcon.data.edits.mining import beyond_edits, mine, sample
 from bytefalcon.data.framing import FramedExamples, StreamExamples, TextExamples
+from bytefalcon.data.made_up import MadeUpExamples
 from bytefalcon.data.pack import ClassicPack, Pack
 from bytefalcon.data.sentences import SentenceExamples, sentences
 from bytefalcon.data.sources import PAIRS, Sources
@@ -59,6 +60,7 @@ def _adapt_to_pairs(model: Model, pack: Pack) -> None:
     long = writer and not usage.converses and median(lengths) > LONG_TEXT
     usage.by_sentence = long and not beyond_edits(mine(pack, model.tokenizer).report)
     if usage.by_sentence:
+        usage.longest_output = 0  # A sentence's own length then sets its limit.
         lengths = sorted(len(part.text) for record in records[:SURVEYED_IN_PARTS] for part in sentences(record))
         lengths = lengths[: 1 + len(lengths) * 9 // 10]  # The longest are those that could not be cut.
     usage.usual_text, usage.longest_text = int(median(lengths)), lengths[-1]
@@ -77,9 +79,15 @@ def examples_for(model: Model, sources: Sources, name: str, split: str, most_tok
     record = partial(held.record, tokenizer=model.tokenizer)
     if isinstance(model.network, Editor):
         return EditExamples(record, held.keys, model.network.vocabulary, config.window_size)
-    if model.usage.by_sentence:
-        return SentenceExamples(record, held.keys, model.tokenizer, context)
-    return FramedExamples(held, model.tokenizer, context, quoted=config.kind == "classic")
+    if config.kind == "classic":
+        return FramedExamples(held, model.tokenizer, context, quoted=True)
+    real = (
+        SentenceExamples(record, held.keys, model.tokenizer, context)
+        if model.usage.by_sentence
+        else FramedExamples(held, model.tokenizer, context, quoted=False)
+    )
+    editable = not model.usage.converses and not beyond_edits(mine(pack, model.tokenizer).report)
+    return MadeUpExamples(real, model.tokenizer) if editable else real
 
 
 def weighted(losses: Mapping[str, float | None], sources: Sources) -> float | None:

@@ -1,6 +1,6 @@
 """New training pairs, made by running a corpus's edits backwards on its own outputs.
 
-An editor learns a few thousand records by heart in seconds. Putting one record's slips into another's output
+A model learns a few thousand records by heart in seconds. Putting one record's slips into another's output
 gives it endless new ones whose right answer is known. Each slip goes where, and as often as, the corpus has it.
 """
 
@@ -13,8 +13,12 @@ from typing import NamedTuple
 
 from bytefalcon.data.edits.align import align
 from bytefalcon.data.edits.edit import DROP, NO_EDIT, Change, Edit, shared_start
+from bytefalcon.data.edits.mining import sample
 from bytefalcon.data.edits.pieces import Piece, split
+from bytefalcon.data.records import Record
 
+MADE_UP = 0.7  # The share of training examples that are made this way.
+FEWEST_RECORDS = 20  # Of one instruction, to make up any for it.
 RARE = 5  # A word met fewer times stands for all words of its shape.
 LONGEST_RESULT = 4  # Pieces.
 ECHO_REACH = 12
@@ -110,6 +114,14 @@ class Backwards:
         if slip.lowers_next:
             text[at] = Piece(text[at].space, text[at].word[:1].lower() + text[at].word[1:])
         text[at:at] = restored
+
+
+def by_instruction(records: Iterable[Record], most_pieces: float = math.inf) -> dict[str, Backwards]:
+    pairs = defaultdict(list)
+    for record in sample(records):
+        if len(text := split(record.text)) <= most_pieces:
+            pairs[record.instruction].append((text, split(record.output)))
+    return {instruction: Backwards(some) for instruction, some in pairs.items() if len(some) >= FEWEST_RECORDS}
 
 
 def _changes(edits: list[Edit]) -> Iterator[tuple[int, list[Edit]]]:

@@ -1,6 +1,5 @@
 """An editor's examples: records cut into windows, and the noise that keeps it from learning them by heart."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from random import Random
@@ -9,18 +8,15 @@ import numpy as np
 
 from bytefalcon.data.batches import Batch
 from bytefalcon.data.edits.align import align
-from bytefalcon.data.edits.backwards import Backwards
+from bytefalcon.data.edits.backwards import MADE_UP, Backwards, by_instruction
 from bytefalcon.data.edits.edit import Edit
 from bytefalcon.data.edits.features import SPELLING, instruction_length
-from bytefalcon.data.edits.mining import sample
 from bytefalcon.data.edits.pieces import Piece, split
 from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.data.edits.windows import Labels, Window, labelled_batch, labels, window
 from bytefalcon.data.records import Record
 
-MADE_UP = 0.7  # The share of training examples that are made by running edits backwards.
 HIDDEN_WORDS, HIDDEN_PARTS = 0.1, 0.15  # The shares of words, and of single hashes, that training hides.
-FEWEST_RECORDS = 20  # Of one instruction, to make up any for it.
 REMEMBERED, SURVEYED = 20_000, 500
 STRAY = 0.25  # Where fewer outputs than this gain space at an end, it is a slip that could only be learned by heart.
 
@@ -91,11 +87,7 @@ class EditExamples:
 
     @cached_property
     def _backwards(self) -> dict[str, Backwards]:
-        pairs = defaultdict(list)
-        for record in sample(map(self._record, range(self._count))):
-            if len(text := split(record.text)) <= self._size:
-                pairs[record.instruction].append((text, split(record.output)))
-        return {instruction: Backwards(some) for instruction, some in pairs.items() if len(some) >= FEWEST_RECORDS}
+        return by_instruction(map(self._record, range(self._count)), self._size)
 
 
 def _trimmed(record: Record) -> Record:

@@ -1,0 +1,43 @@
+"""A writer's examples where edits express the corpus: most texts give way to made-up ones with the same output."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from random import Random
+
+import numpy as np
+
+from bytefalcon.data.batches import Batch
+from bytefalcon.data.edits.backwards import MADE_UP, Backwards, by_instruction
+from bytefalcon.data.edits.pieces import join, split
+from bytefalcon.data.framing import FramedExamples, framed_row, next_token_batch
+from bytefalcon.data.sentences import SentenceExamples
+from bytefalcon.data.tokenizer import ByteTokenizer
+
+TRIES = 3
+
+
+class MadeUpExamples:
+    """No row is longer than the real one that it stands for, so every batch and context still fits."""
+
+    def __init__(self, real: FramedExamples | SentenceExamples, tokenizer: ByteTokenizer) -> None:
+        self._real, self._tokenizer = real, tokenizer
+        self.lengths, self.keys, self.left_out = real.lengths, real.keys, real.left_out
+
+    def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
+        if noise_seed is None:
+            return self._real.batch(indices)
+        return next_token_batch([self._row(index, Random(f"{noise_seed} {index}")) for index in indices])
+
+    def _row(self, index: int, rng: Random) -> tuple[np.ndarray, int]:
+        record = self._real.record(index)
+        if rng.random() < MADE_UP and (backwards := self._backwards.get(record.instruction)):
+            wanted, longest = split(record.output), len(split(record.text))
+            for text in filter(None, (backwards.spoil(wanted, longest, rng) for _ in range(TRIES))):
+                row = framed_row(self._tokenizer, record._replace(text=join(list(map("".join, text)))))
+                if len(row[0]) <= self.lengths[index]:
+                    return row
+        return framed_row(self._tokenizer, record)
+
+    @cached_property
+    def _backwards(self) -> dict[str, Backwards]:
+        return by_instruction(map(self._real.record, range(len(self.lengths))))
