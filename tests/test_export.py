@@ -25,9 +25,9 @@ def run_without(packages, folder, code):
 @pytest.mark.parametrize(
     ("form", "kind"),
     [
-        ("onnx", "writer"),
+        ("onnx", "editor"),
         ("transformers", "editor"),
-        pytest.param("onnx", "editor", marks=pytest.mark.slow),
+        pytest.param("onnx", "writer", marks=pytest.mark.slow),
         pytest.param("transformers", "writer", marks=pytest.mark.slow),
     ],
 )

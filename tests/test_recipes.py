@@ -100,7 +100,7 @@ def test_a_stages_window_is_that_of_a_model_built_with_it():
 
 def test_scheduled_sampling_feeds_the_model_its_own_output():
     network = network_of("writer")
-    network.heads[0].weight.data *= 1e5  # So sure that a draw is its best guess.
+    network.heads[0].weight.data *= 1e8  # So sure that a draw is its best guess.
     ids, _, scored = map(torch.from_numpy, BATCH.arrays.values())
     own = torch.cat([ids[:, :4], network(ids).argmax(-1)[:, 3:-1]], dim=1)
     assert network._with_own_tokens(ids, scored, Aims(own_tokens=1)).equal(own)

@@ -60,7 +60,7 @@ def spoil_steps(monkeypatch, spoil, calls):
 
 
 @pytest.mark.parametrize("kind", ["writer", "editor"])
-@pytest.mark.parametrize("size", ["100k", "1m", "3m", "5m", "20m", "60m", "100m", "1b"])
+@pytest.mark.parametrize("size", ["50k", "100k", "200k", "500k", "1m", "3m", "5m", "20m", "60m", "100m", "1b"])
 def test_sizes_are_met_within_a_tenth(kind, size):
     config = configure(kind, 384, parse_size(size), {})
     with torch.device("meta"):

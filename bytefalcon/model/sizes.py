@@ -97,6 +97,8 @@ def _our_shape(kind: str, size: int, given: dict[str, Any]) -> dict[str, Any]:
     table = size * TABLE_SHARES[kind]
     layers = given.get("num_hidden_layers") or max(4, 2 * round(((size - table) / 12 / 50**2) ** (1 / 3) / 2))
     ideal = math.sqrt((size - table) / 12 / layers)
+    if kind == "writer":
+        ideal = min(ideal, size / 5000)  # Its tables for ids have about 2,000 rows, which must leave room for blocks.
     step = 64 if ideal > 320 else 32 if ideal > 80 else 8
     width = given.get("hidden_size") or max(8, round(ideal / step) * step)
     head_size = 64 if width > 320 and width % 64 == 0 else math.gcd(width, 32)
