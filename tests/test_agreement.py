@@ -16,6 +16,7 @@ from bytefalcon.data.ids import EOS, framed
 from bytefalcon.data.records import Record
 from bytefalcon.hardware.device import choose_device
 from bytefalcon.inference.decoding import continue_prompts
+from bytefalcon.inference.drafts import Continuation, Drafter
 from bytefalcon.inference.paths import NOTHING, Writing, best_path, marginals
 from bytefalcon.inference.sampling import GREEDY, pick
 from bytefalcon.model import attention, crf, pointer, recall
@@ -119,6 +120,16 @@ def test_drafts_change_the_passes_but_not_the_result(kind, monkeypatch):
     monkeypatch.setattr(network, "extend", lambda *inputs: passes.append(1) or extend(*inputs))
     assert continue_prompts(network, batch[:1], limits[:1], sources=sources)[0].ids == plain[0].ids
     assert len(passes) == 1 < len(plain[0].ids)
+
+
+@pytest.mark.parametrize("period", [1, 5, 20])
+def test_a_writer_stuck_in_a_loop_reaches_its_limit_in_few_passes(period):
+    stuck, passes = [100 + at % period for at in range(2000)], 0
+    row = Continuation(1000, Drafter([50, 51, EOS]))
+    while not row.done:
+        row.take(row.draft(256), stuck[len(row.ids) :], [1.0] * 257)
+        passes += 1
+    assert row.ids == stuck[:1000] and passes < 60
 
 
 @pytest.mark.parametrize("kind", KINDS)

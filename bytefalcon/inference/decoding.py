@@ -7,13 +7,13 @@ from torch import Tensor
 
 from bytefalcon.data.batches import stack
 from bytefalcon.data.ids import EOS
-from bytefalcon.inference.drafts import LONGEST_DRAFT, Continuation, Drafter
+from bytefalcon.inference.drafts import LONGEST_DRAFT, SHORTEST_DRAFT, Continuation, Drafter
 from bytefalcon.inference.sampling import GREEDY, Sampling, pick
 from bytefalcon.model.cache import Cache
 from bytefalcon.model.causal import CausalModel
 
 Watcher = Callable[[Tensor, int], None]  # Is shown the first row's raw logits [V] and token, at each step.
-DRAFT_TOKENS = 2048  # In one pass. Checking a draft is nearly free only while the batch is small.
+DRAFT_TOKENS = 512  # In one pass. Checking a draft is nearly free only while the batch is small.
 
 
 @torch.inference_mode()
@@ -37,7 +37,7 @@ def continue_prompts(
     used = torch.zeros(len(prompts), network.config.vocab_size, dtype=torch.bool, device=device)
     rows, unread = results, [list(prompt) for prompt in prompts]
     while not all(row.done for row in rows):
-        drafts = [row.draft(DRAFT_TOKENS // len(rows)) for row in rows]
+        drafts = [row.draft(max(SHORTEST_DRAFT, DRAFT_TOKENS // len(rows))) for row in rows]
         ids = torch.from_numpy(stack([new + draft for new, draft in zip(unread, drafts, strict=True)])).to(device)
         first = torch.tensor([len(new) - 1 for new in unread], device=device)
         asked = (first[:, None] + torch.arange(1 + max(map(len, drafts)), device=device)).clamp(max=ids.shape[1] - 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from string import ascii_uppercase
 
 from bytefalcon.data.ids import CONTROL_COUNT, EOS
@@ -28,6 +29,8 @@ class Drafter:
             self._place = self._rejoin(_searchable(output[-LONGEST_MATCH:]))
             length = min(LONGEST_DRAFT, max(SHORTEST_DRAFT, self._drafted // 2, 2 * gained))
         self._drafted = length
+        if loop := _loop(output):
+            return list(islice(cycle(loop), length))
         return self._source[self._place : self._place + length]
 
     def _rejoin(self, latest: str) -> int:
@@ -68,6 +71,14 @@ class Continuation:
 def usual_limit(prompt: int, longest_output: int) -> int:
     """More tokens than any real rewrite needs."""
     return max(longest_output, 2 * prompt) + 64
+
+
+def _loop(output: Sequence[int]) -> Sequence[int]:
+    """What the output has just said twice running. A writer that is stuck so would hold up its whole batch."""
+    recent = _searchable(output[-2 * LONGEST_DRAFT :])
+    found = recent.rfind(recent[-LONGEST_MATCH:], 0, -1)
+    period = len(recent) - LONGEST_MATCH - found
+    return output[-period:] if found >= 0 and period > 0 and recent.endswith(2 * recent[-period:]) else ()
 
 
 def _searchable(ids: Sequence[int]) -> str:
