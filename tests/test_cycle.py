@@ -81,9 +81,19 @@ def test_a_second_cycle_continues_and_scores_old_and_new_apart(trained):
     assert (new["previous"]["exact_match"], new["exact_match"]) == (0, 100)
 
 
-def test_new_records_get_extra_weight(trained, monkeypatch):
+def test_a_kept_model_that_harms_the_new_records_is_not_flattered(trained):
     trained("editor")
-    write_jsonl("new/second.jsonl", shouting(50))
+    write_jsonl("new/second.jsonl", [{**each, "output": each["text"]} for each in fillers(150, seed=5)])
+    result = report("cycle", "--inbox", "new", "--additional-steps", 5, "--learning-rate", 1)
+    new = result["evaluation"]["new_records"]
+    assert (result["promoted"], new["copy"]["exact_match"], new["previous_as_saved"]["exact_match"]) == (False, 100, 0)
+    assert "On the new records it does worse (0.0% exact" in CYCLE.summary(result)
+
+
+@pytest.mark.parametrize(("added", "new_repeats", "old_repeats"), [(50, 3, 1), (250, 1, 1), (1200, 1, 3)])
+def test_neither_new_nor_old_records_are_drowned(trained, monkeypatch, added, new_repeats, old_repeats):
+    trained("editor")
+    write_jsonl("new/second.jsonl", shouting(added))
     jobs, run_job = [], cycling.run_job
     monkeypatch.setattr(cycling, "run_job", lambda job: jobs.append(job) or run_job(job))
     cycle(steps=1)
@@ -91,7 +101,7 @@ def test_new_records_get_extra_weight(trained, monkeypatch):
     fresh = set(job.model.seen.fresh.tolist())
     steps = (job.feed.step(step, Stage()) for step in range(job.feed.steps_per_epoch))
     epoch = Counter(key for examples, indices in steps for key in examples.keys[indices].tolist())
-    assert {(key in fresh, repeats) for key, repeats in epoch.items()} == {(True, 3), (False, 1)}
+    assert {(key in fresh, repeats) for key, repeats in epoch.items()} == {(True, new_repeats), (False, old_repeats)}
 
 
 def test_a_worse_model_is_not_promoted_nor_built_on(trained):
@@ -101,6 +111,7 @@ def test_a_worse_model_is_not_promoted_nor_built_on(trained):
     wreck = report("cycle", "--inbox", "new", "--additional-steps", 5, "--learning-rate", 1)
     assert (wreck["promoted"], wreck["model"], weights(best)) == (False, best, before)
     assert "does not beat leaving the text alone" in CYCLE.summary(wreck)
+    assert "On the new records" not in CYCLE.summary(wreck)
     idle = report("cycle", "--inbox", "new", "--additional-steps", 1, "--learning-rate", 1e-30)
     assert (idle["train"]["step"], idle["promoted"]) == (first["train"]["step"] + 6, False)
     assert weights(idle["train"]["final_model"]) == before

@@ -12,7 +12,7 @@ from bytefalcon.cli.command import Command, positive_float, show
 from bytefalcon.cli.devices import on_devices
 from bytefalcon.cli.models import context_length
 from bytefalcon.cli.packing import test_ratio_flag, validation_ratio
-from bytefalcon.cli.scores import one_line, score_lines
+from bytefalcon.cli.scores import harm_lines, one_line, score_lines
 from bytefalcon.cli.sync import describe_files, inbox_flags, sync_options
 from bytefalcon.cli.train import exit_status, train_options, training_line, unfinished_line
 from bytefalcon.console import note
@@ -117,6 +117,7 @@ def _summary(report: Report) -> str:
         lines.append(f"{report['model']} is now in use: {report['reason']}.")
     else:
         lines.append(f"Not promoted: {report['reason']}. {report['model']} stays in use.")
+        lines += [] if report["suspect_batches"] else harm_lines(evaluation)
     if not evaluation.get("beats_copy"):
         return "\n".join([*lines, f"Next: bytefalcon cycle --inbox {shlex.quote(report['sync']['inbox'])}"])
     return "\n".join([*lines, 'Next: bytefalcon generate --prompt "your text"'])

@@ -26,6 +26,17 @@ def score_lines(evaluation: Report, name: str = "this model") -> list[str]:
     return lines
 
 
+def harm_lines(evaluation: Report) -> list[str]:
+    """For a model that stays in use. It keeps its saved threshold, which need not suit the new records."""
+    new = evaluation.get("new_records")
+    if not new or all(score >= new["copy"][name] for name, score in new["previous_as_saved"].items()):
+        return []
+    own, copy = (
+        "{exact_match:.1f}% exact, chrF {chrf:.1f}".format(**new[key]) for key in ("previous_as_saved", "copy")
+    )
+    return [f"On the new records it does worse ({own}) than leaving the text alone ({copy}); try more --minutes."]
+
+
 def _row(name: str, scores: Report, spans: dict[str, str]) -> str:
     exact, chrf = spans.get("exact_match", ""), spans.get("chrf", "")
     return f"  {name:<18}{scores['exact_match']:>11.1f}% {exact:<17}{scores['chrf']:>6.1f} {chrf}".rstrip()

@@ -13,6 +13,7 @@ from bytefalcon.data.sources import PAIRS
 from bytefalcon.evaluation.metrics import Scorer, merit, scores
 from bytefalcon.evaluation.report import decide, evaluate, propose_all, summarize, tune_thresholds
 from bytefalcon.files import Report
+from bytefalcon.inference.proposals import Proposal
 from bytefalcon.inference.rewriter import Rewriter
 from bytefalcon.model.folder import DamagedModel, holds_model
 from bytefalcon.model.saving import save_model
@@ -38,19 +39,22 @@ def judge(job: Job, strict: bool) -> Verdict:
         return Verdict(*(_by_loss(job) if incumbent else (True, "it is the first")), unscored)
 
     scorer = Scorer(records)
-    predictions = _tune(candidate, scorer)
+    predictions = _tune(candidate, scorer, propose_all(candidate, records))
     save_model(candidate.model, job.run.final)
     evaluation = {**evaluate(scorer, predictions), "min_confidence": candidate.threshold()}
     if incumbent is None:
         return Verdict(True, "it is the first", evaluation)
 
+    proposals = propose_all(incumbent, records)
+    as_saved = scorer.counts(decide(incumbent, records, proposals))
     # The old model's threshold is tuned on these records too, or tuning alone would favour the new one.
-    new, old = scorer.counts(predictions), scorer.counts(_tune(incumbent, scorer))
+    new, old = scorer.counts(predictions), scorer.counts(_tune(incumbent, scorer, proposals))
     known = incumbent.model.seen.has_met(records)
     evaluation["previous"] = scores(old)
     for name, rows in ("earlier_records", known), ("new_records", ~known):
         if rows.any():
-            evaluation[name] = {**summarize(scorer, new, rows), "previous": scores(old[rows])}
+            before = {"previous": scores(old[rows]), "previous_as_saved": scores(as_saved[rows])}
+            evaluation[name] = summarize(scorer, new, rows) | before
     return Verdict(*compare(new, old, known, strict, lambda: _by_loss(job)), evaluation)
 
 
@@ -85,9 +89,9 @@ def _held_out(job: Job, rewriters: list[Rewriter]) -> list[Record]:
     return list(compress(records, ~trained))
 
 
-def _tune(rewriter: Rewriter, scorer: Scorer) -> list[str]:
+def _tune(rewriter: Rewriter, scorer: Scorer, proposals: list[Proposal]) -> list[str]:
     """Sets its thresholds, and returns its predictions with them."""
-    proposals, usage = propose_all(rewriter, scorer.records), rewriter.model.usage
+    usage = rewriter.model.usage
     usage.min_confidence, usage.thresholds = tune_thresholds(scorer, proposals)
     return decide(rewriter, scorer.records, proposals)
 

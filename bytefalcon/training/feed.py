@@ -13,7 +13,7 @@ from bytefalcon.training.examples import examples_for, step_tokens
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stages import Stage, parse_stages
 
-FRESH_SHARE, MOST_FRESH_REPEATS = 0.3, 3  # A cycle repeats its new records, up to this share of an epoch.
+FRESH_SHARE, MOST_REPEATS = 0.3, 3  # The share of an epoch that a cycle would give to its new records.
 ROTA = 1000  # Steps, after which the sources' turns repeat.
 
 
@@ -69,7 +69,11 @@ def rota(weights: dict[str, float]) -> list[str]:
 
 
 def _pool(train: Examples, fresh_keys: np.ndarray) -> np.ndarray:
-    everything, fresh = np.arange(len(train.lengths)), np.flatnonzero(np.isin(train.keys, fresh_keys))
-    wanted = FRESH_SHARE / (1 - FRESH_SHARE) * (len(everything) - len(fresh))
-    repeats = int(np.clip(round(wanted / max(len(fresh), 1)), 1, MOST_FRESH_REPEATS))
-    return np.concatenate([everything, np.tile(fresh, repeats - 1)])
+    """Repeats the side that is short of its share: a few new records would be missed, and a flood displaces the old."""
+    is_fresh = np.isin(train.keys, fresh_keys)
+    pool = [np.arange(len(is_fresh))]
+    for side, share in (is_fresh, FRESH_SHARE), (~is_fresh, 1 - FRESH_SHARE):
+        own = np.flatnonzero(side)
+        wanted = share / (1 - share) * (len(side) - len(own))
+        pool += [own] * (min(round(wanted / max(len(own), 1)), MOST_REPEATS) - 1)
+    return np.concatenate(pool)
