@@ -84,7 +84,7 @@ def check(scratch: Path, kind: str, kills: int, draw: random.Random) -> Counter[
             process.join()
             assert process.exitcode in (0, -9), (folder / "log.txt").read_text()
             if process.exitcode:
-                left = (name for name, at in BEING_WRITTEN.items() if any(folder.glob(f"run/{at[:-1]}{process.pid}")))
+                left = (name for name, at in BEING_WRITTEN.items() if any(folder.glob(f"run/{at[:-1]}{process.pid}-*")))
                 stages[next(left, "nothing")] += 1
             run(folder, "generate --prompt thx")
         run(folder, f"{cycle} --stop-at 1")  # The next cycle begins by finishing a promotion that was cut short.

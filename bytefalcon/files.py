@@ -5,12 +5,14 @@ import hashlib
 import json
 import os
 import shutil
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import psutil
 from filelock import FileLock, Timeout
 
 from bytefalcon.errors import UserError
@@ -128,14 +130,19 @@ def _lock_file(path: Path) -> Path:
 
 
 def _aside(path: Path) -> Path:
-    """A name to build `path` under, after clearing what killed writers left under such names."""
+    """A name to build `path` under, after clearing what killed writers left. A living writer's is its own."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    for stale in path.parent.glob(f".{glob.escape(path.name)}.tmp-*"):
-        if stale.is_dir():
-            shutil.rmtree(stale, ignore_errors=True)
+    prefix = f".{path.name}.tmp-"
+    aside = path.with_name(f"{prefix}{os.getpid()}-{threading.get_native_id()}")
+    for other in path.parent.glob(f"{glob.escape(prefix)}*"):
+        writer = other.name.removeprefix(prefix).partition("-")[0]
+        if other != aside and writer.isdecimal() and psutil.pid_exists(int(writer)):
+            continue
+        if other.is_dir():
+            shutil.rmtree(other, ignore_errors=True)
         else:
-            stale.unlink(missing_ok=True)
-    return path.with_name(f".{path.name}.tmp-{os.getpid()}")
+            other.unlink(missing_ok=True)
+    return aside
 
 
 def _previous(path: Path) -> Path:
