@@ -18,10 +18,10 @@ import atheris
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 with atheris.instrument_imports(include=["bytefalcon"]):
-    from bytefalcon.data.intake.corpus import format_line, parse_line, read_corpus
+    from bytefalcon.corpus.jsonl import format_line, parse_line, read_corpus
+    from bytefalcon.corpus.reader import read_examples
+    from bytefalcon.corpus.reading import Columns, Reading
     from bytefalcon.data.intake.predictions import add_predictions
-    from bytefalcon.data.intake.reader import read_examples
-    from bytefalcon.data.intake.reading import Columns, Reading
     from bytefalcon.errors import UserError
 
 EXTENSIONS = [".jsonl", ".json", ".csv", ".tsv", ".txt", ".src"]

@@ -40,14 +40,14 @@ MUTATIONS = (
     Mutation("no loss on the prompt", "data/framing.py", "[[first] for", "[[1] for", "test_recipes.py -k later_tokens"),
     Mutation(
         "dedupe",
-        "data/intake/corpus.py",
+        "corpus/jsonl.py",
         "asked.digest()[:16], prompt",
         "__import__('os').urandom(16), prompt",
         "test_sync.py",
     ),
     Mutation(
         "one text, one side of the split",
-        "data/pack_writer.py",
+        "packing/pack_writer.py",
         'entries["text_key"].copy()',
         'entries["key"].copy()',
         "test_pack.py",
@@ -68,7 +68,7 @@ MUTATIONS = (
     ),
     Mutation(
         "a pack's hashes",
-        "data/pack.py",
+        "packing/pack.py",
         "if sha256_file(self.folder / name) != hashes.get(name)",
         "if False",
         "test_audit.py -k damage",

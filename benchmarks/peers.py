@@ -17,8 +17,8 @@ from transformers import (
 )
 
 from bytefalcon.data.batches import IGNORED, stack
-from bytefalcon.data.ids import BOS, EOS, PAD
 from bytefalcon.model.config import ModelConfig
+from bytefalcon.packing.ids import BOS, EOS, PAD
 
 UNTIMED_STEPS = 3  # Enough to compile for a first shape, and again for any shape.
 

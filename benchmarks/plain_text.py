@@ -38,8 +38,8 @@ def gpt2_bits(train: list[str], dev: list[str], ours: Report, seconds: float) ->
     import torch
     from peers import gpt2, under_trainer
 
-    from bytefalcon.data.ids import BOS, CONTROL_COUNT, EOS
     from bytefalcon.model.config import ModelConfig
+    from bytefalcon.packing.ids import BOS, CONTROL_COUNT, EOS
     from bytefalcon.training.examples import step_tokens
 
     def encoded(text: str) -> list[int]:

@@ -7,8 +7,8 @@ import torch
 from harness import Report
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
+from bytefalcon.corpus.records import Record
 from bytefalcon.data.batches import IGNORED, Order, by_length
-from bytefalcon.data.records import Record
 from bytefalcon.data.sentences import sentences
 from bytefalcon.evaluation.metrics import Scorer, intervals, scores
 from bytefalcon.hardware.device import choose_device

@@ -24,10 +24,10 @@ from peers import UNTIMED_STEPS, Row, llama, under_trainer
 from bytefalcon import Rewriter, paths
 from bytefalcon.data.batches import IGNORED, by_length, stack
 from bytefalcon.data.framing import prompt_ids
-from bytefalcon.data.ids import EOS
-from bytefalcon.data.tokenizer import ByteTokenizer
 from bytefalcon.hardware.device import cpu_has_fast_bf16
 from bytefalcon.model.sizes import configure, count_parameters, parse_size
+from bytefalcon.packing.ids import EOS
+from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.training.examples import step_tokens
 
 ON_GPU = torch.cuda.is_available()

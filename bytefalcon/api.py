@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 from bytefalcon import paths
+from bytefalcon.corpus.reading import Columns, Reading
+from bytefalcon.corpus.sync import SyncOptions
 from bytefalcon.cycling import cycle as cycling
-from bytefalcon.data.intake.reading import Columns, Reading
-from bytefalcon.data.intake.sync import SyncOptions
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.model.config import KINDS

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,6 +20,8 @@ from bytefalcon.errors import UserError
 Report = dict[str, Any]
 
 LOCK_WAIT_SECONDS = 2.0
+
+FILE_BROWSER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def now() -> str:
@@ -157,3 +159,18 @@ def _sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def require_replaceable(folder: Path, ours: Collection[str], what: str) -> None:
+    """Refuse a folder that holds anything but the files named `ours` and half-written copies of them."""
+    if not folder.exists():
+        return
+    if not folder.is_dir() or folder.samefile(Path.cwd()):
+        raise UserError(f"A {what} needs a folder of its own, and {folder} is not one; name a new folder.")
+    for entry in sorted(folder.iterdir()):
+        name = entry.name.partition(".tmp")[0].removeprefix(".")
+        if entry.is_dir() or not (name in ours or entry.name in FILE_BROWSER_LITTER):
+            raise UserError(
+                f"{folder} holds {entry.name}, which is no part of a {what} and would be lost; "
+                "move it away or name another folder."
+            )

@@ -9,11 +9,10 @@ import pytest
 import torch
 from tasks import fillers
 
+from bytefalcon.corpus.records import Record
 from bytefalcon.data.edits.examples import EditExamples
 from bytefalcon.data.edits.mining import mine_records
 from bytefalcon.data.framing import StreamExamples, next_token_batch
-from bytefalcon.data.ids import EOS, framed
-from bytefalcon.data.records import Record
 from bytefalcon.hardware.device import choose_device
 from bytefalcon.inference.decoding import continue_prompts
 from bytefalcon.inference.drafts import Continuation, Drafter
@@ -25,6 +24,7 @@ from bytefalcon.model.cache import Cache
 from bytefalcon.model.factory import build_network
 from bytefalcon.model.layers import Linear
 from bytefalcon.model.sizes import configure
+from bytefalcon.packing.ids import EOS, framed
 from bytefalcon.training.muon import Muon, iterate, iterate_on_gram
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stepper import Losses, Stepper

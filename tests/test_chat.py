@@ -12,10 +12,10 @@ from conftest import call, report, write_jsonl
 from tasks import TINY, serving
 
 from bytefalcon import Rewriter
+from bytefalcon.corpus.records import Turn, transcript
 from bytefalcon.data.batches import IGNORED
-from bytefalcon.data.conversations import Turn, transcript
-from bytefalcon.data.sources import open_sources
 from bytefalcon.inference.conversation import text_to_answer
+from bytefalcon.packing.sources import open_sources
 from bytefalcon.paths import PACK
 from bytefalcon.training.examples import examples_for
 

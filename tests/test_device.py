@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from bytefalcon.errors import UserError
-from bytefalcon.hardware import peak, probes
+from bytefalcon.hardware import device, probes
 from bytefalcon.hardware.device import choose_device
 
 
@@ -101,5 +101,5 @@ def test_put_takes_read_only_and_strided_arrays():
 
 def test_the_peak_is_the_best_rate_and_slow_sizes_are_not_tried(monkeypatch):
     seconds = {128: 0.001, 256: 0.004, 512: 0.064}  # 1024 would take longer than its share.
-    monkeypatch.setattr(peak, "_best_seconds", lambda device, size, budget: seconds[size])
-    assert peak.matmul_peak(choose_device("cpu")) == 2 * 256**3 / 0.004
+    monkeypatch.setattr(device, "_best_seconds", lambda device, size, budget: seconds[size])
+    assert device.matmul_peak(choose_device("cpu")) == 2 * 256**3 / 0.004

@@ -11,19 +11,17 @@ from hypothesis import strategies as st
 from tasks import TINY, fillers, packed
 
 from bytefalcon import paths
-from bytefalcon.data.edits import align as aligning
-from bytefalcon.data.edits.align import align
-from bytefalcon.data.edits.backwards import Backwards
-from bytefalcon.data.edits.edit import DROP, NO_EDIT, Change, Edit, apply
+from bytefalcon.corpus import alignment as aligning
+from bytefalcon.corpus.alignment import align, segments, word_diff
+from bytefalcon.corpus.augmentation import Backwards
+from bytefalcon.corpus.edits import DROP, NO_EDIT, Change, Edit, apply, split
 from bytefalcon.data.edits.features import features
 from bytefalcon.data.edits.fluency import Fluency
-from bytefalcon.data.edits.pieces import split
 from bytefalcon.data.edits.vocabulary import Vocabulary
-from bytefalcon.data.ids import OUTPUT, TEXT
-from bytefalcon.data.sources import PAIRS, open_sources
-from bytefalcon.inference.diff import segments, word_diff
 from bytefalcon.inference.editing import overlapping
 from bytefalcon.model.saving import load_model
+from bytefalcon.packing.ids import OUTPUT, TEXT
+from bytefalcon.packing.sources import PAIRS, open_sources
 from bytefalcon.training.examples import examples_for
 
 BITS = [
@@ -66,11 +64,11 @@ def test_applying_no_edit_gives_the_text(text):
     assert apply(pieces, [NO_EDIT] * len(pieces)) == text
 
 
-@pytest.mark.parametrize("way", [{"_HAVE_RAPIDFUZZ": True}, {"_HAVE_RAPIDFUZZ": False}, {"_MOST_PAIRS": 0}])
+@pytest.mark.parametrize("most_pairs", [10**9, 0])
 @given(texts, texts, texts)
-def test_applying_a_pairs_edits_gives_its_output(way, text, output, shared):
+def test_applying_a_pairs_edits_gives_its_output(most_pairs, text, output, shared):
     for before, after in (text, output), (shared + text, shared + output), (text + shared, output + shared):
-        with patch.multiple(aligning, **way):
+        with patch.object(aligning, "_MOST_PAIRS", most_pairs):
             assert apply(split(before), align(split(before), split(after))) == after
 
 

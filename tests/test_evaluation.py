@@ -6,8 +6,8 @@ from conftest import call, refusal, report, write_jsonl
 from tasks import fillers
 
 from bytefalcon import Rewriter
+from bytefalcon.corpus.records import Record
 from bytefalcon.cycling.judge import compare
-from bytefalcon.data.records import Record
 from bytefalcon.evaluation.metrics import Scorer
 from bytefalcon.evaluation.report import evaluate, tune_thresholds
 from bytefalcon.inference.proposals import Part, Proposal

@@ -9,13 +9,13 @@ import pytest
 from conftest import CLASSIC, read_jsonl, refusal, report, write_jsonl
 
 from bytefalcon import files
-from bytefalcon.data import pack_writer
-from bytefalcon.data.pack import ClassicPack, open_pack, text_key
-from bytefalcon.data.packing import default_ratio
-from bytefalcon.data.quoted import quote, unquote
-from bytefalcon.data.records import Record
-from bytefalcon.data.tokenizer import ByteTokenizer
+from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
+from bytefalcon.packing import pack_writer
+from bytefalcon.packing.build import default_ratio
+from bytefalcon.packing.pack import ClassicPack, open_pack, text_key
+from bytefalcon.packing.quoted import quote, unquote
+from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.paths import CORPUS, PACK, TOKENIZER
 
 FORMATS = pytest.mark.parametrize("form", ["records", "classic"])

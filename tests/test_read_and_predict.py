@@ -12,8 +12,8 @@ import pyarrow.parquet
 import pytest
 from openpyxl.chart import BarChart
 
+from bytefalcon.corpus.reading import Columns, Reading
 from bytefalcon.data.intake.predictions import add_predictions
-from bytefalcon.data.intake.reading import Columns, Reading
 from bytefalcon.errors import UserError
 
 

@@ -15,7 +15,7 @@ import pytest
 from conftest import read_jsonl
 from inboxes import corpus, drop, refused, sync
 
-from bytefalcon.data.intake import limits
+from bytefalcon.corpus import limits
 
 HEADER = ("text", "output")
 PAIRS = [

@@ -9,9 +9,9 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bytefalcon.data.intake.corpus import format_line, read_corpus
-from bytefalcon.data.intake.reader import Reading, read_examples
-from bytefalcon.data.records import Record
+from bytefalcon.corpus.jsonl import format_line, read_corpus
+from bytefalcon.corpus.reader import Reading, read_examples
+from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
 
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

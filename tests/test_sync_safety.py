@@ -13,7 +13,7 @@ from filelock import FileLock
 from inboxes import SYNC, drop, refused, rows, sync, texts, tree
 
 from bytefalcon import files
-from bytefalcon.data.intake.ledger import Ledger
+from bytefalcon.corpus.ledger import Ledger
 
 CORPUS = Path("rewrite.jsonl")
 

@@ -7,9 +7,9 @@ from conftest import CLASSIC, ROOT, call, refusal, report
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bytefalcon.data.ids import CONTROL_COUNT, CONTROL_NAMES, EOS
-from bytefalcon.data.tokenizer import ByteTokenizer, build_tokenizer
 from bytefalcon.errors import UserError
+from bytefalcon.packing.ids import CONTROL_COUNT, CONTROL_NAMES, EOS
+from bytefalcon.packing.tokenizer import ByteTokenizer, build_tokenizer
 
 ENCODINGS = json.loads((CLASSIC / "expected.json").read_bytes())["encodings"]
 

@@ -17,14 +17,14 @@ from tasks import TINY, fillers, packed, start, weights
 
 from bytefalcon.data.batches import IGNORED, Order
 from bytefalcon.data.framing import FramedExamples
-from bytefalcon.data.ids import EOS, INSTRUCTION, OUTPUT, TEXT
-from bytefalcon.data.pack import open_pack
-from bytefalcon.data.tokenizer import ByteTokenizer
 from bytefalcon.files import lock
-from bytefalcon.hardware.heat import hot_gpu
+from bytefalcon.hardware.system import hot_gpu
 from bytefalcon.model.factory import build_network
 from bytefalcon.model.sizes import configure, count_parameters, parse_size
 from bytefalcon.model.writer import Writer
+from bytefalcon.packing.ids import EOS, INSTRUCTION, OUTPUT, TEXT
+from bytefalcon.packing.pack import open_pack
+from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.training import checkpoints, pace
 from bytefalcon.training.schedule import Plan
 

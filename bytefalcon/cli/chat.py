@@ -8,7 +8,7 @@ from contextlib import suppress
 from bytefalcon.cli.command import Command, unicode_text
 from bytefalcon.cli.generate import open_rewriter, rewriter_flags, sampling_flags, sampling_given
 from bytefalcon.console import note, printable
-from bytefalcon.data.conversations import Turn
+from bytefalcon.corpus.records import Turn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, NoReturn
 from bytefalcon import paths
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, positive_float, show
-from bytefalcon.cli.devices import on_devices
 from bytefalcon.cli.models import context_length
 from bytefalcon.cli.packing import test_ratio_flag, validation_ratio
 from bytefalcon.cli.scores import harm_lines, one_line, score_lines
 from bytefalcon.cli.sync import describe_files, inbox_flags, sync_options
-from bytefalcon.cli.train import exit_status, train_options, training_line, unfinished_line
+from bytefalcon.cli.train import exit_status, on_devices, train_options, training_line, unfinished_line
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
@@ -83,8 +82,8 @@ def _run(args: argparse.Namespace) -> Report:
 
 def _watch(args: argparse.Namespace) -> NoReturn:
     """Each cycle prints its own report. A bad file is named, and the watch goes on."""
+    from bytefalcon.corpus.inbox import settled_changes
     from bytefalcon.cycling.cycle import cycle
-    from bytefalcon.cycling.watch import settled_changes
 
     if not args.inbox.exists():
         raise UserError(f"There is no inbox at {args.inbox}; make that folder first.")

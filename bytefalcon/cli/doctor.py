@@ -45,7 +45,7 @@ def _tokenizer(folder: Path) -> Finding:
     if not folder.exists():
         return Finding("tokenizer", "ok", f"There is none in {folder} yet. Packing makes one.")
     try:
-        from bytefalcon.data.tokenizer import ByteTokenizer
+        from bytefalcon.packing.tokenizer import ByteTokenizer
 
         tokenizer = ByteTokenizer.load(folder)
     except ImportError as error:

@@ -10,10 +10,10 @@ from bytefalcon.cli.generate import open_rewriter, rewriter_flags
 from bytefalcon.cli.scores import one_line, score_lines
 from bytefalcon.cli.sync import reading, reading_flags
 from bytefalcon.console import counted, note
-from bytefalcon.data.mix import PAIRS
-from bytefalcon.data.records import Record
+from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
+from bytefalcon.packing.mix import PAIRS
 
 if TYPE_CHECKING:
     from bytefalcon.inference.rewriter import Rewriter
@@ -80,7 +80,7 @@ def _trained_on(model: "Model", records: list[Record]) -> int:
 
 
 def _from_file(args: argparse.Namespace, model: "Model") -> dict[str, list[Record]]:
-    from bytefalcon.data.intake.reader import read_examples
+    from bytefalcon.corpus.reader import read_examples
 
     if args.plain_text or model.usage.only_continues:
         return {args.data.name: list(read_examples(args.data, reading(args).as_plain_text()))}
@@ -90,7 +90,7 @@ def _from_file(args: argparse.Namespace, model: "Model") -> dict[str, list[Recor
 
 def _from_packs(args: argparse.Namespace, model: "Model") -> dict[str, list[Record]]:
     """Those of a sort that the model was trained on."""
-    from bytefalcon.data.sources import open_sources
+    from bytefalcon.packing.sources import open_sources
 
     held = {}
     for name, pack in open_sources(args.packed).packs.items():

@@ -50,7 +50,7 @@ def _run(args: argparse.Namespace) -> Report:
 
 
 def _trials(packed: Path, model: "Model") -> list[tuple[str, str]]:
-    from bytefalcon.data.pack import open_pack
+    from bytefalcon.packing.pack import open_pack
 
     trials = [(model.usage.instruction, AWKWARD)]
     with suppress(UserError):

@@ -11,9 +11,9 @@ from typing import Any
 
 from bytefalcon import paths
 from bytefalcon.cli.command import checked, count, number, positive_float, positive_int, share
-from bytefalcon.data.mix import parse_mix
 from bytefalcon.model.config import KINDS, ModelConfig
 from bytefalcon.model.sizes import LARGEST, SMALLEST, Request, parse_size
+from bytefalcon.packing.mix import parse_mix
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stages import EXAMPLE, parse_stages
 

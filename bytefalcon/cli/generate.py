@@ -96,8 +96,8 @@ def _piped_prompt() -> str:
 
 
 def _rewrite(rewriter: "Rewriter", instruction: str | None, prompt: str) -> Report:
-    from bytefalcon.data.quoted import unquote_prompt
-    from bytefalcon.inference.diff import word_diff
+    from bytefalcon.corpus.alignment import word_diff
+    from bytefalcon.packing.quoted import unquote_prompt
 
     text = prompt
     if instruction is None and (quoted := unquote_prompt(prompt)):

@@ -38,7 +38,7 @@ def _init_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _init(args: argparse.Namespace) -> Report:
-    from bytefalcon.data.pack import open_pack
+    from bytefalcon.packing.pack import open_pack
     from bytefalcon.training.creation import new_model, require_on_target, save_initial, usual_kind
 
     request, pack = flags.request(args), None
@@ -72,9 +72,9 @@ def _inspect_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _inspect(args: argparse.Namespace) -> Report:
-    from bytefalcon.data.tokenizer import ByteTokenizer
     from bytefalcon.model.runs import known_runs
     from bytefalcon.model.saving import load_model
+    from bytefalcon.packing.tokenizer import ByteTokenizer
     from bytefalcon.training.creation import describe
 
     def facts(tokenizer: ByteTokenizer) -> Report:

@@ -43,9 +43,9 @@ def _tokenizer_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _tokenizer(args: argparse.Namespace) -> Report:
-    from bytefalcon.data.packing import text_corpora
-    from bytefalcon.data.subwords import learn_subwords
-    from bytefalcon.data.tokenizer import build_tokenizer
+    from bytefalcon.packing.build import text_corpora
+    from bytefalcon.packing.subwords import learn_subwords
+    from bytefalcon.packing.tokenizer import build_tokenizer
 
     corpora = [args.data] * (args.data.exists() or args.data != paths.CORPUS) + text_corpora()
     subwords = learn_subwords(corpora, args.learn) if args.learn else []
@@ -84,7 +84,7 @@ def _pack_flags(parser: argparse.ArgumentParser) -> None:
 
 def _pack(args: argparse.Namespace) -> Report:
     from bytefalcon.data.edits.mining import edits_report
-    from bytefalcon.data.packing import PackOptions, pack, pack_texts
+    from bytefalcon.packing.build import PackOptions, pack, pack_texts
 
     options = PackOptions(**{field.name: getattr(args, field.name) for field in fields(PackOptions)})
     texts = pack_texts(options)
@@ -121,8 +121,8 @@ def _audit_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _audit(args: argparse.Namespace) -> Report:
-    from bytefalcon.data.audit import audit
-    from bytefalcon.data.tokenizer import ByteTokenizer
+    from bytefalcon.packing.audit import audit
+    from bytefalcon.packing.tokenizer import ByteTokenizer
 
     return {"tokenizer": str(args.tokenizer), **audit(args.packed, ByteTokenizer.load(args.tokenizer))}
 

@@ -34,8 +34,8 @@ def _run(args: argparse.Namespace) -> Report:
     if args.json and not args.output:
         raise UserError("The rows and the JSON report cannot both go to standard output; give --output FILE.")
     rewriter = open_rewriter(args)
+    from bytefalcon.corpus.alignment import word_diff
     from bytefalcon.data.intake.predictions import add_predictions
-    from bytefalcon.inference.diff import word_diff
 
     changed = 0
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from bytefalcon import paths
 from bytefalcon.cli.command import Command, unicode_text
 from bytefalcon.console import counted
-from bytefalcon.data.intake.problems import shown
-from bytefalcon.data.intake.reading import Columns, Reading, recall
-from bytefalcon.data.mix import PAIRS, is_source_name
+from bytefalcon.corpus.problems import shown
+from bytefalcon.corpus.reading import Columns, Reading, recall
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
+from bytefalcon.packing.mix import PAIRS, is_source_name
 
 if TYPE_CHECKING:
-    from bytefalcon.data.intake.sync import SyncOptions
+    from bytefalcon.corpus.sync import SyncOptions
 
 WORK_DIR = paths.WORK / "sync"
 
@@ -47,13 +47,13 @@ def inbox_flags(parser: argparse.ArgumentParser, required: bool = True) -> None:
 
 def reading(args: argparse.Namespace) -> Reading:
     """For commands that read one file. They get the remembered columns; the model has its own instruction."""
-    from bytefalcon.data.intake.sync import memory
+    from bytefalcon.corpus.sync import memory
 
     return replace(recall(memory(WORK_DIR, paths.CORPUS), _given(args)), instruction=args.instruction)
 
 
 def sync_options(args: argparse.Namespace, work_dir: Path, audit: Path) -> "SyncOptions":
-    from bytefalcon.data.intake.sync import SyncOptions
+    from bytefalcon.corpus.sync import SyncOptions
 
     return SyncOptions(
         inbox=args.inbox,
@@ -119,7 +119,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(args: argparse.Namespace) -> Report:
-    from bytefalcon.data.intake.sync import sync
+    from bytefalcon.corpus.sync import sync
 
     if not (args.inbox or args.undo):
         raise UserError("There is nothing to sync; give --inbox FOLDER, or --undo FILE.")

@@ -3,13 +3,12 @@
 import math
 from typing import NamedTuple
 
-from bytefalcon.data.conversations import are_conversations
-from bytefalcon.data.edits.mining import beyond_edits, mine, sample
-from bytefalcon.data.pack import Pack
-from bytefalcon.data.tokenizer import ByteTokenizer
+from bytefalcon.corpus.records import are_conversations, sample
+from bytefalcon.data.edits.mining import beyond_edits, mine
 from bytefalcon.files import Report
-from bytefalcon.hardware.device import Device
-from bytefalcon.hardware.peak import matmul_peak
+from bytefalcon.hardware.device import Device, matmul_peak
+from bytefalcon.packing.pack import Pack
+from bytefalcon.packing.tokenizer import ByteTokenizer
 
 SIZES = {
     "writer": (1_000_000, 3_000_000, 10_000_000, 20_000_000, 60_000_000, 100_000_000),

@@ -6,22 +6,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bytefalcon.console import counted, note
+from bytefalcon.corpus.sync import SyncOptions, sync
 from bytefalcon.cycling.choice import Choice, best_kind, choose_size
 from bytefalcon.cycling.history import History
 from bytefalcon.cycling.judge import Verdict, judge
 from bytefalcon.cycling.suspects import suspect_batches
 from bytefalcon.data.edits.mining import edits_report
-from bytefalcon.data.intake.sync import SyncOptions, sync
-from bytefalcon.data.pack import ClassicPack, Pack, open_pack, read_manifest
-from bytefalcon.data.packing import PackOptions, pack, pack_texts
-from bytefalcon.data.sources import PAIRS, open_sources
-from bytefalcon.data.tokenizer import ByteTokenizer
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, lock
 from bytefalcon.hardware.device import choose_device
 from bytefalcon.model.folder import DamagedModel, holds_model
 from bytefalcon.model.runs import Run, matching_run
 from bytefalcon.model.sizes import DEFAULT_SIZE, size_name
+from bytefalcon.packing.build import PackOptions, pack, pack_texts
+from bytefalcon.packing.pack import ClassicPack, Pack, open_pack, read_manifest
+from bytefalcon.packing.sources import PAIRS, open_sources
+from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.training.checkpoints import Checkpoint, load_checkpoint
 from bytefalcon.training.job import Job, prepare
 from bytefalcon.training.schedule import CPU_MINUTES, GPU_MINUTES

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bytefalcon.console import note
-from bytefalcon.data.records import Record
-from bytefalcon.data.sources import PAIRS
+from bytefalcon.corpus.records import Record
 from bytefalcon.evaluation.metrics import Scorer, merit, scores
 from bytefalcon.evaluation.report import decide, evaluate, propose_all, summarize, tune_thresholds
 from bytefalcon.files import Report
@@ -17,6 +16,7 @@ from bytefalcon.inference.proposals import Proposal
 from bytefalcon.inference.rewriter import Rewriter
 from bytefalcon.model.folder import DamagedModel, holds_model
 from bytefalcon.model.saving import save_model
+from bytefalcon.packing.sources import PAIRS
 from bytefalcon.training.job import Job, loss_of
 
 MOST_ROWS, MOST_ROWS_WHEN_SLOW = 2000, 100

@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from bytefalcon.corpus.sync import memory, sync
 from bytefalcon.cycling.cycle import CycleOptions, cycle
-from bytefalcon.data.intake.sync import memory, sync
 from bytefalcon.files import Report
 from bytefalcon.model.runs import Run, matching_run
 from bytefalcon.model.sizes import Request

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bytefalcon.data.intake.provenance import by_file
-from bytefalcon.data.intake.sync import SyncOptions
-from bytefalcon.data.pack import Pack
-from bytefalcon.data.records import Record
+from bytefalcon.corpus.ledger import by_file
+from bytefalcon.corpus.records import Record
+from bytefalcon.corpus.sync import SyncOptions
 from bytefalcon.files import Report
 from bytefalcon.model.factory import Model
+from bytefalcon.packing.pack import Pack
 
 SAMPLE, FEWEST_ROWS, MOST_CHARACTERS = 2000, 10, 2000
 CLEAR_KINSHIP, SUSPECT_SHARE = 0.1, 0.25

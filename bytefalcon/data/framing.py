@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from bytefalcon.corpus.records import Record
 from bytefalcon.data.batches import IGNORED, Batch, stack
-from bytefalcon.data.ids import BOS, EOS, framed
-from bytefalcon.data.pack import FRAMING_TOKENS, Split
-from bytefalcon.data.quoted import quote, quoted_prompt
-from bytefalcon.data.records import Record
-from bytefalcon.data.tokenizer import ByteTokenizer
+from bytefalcon.packing.ids import BOS, EOS, framed
+from bytefalcon.packing.pack import FRAMING_TOKENS, Split
+from bytefalcon.packing.quoted import quote, quoted_prompt
+from bytefalcon.packing.tokenizer import ByteTokenizer
 
 
 def prompt_ids(tokenizer: ByteTokenizer, instruction: str, text: str, quoted: bool) -> list[int]:

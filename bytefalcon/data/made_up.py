@@ -6,12 +6,12 @@ from random import Random
 
 import numpy as np
 
+from bytefalcon.corpus.augmentation import MADE_UP, Backwards, by_instruction
+from bytefalcon.corpus.edits import join, split
 from bytefalcon.data.batches import Batch
-from bytefalcon.data.edits.backwards import MADE_UP, Backwards, by_instruction
-from bytefalcon.data.edits.pieces import join, split
 from bytefalcon.data.framing import FramedExamples, framed_row, next_token_batch
 from bytefalcon.data.sentences import SentenceExamples
-from bytefalcon.data.tokenizer import ByteTokenizer
+from bytefalcon.packing.tokenizer import ByteTokenizer
 
 TRIES = 3
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bytefalcon.data.pack import SPLITS, ClassicPack, Pack, short_hash, text_key
-from bytefalcon.data.records import Record
-from bytefalcon.data.tokenizer import SEPARATOR, ByteTokenizer, utf8
+from bytefalcon.corpus.records import Record
+from bytefalcon.packing.pack import SPLITS, ClassicPack, Pack, short_hash, text_key
+from bytefalcon.packing.tokenizer import SEPARATOR, ByteTokenizer, utf8
 
 
 def _keys(values: Iterable[int] = ()) -> np.ndarray:

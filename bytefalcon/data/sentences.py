@@ -8,13 +8,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from bytefalcon.corpus.alignment import align
+from bytefalcon.corpus.edits import NO_EDIT, SENTENCE_END, split
+from bytefalcon.corpus.records import Record
 from bytefalcon.data.batches import Batch
-from bytefalcon.data.edits.align import align
-from bytefalcon.data.edits.edit import NO_EDIT
-from bytefalcon.data.edits.pieces import SENTENCE_END, split
 from bytefalcon.data.framing import framed_row, next_token_batch
-from bytefalcon.data.records import Record
-from bytefalcon.data.tokenizer import ByteTokenizer
+from bytefalcon.packing.tokenizer import ByteTokenizer
 
 REMEMBERED = 5000  # Records.
 

@@ -10,11 +10,10 @@ import torch
 import torch.nn.functional as F
 
 from bytefalcon.console import progress
+from bytefalcon.corpus.records import Record
 from bytefalcon.data.batches import Batch, Examples, by_length
 from bytefalcon.data.edits.examples import EditExamples
 from bytefalcon.data.framing import TextExamples, next_token_batch, prompt_ids
-from bytefalcon.data.ids import BOS, EOS
-from bytefalcon.data.records import Record
 from bytefalcon.data.sentences import sentences
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
@@ -22,6 +21,7 @@ from bytefalcon.model.cache import Cache
 from bytefalcon.model.causal import CausalModel
 from bytefalcon.model.editor import Editor
 from bytefalcon.model.factory import Model
+from bytefalcon.packing.ids import BOS, EOS
 
 BATCH_TOKENS, TIMED_TOKENS = 4096, 32
 MEASURES = "loss", "bits_per_byte", "perplexity", "next_token_accuracy"

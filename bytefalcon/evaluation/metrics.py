@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 from sacrebleu.metrics import CHRF
 
-from bytefalcon.data.records import Record
+from bytefalcon.corpus.alignment import segments
+from bytefalcon.corpus.records import Record
 from bytefalcon.files import Report
-from bytefalcon.inference.diff import segments
 
 RESAMPLES = 1000
 

@@ -8,7 +8,8 @@ from statistics import median
 import numpy as np
 
 from bytefalcon.console import counted, progress
-from bytefalcon.data.records import Record
+from bytefalcon.corpus.alignment import word_diff
+from bytefalcon.corpus.records import Record
 from bytefalcon.evaluation.metrics import (
     Scorer,
     edit_scores,
@@ -20,7 +21,6 @@ from bytefalcon.evaluation.metrics import (
     surely_better,
 )
 from bytefalcon.files import Report
-from bytefalcon.inference.diff import word_diff
 from bytefalcon.inference.proposals import Proposal
 from bytefalcon.inference.rewriter import Rewriter
 

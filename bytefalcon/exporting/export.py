@@ -11,8 +11,6 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from safetensors.torch import save
 
-from bytefalcon.data.ids import EOS, PAD
-from bytefalcon.data.tokenizer_files import DEFINITION, render
 from bytefalcon.errors import UserError, require_extra
 from bytefalcon.exporting.bundle import bundle, flat_name
 from bytefalcon.exporting.graph import write_graph
@@ -21,6 +19,8 @@ from bytefalcon.inference.documents import Pair
 from bytefalcon.inference.rewriter import Rewriter
 from bytefalcon.model.editor import Editor
 from bytefalcon.model.factory import Model
+from bytefalcon.packing.ids import EOS, PAD
+from bytefalcon.packing.tokenizer_files import DEFINITION, render
 
 VERSION = 1
 CARD, EXAMPLE, CONFIG = "README.md", "rewrite.py", "config.json"

@@ -7,12 +7,12 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from bytefalcon.data.edits.vocabulary import Vocabulary
-from bytefalcon.data.ids import CONTROL_COUNT, EOS, framed
 from bytefalcon.inference.documents import Habits, Pair, by_passage
 from bytefalcon.inference.drafts import Continuation, Drafter, usual_limit
 from bytefalcon.inference.editing import Run, edit
 from bytefalcon.inference.proposals import Part, Proposal, Rewrite
 from bytefalcon.model.usage import Usage
+from bytefalcon.packing.ids import CONTROL_COUNT, EOS, framed
 
 
 class Standalone:

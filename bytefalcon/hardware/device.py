@@ -1,7 +1,10 @@
-"""Where a model runs, and in what precision."""
+"""Where a model runs, in what precision, and how fast that device can multiply."""
 
+import ctypes
 import os
+import platform
 import sys
+import time
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +23,11 @@ from bytefalcon.hardware.precision import cuda_precisions, rocm_precisions
 from bytefalcon.hardware.system import GIB, cpu_name
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+
+SECONDS = 1.0
+SHORTEST_TIMING = 0.01  # Long enough for launch and clock overheads not to count.
 
 
 @dataclass(frozen=True)
@@ -103,3 +111,45 @@ def _peak_resident_bytes() -> int:
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def keep_freed_memory() -> None:
+    """By default glibc gives each large tensor back to the kernel, and the next one faults its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 2**25)  # The most that it takes.
+        mallopt(M_TRIM_THRESHOLD, 2**30)
+
+
+def matmul_peak(device: Device) -> float:
+    """FLOP/s in the device's dtype: the best over square products of growing size, in about a second."""
+    sizes = (1024, 2048, 4096, 8192) if device.is_gpu else (128, 256, 512, 1024, 2048)
+    share = SECONDS / len(sizes)
+    best = 0.0
+    for size in sizes:
+        work = 2 * size**3
+        if best and work / best > share:
+            break
+        best = max(best, work / _best_seconds(device, size, share))
+    return best
+
+
+def _best_seconds(device: Device, size: int, budget: float) -> float:
+    # Random values, because zeros draw less power and let a GPU clock higher than training does.
+    generator = torch.Generator(device.torch).manual_seed(0)
+    a, b, out = torch.randn(3, size, size, generator=generator, device=device.torch, dtype=device.dtype)
+
+    def seconds_each(repeats: int) -> float:
+        device.synchronize()
+        start = time.perf_counter()
+        for _ in range(repeats):
+            torch.mm(a, b.T, out=out)  # The layout of a linear layer.
+        device.synchronize()
+        return (time.perf_counter() - start) / repeats
+
+    seconds_each(1)  # The first call picks a kernel.
+    deadline = time.perf_counter() + budget
+    best = seconds_each(1)
+    while time.perf_counter() < deadline:
+        best = min(best, seconds_each(max(1, round(SHORTEST_TIMING / best))))
+    return best

@@ -13,8 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from bytefalcon.files import Report, write_json
-from bytefalcon.hardware.device import Device, choose_device
-from bytefalcon.hardware.peak import matmul_peak
+from bytefalcon.hardware.device import Device, choose_device, matmul_peak
 from bytefalcon.hardware.precision import gfx_target
 from bytefalcon.hardware.system import GIB
 

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from torch import Tensor
 
 from bytefalcon.console import note
-from bytefalcon.data.ids import BOS, EOS
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.inference.decoding import Watcher, continue_prompts
 from bytefalcon.inference.rewriter import Rewriter
 from bytefalcon.model.causal import CausalModel
+from bytefalcon.packing.ids import BOS, EOS
 
 NEW_TOKENS = 128
 

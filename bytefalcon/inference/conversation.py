@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from bytefalcon.data.conversations import Turn, transcript
+from bytefalcon.corpus.records import Turn, transcript
 from bytefalcon.data.framing import prompt_ids
 from bytefalcon.inference.continuation import streaming
 from bytefalcon.inference.rewriter import Rewriter

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from bytefalcon.data.batches import stack
-from bytefalcon.data.ids import EOS
 from bytefalcon.inference.drafts import LONGEST_DRAFT, SHORTEST_DRAFT, Continuation, Drafter
 from bytefalcon.inference.sampling import GREEDY, Sampling, pick
 from bytefalcon.model.cache import Cache
 from bytefalcon.model.causal import CausalModel
+from bytefalcon.packing.ids import EOS
 
 Watcher = Callable[[Tensor, int], None]  # Is shown the first row's raw logits [V] and token, at each step.
 DRAFT_TOKENS = 512  # In one pass. Checking a draft is nearly free only while the batch is small.

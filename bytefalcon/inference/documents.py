@@ -6,7 +6,7 @@ from itertools import chain
 
 import regex
 
-from bytefalcon.data.edits.pieces import SENTENCE_END
+from bytefalcon.corpus.edits import SENTENCE_END
 from bytefalcon.inference.proposals import Part, Proposal
 from bytefalcon.model.usage import Usage
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 from string import ascii_uppercase
 
-from bytefalcon.data.ids import CONTROL_COUNT, EOS
+from bytefalcon.packing.ids import CONTROL_COUNT, EOS
 
 LONGEST_MATCH = 12
 FIRST_DRAFT, SHORTEST_DRAFT, LONGEST_DRAFT = 64, 8, 256

@@ -5,9 +5,8 @@ from itertools import groupby, islice
 
 import numpy as np
 
+from bytefalcon.corpus.edits import DROP, KEEP, NO_EDIT, Edit, Piece, split
 from bytefalcon.data.batches import by_length, stack
-from bytefalcon.data.edits.edit import DROP, KEEP, NO_EDIT, Edit
-from bytefalcon.data.edits.pieces import Piece, split
 from bytefalcon.data.edits.states import KEPT, STATES, WITH_CHANGE, WITH_DROP, WITH_PHRASE
 from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.data.edits.windows import inputs, window

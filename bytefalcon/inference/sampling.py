@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from bytefalcon.data.ids import CONTROL_COUNT, EOS
+from bytefalcon.packing.ids import CONTROL_COUNT, EOS
 
 
 @dataclass(frozen=True)

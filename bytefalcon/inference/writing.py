@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from bytefalcon.console import counted, note
 from bytefalcon.data.batches import by_length
 from bytefalcon.data.framing import prompt_ids
-from bytefalcon.data.ids import EOS
 from bytefalcon.inference.decoding import Watcher, continue_prompts
 from bytefalcon.inference.drafts import usual_limit
 from bytefalcon.inference.proposals import Part, Proposal
 from bytefalcon.inference.sampling import Sampling
 from bytefalcon.model.causal import CausalModel
 from bytefalcon.model.factory import Model
+from bytefalcon.packing.ids import EOS
 
 PROMPT_TOKENS = 16_384  # In one batch.
 CACHE_BYTES = 2**28

@@ -6,12 +6,12 @@ import torch
 
 from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.data.seen import Seen
-from bytefalcon.data.tokenizer import ByteTokenizer
 from bytefalcon.model.classic import Classic
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.editor import Editor
 from bytefalcon.model.usage import Usage
 from bytefalcon.model.writer import Writer
+from bytefalcon.packing.tokenizer import ByteTokenizer
 
 Network = Writer | Editor | Classic
 

@@ -16,10 +16,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bytefalcon.data.ids import CONTROL_COUNT, INSTRUCTION, OUTPUT, PAD, TEXT
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.layers import Context, beside
 from bytefalcon.model.sizes import MATCH_LENGTHS
+from bytefalcon.packing.ids import CONTROL_COUNT, INSTRUCTION, OUTPUT, PAD, TEXT
 
 LOOKED_UP = slice(1, 5)  # The last 2, 3, 4 and 6 tokens also each pick a row of a table.
 SURE = MATCH_LENGTHS.index(8) + 1  # A match of so many of the lengths moves the anchor.

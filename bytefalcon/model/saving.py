@@ -9,7 +9,6 @@ from torch import Tensor
 
 from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.data.seen import Seen
-from bytefalcon.data.tokenizer import ByteTokenizer
 from bytefalcon.errors import UserError
 from bytefalcon.files import atomic_folder, read_json, settled, write_json
 from bytefalcon.model import classic_files
@@ -17,6 +16,7 @@ from bytefalcon.model.editor import Editor
 from bytefalcon.model.factory import Model, build_network
 from bytefalcon.model.folder import CONFIG, VERSION, DamagedModel, is_classic_folder, read_config, seal, verify
 from bytefalcon.model.usage import Usage
+from bytefalcon.packing.tokenizer import ByteTokenizer
 
 WEIGHTS, USAGE, EDITS, SEEN = "model.safetensors", "usage.json", "edits.json", "seen.npz"
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from bytefalcon.corpus.alignment import segments
 from bytefalcon.cycling.history import History
 from bytefalcon.files import Report, atomic_file, now, write_json
-from bytefalcon.inference.diff import segments
 from bytefalcon.model.runs import Run
 from bytefalcon.reporting import charts
 from bytefalcon.reporting.charts import Chart, Line, Point, Tick, chart, smoothed

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from aiohttp import web
 
-from bytefalcon.data.records import Record
+from bytefalcon.corpus.alignment import segments
+from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_file
-from bytefalcon.inference.diff import segments
 from bytefalcon.inference.proposals import Rewrite
 from bytefalcon.serving.batcher import Batcher
 from bytefalcon.serving.openai import OpenAIRoutes

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from bytefalcon.data.intake.chats import Chat
-from bytefalcon.data.intake.problems import Problem
+from bytefalcon.corpus.columns import Chat
+from bytefalcon.corpus.problems import Problem
 from bytefalcon.files import Report
 from bytefalcon.inference.conversation import text_to_answer
 from bytefalcon.serving.batcher import Batcher

@@ -8,17 +8,16 @@ import numpy as np
 import torch
 
 from bytefalcon.console import progress
+from bytefalcon.corpus.records import Record
 from bytefalcon.data.batches import Examples
 from bytefalcon.data.edits.examples import EditExamples
 from bytefalcon.data.framing import StreamExamples
-from bytefalcon.data.ids import CONTROL_COUNT
-from bytefalcon.data.records import Record
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.hardware.device import Device, choose_device
-from bytefalcon.hardware.peak import matmul_peak
+from bytefalcon.hardware.device import Device, choose_device, matmul_peak
 from bytefalcon.model.editor import Editor
 from bytefalcon.model.factory import Model, is_embedding
+from bytefalcon.packing.ids import CONTROL_COUNT
 from bytefalcon.training.creation import describe
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stepper import CPU_MICRO_TOKENS, Stepper

@@ -4,9 +4,6 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from bytefalcon.data.pack import ClassicPack, Pack
-from bytefalcon.data.tokenizer import ByteTokenizer, build_tokenizer
-from bytefalcon.data.tokenizer_files import DEFINITION
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, lock, read_json, settled, write_json
 from bytefalcon.model.factory import Model, build_network
@@ -14,6 +11,9 @@ from bytefalcon.model.folder import holds_model
 from bytefalcon.model.runs import Run
 from bytefalcon.model.saving import save_model
 from bytefalcon.model.sizes import DEFAULT_SIZE, Request, configure, sized_parameters
+from bytefalcon.packing.pack import ClassicPack, Pack
+from bytefalcon.packing.tokenizer import ByteTokenizer, build_tokenizer
+from bytefalcon.packing.tokenizer_files import DEFINITION
 
 REPORT = "initialization_report.json"
 TOLERANCE = 0.1

@@ -8,20 +8,20 @@ from statistics import fmean, median
 import numpy as np
 import torch
 
+from bytefalcon.corpus.records import are_conversations, sample
 from bytefalcon.data.batches import Examples, by_length
-from bytefalcon.data.conversations import are_conversations
 from bytefalcon.data.edits.examples import EditExamples
-from bytefalcon.data.edits.mining import beyond_edits, mine, sample
+from bytefalcon.data.edits.mining import beyond_edits, mine
 from bytefalcon.data.framing import FramedExamples, StreamExamples, TextExamples
 from bytefalcon.data.made_up import MadeUpExamples
-from bytefalcon.data.pack import ClassicPack, Pack
 from bytefalcon.data.sentences import SentenceExamples, sentences
-from bytefalcon.data.sources import PAIRS, Sources
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import Device
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.editor import Editor
 from bytefalcon.model.factory import Model
+from bytefalcon.packing.pack import ClassicPack, Pack
+from bytefalcon.packing.sources import PAIRS, Sources
 from bytefalcon.training.stepper import Losses
 
 VALIDATION_TOKENS = 4096  # In one of `--eval-batches`.

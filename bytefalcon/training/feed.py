@@ -6,9 +6,9 @@ import numpy as np
 
 from bytefalcon.console import counted, note
 from bytefalcon.data.batches import Examples, Order
-from bytefalcon.data.sources import PAIRS, Sources
 from bytefalcon.errors import UserError
 from bytefalcon.model.factory import Model
+from bytefalcon.packing.sources import PAIRS, Sources
 from bytefalcon.training.examples import examples_for, step_tokens
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stages import Stage, parse_stages

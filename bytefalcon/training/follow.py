@@ -3,8 +3,8 @@
 import io
 from contextlib import redirect_stderr
 
-from bytefalcon.data.sources import open_sources
 from bytefalcon.errors import UserError
+from bytefalcon.packing.sources import open_sources
 from bytefalcon.training import team
 from bytefalcon.training.checkpoints import load_checkpoint
 from bytefalcon.training.job import Orders, prepare

@@ -10,14 +10,14 @@ from torch import Tensor
 
 from bytefalcon.console import note
 from bytefalcon.data.batches import Examples
-from bytefalcon.data.pack import ClassicPack, Pack
-from bytefalcon.data.sources import PAIRS, Sources
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import Device, choose_device
 from bytefalcon.model.factory import Model
 from bytefalcon.model.folder import DamagedModel, holds_model
 from bytefalcon.model.runs import Run
 from bytefalcon.model.saving import load_model
+from bytefalcon.packing.pack import ClassicPack, Pack
+from bytefalcon.packing.sources import PAIRS, Sources
 from bytefalcon.training import team
 from bytefalcon.training.checkpoints import Checkpoint
 from bytefalcon.training.examples import adapt, examples_for, mean_loss, weighted

@@ -9,7 +9,7 @@ import torch
 from bytefalcon.console import Update, clock, note, progress
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.hardware.heat import hot_gpu
+from bytefalcon.hardware.system import hot_gpu
 from bytefalcon.model.experts import shares_by_layer
 from bytefalcon.model.folder import holds_model
 from bytefalcon.model.saving import save_model

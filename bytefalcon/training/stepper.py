@@ -14,8 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 from bytefalcon.console import counted, note
 from bytefalcon.data.batches import Batch, Examples
 from bytefalcon.errors import UserError
-from bytefalcon.hardware.allocator import keep_freed_memory
-from bytefalcon.hardware.device import Device
+from bytefalcon.hardware.device import Device, keep_freed_memory
 from bytefalcon.model.aims import PLAIN, Aims
 from bytefalcon.model.factory import Network
 from bytefalcon.training import team

@@ -6,12 +6,12 @@ from typing import Any
 
 from bytefalcon import paths
 from bytefalcon.console import note
-from bytefalcon.data.sources import Sources, open_sources
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, lock, write_json
 from bytefalcon.model.folder import holds_model, is_classic_folder, read_config
 from bytefalcon.model.runs import Run, copy_model, find_model, matching_run
 from bytefalcon.model.sizes import DEFAULT_SIZE, Request
+from bytefalcon.packing.sources import Sources, open_sources
 from bytefalcon.training import team
 from bytefalcon.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
 from bytefalcon.training.creation import new_model, save_initial, started_from, usual_kind

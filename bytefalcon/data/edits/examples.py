@@ -6,15 +6,14 @@ from random import Random
 
 import numpy as np
 
+from bytefalcon.corpus.alignment import align
+from bytefalcon.corpus.augmentation import MADE_UP, Backwards, by_instruction
+from bytefalcon.corpus.edits import Edit, Piece, split
+from bytefalcon.corpus.records import Record
 from bytefalcon.data.batches import Batch
-from bytefalcon.data.edits.align import align
-from bytefalcon.data.edits.backwards import MADE_UP, Backwards, by_instruction
-from bytefalcon.data.edits.edit import Edit
 from bytefalcon.data.edits.features import SPELLING, instruction_length
-from bytefalcon.data.edits.pieces import Piece, split
 from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.data.edits.windows import Labels, Window, labelled_batch, labels, window
-from bytefalcon.data.records import Record
 
 HIDDEN_WORDS, HIDDEN_PARTS = 0.1, 0.15  # The shares of words, and of single hashes, that training hides.
 REMEMBERED, SURVEYED = 20_000, 500

@@ -12,7 +12,7 @@ from zlib import crc32
 
 import numpy as np
 
-from bytefalcon.data.edits.pieces import Piece, split
+from bytefalcon.corpus.edits import Piece, split
 
 MOST_INSTRUCTION_PIECES = 32
 SPELLING = 8  # The first columns say which word it is; the rest say how it is set and where it stands.

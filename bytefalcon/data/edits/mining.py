@@ -2,25 +2,22 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bytefalcon.data.edits.align import align
-from bytefalcon.data.edits.edit import DROP, NO_EDIT, Edit
+from bytefalcon.corpus.alignment import align
+from bytefalcon.corpus.edits import DROP, NO_EDIT, Edit, Piece, split
+from bytefalcon.corpus.records import Record, sample
 from bytefalcon.data.edits.fluency import Fluency
-from bytefalcon.data.edits.pieces import Piece, split
 from bytefalcon.data.edits.vocabulary import Vocabulary
-from bytefalcon.data.pack import Pack, open_pack
-from bytefalcon.data.records import Record
-from bytefalcon.data.tokenizer import ByteTokenizer
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json, write_json
+from bytefalcon.packing.pack import Pack, open_pack
+from bytefalcon.packing.tokenizer import ByteTokenizer
 
 FILE, VERSION = "edits.json", 1
-# A pack is in hashed order, so its first records are a fair sample, and mining costs the same at any size.
-MOST_RECORDS, MOST_CHARACTERS = 15_000, 5_000_000
 COMMONEST = 12
 LEAST_KEPT, MOST_MOVED, MOST_UNKNOWN = 55, 10, 20  # Percentages of the outputs' words.
 
@@ -87,15 +84,6 @@ def beyond_edits(report: Report) -> str | None:
     if unknown > MOST_UNKNOWN:
         return f"{unknown:.0f}% of the outputs' words are in phrases that never recur"
     return None
-
-
-def sample(records: Iterable[Record]) -> Iterator[Record]:
-    characters = 0
-    for count, record in enumerate(records, 1):
-        yield record
-        characters += len(record.text) + len(record.output)
-        if count >= MOST_RECORDS or characters >= MOST_CHARACTERS:
-            return
 
 
 def _trace_output(text: list[Piece], edits: list[Edit], words: Counter[str], brought: Counter[str]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bytefalcon.data.edits.edit import DROP, KEEP, NO_EDIT, Edit
+from bytefalcon.corpus.edits import DROP, KEEP, NO_EDIT, Edit
 
 # Keeping has two states, before and after the first edit, so that a path knows whether it has made one.
 UNTOUCHED, KEPT, DROPPED, CHANGED, PHRASE_KEPT, PHRASE_DROPPED, PHRASE_CHANGED = range(STATES := 7)

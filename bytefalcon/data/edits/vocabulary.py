@@ -8,9 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bytefalcon.data.edits.edit import DROP, KEEP, Change, Edit
+from bytefalcon.corpus.edits import DROP, KEEP, Change, Edit, split
 from bytefalcon.data.edits.fluency import OTHER, Fluency
-from bytefalcon.data.edits.pieces import split
 
 UNKNOWN = 0  # The label of a phrase or change outside the vocabulary: learned as such, and never made.
 MOST_PHRASES, MOST_CHANGES = 3000, 500  # From one corpus. Later corpora add theirs.

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bytefalcon.corpus.edits import Edit, Piece
 from bytefalcon.data.batches import Batch, stack
-from bytefalcon.data.edits.edit import Edit
 from bytefalcon.data.edits.features import features, instruction_length
-from bytefalcon.data.edits.pieces import Piece
 from bytefalcon.data.edits.states import UNTOUCHED, WITH_CHANGE, WITH_PHRASE, path
 from bytefalcon.data.edits.vocabulary import UNKNOWN, Vocabulary
 

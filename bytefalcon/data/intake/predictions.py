@@ -13,13 +13,13 @@ from pathlib import Path
 
 from bytefalcon import paths
 from bytefalcon.console import Update, progress
-from bytefalcon.data.intake.formats import KINDS, open_source, suffix
-from bytefalcon.data.intake.inbox import stamp
-from bytefalcon.data.intake.problems import Problem, shown
-from bytefalcon.data.intake.reader import Reader, Reading, require_file
-from bytefalcon.data.intake.source import Answers, BinarySource, Source, TextSource
-from bytefalcon.data.intake.values import Row, dumps, utf8
-from bytefalcon.data.intake.workbooks import Workbook
+from bytefalcon.corpus.inbox import stamp
+from bytefalcon.corpus.problems import Problem, shown
+from bytefalcon.corpus.reader import Reader, Reading, require_file
+from bytefalcon.corpus.readers.formats import KINDS, open_source, suffix
+from bytefalcon.corpus.readers.source import Answers, BinarySource, Source, TextSource
+from bytefalcon.corpus.readers.workbooks import Workbook
+from bytefalcon.corpus.values import Row, dumps, utf8
 from bytefalcon.errors import UserError
 from bytefalcon.files import atomic_file
 

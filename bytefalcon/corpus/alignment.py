@@ -1,0 +1,104 @@
+"""Finding the edits that turn a text into its output.
+
+Where equal words leave a choice, the same one must be made every time, or the labels are noise. The rule
+here: match from the end and ignore case, so of a false start and its repair, the repair is kept.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from rapidfuzz.distance import LCSseq, Levenshtein
+
+from bytefalcon.corpus.edits import DROP, KEEP, NO_EDIT, Change, Edit, Piece, change_between, shared_start, split
+
+# The longest common subsequence takes one bit for each pair of pieces; Levenshtein's memory is linear.
+_MOST_PAIRS = 400_000_000
+
+
+def align(text: Sequence[Piece], output: Sequence[Piece]) -> list[Edit]:
+    """One edit for each piece of `text`. Applied, they give `output` exactly."""
+    edits: list[Edit] = []
+    done = 0
+    for i, j in _matches(text, output):
+        if i == len(edits) and j == done and text[i] == output[j]:
+            edits.append(NO_EDIT)
+        else:
+            edits += _bridge(text[len(edits) : i + 1], output[done : j + 1])
+        done = j + 1
+    return edits
+
+
+def _matches(text: Sequence[Piece], output: Sequence[Piece]) -> Iterator[tuple[int, int]]:
+    """Pairs of positions that hold the same word, in order. The two end pieces are always the last pair."""
+    numbers: dict[str, int] = {}
+    a, b = ([numbers.setdefault(piece.word.lower(), len(numbers)) for piece in side] for side in (text, output))
+    # With both common ends taken off first, one removed phrase is always found in one piece.
+    tail = shared_start(a[::-1], b[::-1])
+    a_end, b_end = len(a) - tail, len(b) - tail
+    head = shared_start(a[:a_end], b[:b_end])
+    yield from zip(range(head), range(head), strict=True)
+    if head < min(a_end, b_end):
+        for block in reversed(_common_blocks(a[head:a_end][::-1], b[head:b_end][::-1])):
+            yield from ((a_end - block.a - k, b_end - block.b - k) for k in range(block.size, 0, -1))
+    yield from zip(range(a_end, len(a)), range(b_end, len(b)), strict=True)
+
+
+def _common_blocks(a: list[int], b: list[int]) -> Sequence[Any]:
+    return (LCSseq if len(a) * len(b) <= _MOST_PAIRS else Levenshtein).editops(a, b).as_matching_blocks()
+
+
+def _bridge(text: Sequence[Piece], output: Sequence[Piece]) -> list[Edit]:
+    """Edits for a stretch in which only the last pieces match."""
+    if len(text) == len(output):
+        return [_one_for_one(before, after) for before, after in zip(text, output, strict=True)]
+    shorter = min(len(text), len(output))
+    last = [_one_for_one(text[-1], output[-1])]
+    while len(last) < shorter and (change := change_between(text[-1 - len(last)], output[-1 - len(last)])):
+        last.insert(0, Edit(change=change))
+    first: list[Change] = []
+    while len(first) + len(last) < shorter and (change := change_between(text[len(first)], output[len(first)])):
+        first.append(change)
+    rest = [Edit(change=DROP)] * (len(text) - len(first) - len(last)) + last
+    phrase = "".join(map("".join, output[len(first) : -len(last)]))
+    rest[0] = Edit(phrase + rest[0].phrase, rest[0].change)
+    return [Edit(change=change) for change in first] + rest
+
+
+def _one_for_one(before: Piece, after: Piece) -> Edit:
+    change = KEEP if before == after else change_between(before, after)
+    return Edit(change=change) if change else Edit("".join(after), DROP)
+
+
+class Segment(NamedTuple):
+    old: str
+    new: str
+
+
+def segments(before: str, after: str) -> list[Segment]:
+    """Changed and unchanged stretches in turn. Either side, joined, is its text."""
+    pieces = split(before)
+    steps = []
+    for piece, edit in zip(pieces, align(pieces, split(after)), strict=True):
+        old = piece.space + piece.word
+        steps += [("", edit.phrase), (old, old)] if edit.change == KEEP else [(old, edit.apply(piece))]
+    runs = groupby((step for step in steps if any(step)), lambda step: step[0] == step[1])
+    (old, new), *rest = (Segment(*map("".join, zip(*run, strict=True))) for _, run in runs)
+    if not (old and new):  # The first words came or went, and the space after them goes with them.
+        kept, *rest = rest
+        old, new, rest = old + " ", new + " ", [Segment(kept.old[1:], kept.new[1:]), *rest]
+    return [segment for segment in (Segment(old[1:], new[1:]), *rest) if any(segment)]  # `split` adds a space.
+
+
+def word_diff(before: str, after: str) -> str:
+    """With `[-removed-]` and `{+added+}`. A space that only parts a change from its neighbour stays outside."""
+    shown = []
+    for old, new in segments(before, after):
+        if old == new:
+            shown.append(old)
+            continue
+        lead = " " * all(side.startswith(" ") and not side.isspace() for side in (old, new) if side)
+        trail = " " * (not shown and (old + new).endswith(" ") and not (old and new) and not (old + new).isspace())
+        old, new = (side.removeprefix(lead).removesuffix(trail) for side in (old, new))
+        shown += [lead, old and f"[-{old}-]", new and f"{{+{new}+}}", trail]
+    return "".join(shown)

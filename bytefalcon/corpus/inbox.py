@@ -1,0 +1,164 @@
+"""What is in the inbox, whether it has finished arriving, and moving it to the archive."""
+
+import errno
+import os
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from bytefalcon.corpus.readers import formats
+from bytefalcon.errors import UserError
+from bytefalcon.files import atomic_file
+
+QUIET_SECONDS = 0.5
+LITTER = ("~$", ".~lock.", "._", ".DS_Store", ".git", "Thumbs.db", "desktop.ini", "__MACOSX")
+
+POLL_SECONDS = 1.0
+
+
+class Entry(NamedTuple):
+    paths: tuple[Path, ...]  # One file, or a pair.
+    ignored: str | None = None  # Why it is not read.
+
+
+def scan(inbox: Path, recursive: bool, ours: Sequence[Path]) -> list[Entry]:
+    """Everything in the inbox by name, less `ours`: the corpus, the archive and so on may lie inside it."""
+    if not inbox.exists():
+        raise UserError(f"There is no inbox at {inbox}; make that folder and put your examples in it.")
+    skipped = {path.resolve() for path in ours}
+    found = _walk(inbox, recursive, skipped) if inbox.is_dir() else [_entry(inbox)]
+    return list(dict.fromkeys(found))
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever the file does. The change time is in it because copying tools set the other back."""
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+
+
+def at_rest(paths: Sequence[Path], stamps: Sequence[str]) -> bool:
+    """Whether the files are as they were when stamped, with nobody still writing them."""
+    try:
+        age = min(time.time() - path.stat().st_mtime for path in paths)
+        if 0 <= age < QUIET_SECONDS:
+            time.sleep(QUIET_SECONDS - age)
+        return [stamp(path) for path in paths] == list(stamps) and not any(map(_open_for_writing, paths))
+    except FileNotFoundError:
+        return False
+
+
+def move_to_archive(paths: Sequence[Path], inbox: Path, archive: Path) -> list[Path]:
+    """Move files under names that are free. A pair gets the same number, and so stays a pair."""
+    base = inbox if inbox.is_dir() else inbox.parent
+    for number in count(1):
+        targets = [_numbered(archive / path.relative_to(base), number) for path in paths]
+        if not any(map(os.path.lexists, targets)):
+            break
+    for path, target in zip(paths, targets, strict=True):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _move(path, target)
+    return targets
+
+
+def _walk(folder: Path, recursive: bool, skipped: set[Path]) -> Iterator[Entry]:
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(LITTER) or Path(os.path.realpath(path)) in skipped:
+            continue
+        if path.name.startswith("."):
+            if path.is_file() and formats.is_known(path):
+                yield Entry((path,), "it is hidden; take the dot off its name")
+        elif not path.is_dir():
+            yield _entry(path)
+        elif path.is_symlink():
+            yield Entry((path,), "it is a link to a folder; give that folder as --inbox")
+        elif recursive:
+            yield from _walk(path, recursive, skipped)
+        else:
+            yield Entry((path,), "it is a folder; add --recursive to read it")
+
+
+def _entry(path: Path) -> Entry:
+    if not path.is_file():
+        return Entry((path,), "it is a broken link or not a regular file; put the file itself here")
+    if any("\ud800" <= letter <= "\udfff" for letter in str(path)):
+        return Entry((path,), "its name is not valid Unicode; rename it")
+    return Entry(formats.files_of(path)) if formats.is_known(path) else Entry((path,), formats.UNKNOWN)
+
+
+def _open_for_writing(path: Path) -> bool:
+    """Linux refuses a read lease on a file that any process has open to write, however long it pauses."""
+    if sys.platform != "linux":
+        return False
+    import fcntl
+
+    try:
+        with path.open("rb") as file:
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # A broken lease sends SIGIO, which would kill us.
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError as error:
+        return error.errno == errno.EAGAIN and not _on_network(path)
+    return False
+
+
+def _on_network(path: Path) -> bool:
+    """NFS and SMB refuse a lease that the server has not delegated, whether or not anyone is writing."""
+    device = path.stat().st_dev
+    wanted = f" {os.major(device)}:{os.minor(device)} "
+    mounts = Path("/proc/self/mountinfo").read_text(errors="replace").splitlines()
+    return any(wanted in mount and mount.partition(" - ")[2].startswith(("nfs", "cifs", "smb")) for mount in mounts)
+
+
+def _numbered(path: Path, number: int) -> Path:
+    stem, dot, rest = path.name.partition(".")
+    return path if number == 1 else path.with_name(f"{stem}-{number}{dot}{rest}")
+
+
+def _move(path: Path, target: Path) -> None:
+    if path.is_symlink():  # What it points to is not ours to move, and a relative link would break.
+        target.symlink_to(path.resolve())
+        path.unlink()
+        return
+    try:
+        target.hardlink_to(path)  # Unlike a rename, this never replaces a file that another sync just put there.
+    except FileExistsError:
+        raise
+    except OSError:  # Another disk, or one with no hard links.
+        before = stamp(path)
+        with path.open("rb") as file, atomic_file(target) as copy:
+            shutil.copyfileobj(file, copy)
+        shutil.copystat(path, target)
+        if stamp(path) != before:
+            return
+    path.unlink()
+
+
+def settled_changes(inbox: Path, settle_seconds: float) -> Iterator[None]:
+    """Yield each time that the inbox holds something new and has not changed for `settle_seconds`.
+
+    Files that only go away, as archived ones do, are nothing new.
+    """
+    handled: set[tuple[Path, int, int]] = set()
+    last, still_since = _snapshot(inbox), time.monotonic()
+    while True:
+        time.sleep(min(POLL_SECONDS, settle_seconds))
+        if (found := _snapshot(inbox)) != last:
+            last, still_since = found, time.monotonic()
+        elif found - handled and time.monotonic() - still_since >= settle_seconds:
+            handled = found
+            yield
+
+
+def _snapshot(inbox: Path) -> set[tuple[Path, int, int]]:
+    found = set()
+    for path in [inbox, *inbox.rglob("*")]:
+        with suppress(OSError):
+            if path.is_file():
+                status = path.stat()
+                found.add((path, status.st_size, status.st_mtime_ns))
+    return found

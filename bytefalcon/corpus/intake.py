@@ -1,0 +1,173 @@
+"""One entry of the inbox into the ledger, whole or not at all, with a report of what became of it."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from bytefalcon.console import counted
+from bytefalcon.corpus.inbox import Entry, at_rest, stamp
+from bytefalcon.corpus.ledger import Ledger, Seen
+from bytefalcon.corpus.problems import NotExamples, Problem
+from bytefalcon.corpus.reader import Reader
+from bytefalcon.corpus.readers.formats import open_examples
+from bytefalcon.corpus.reading import Reading
+from bytefalcon.corpus.records import Record
+from bytefalcon.corpus.values import dumps
+from bytefalcon.files import Report, sha256_file
+
+CONTEXT_BYTES = 4096 - 4  # The default context, less the ids that frame a record.
+LISTED = 20
+SAMPLES = 3
+MOST_REJECTED_BEFORE_A_GOOD_ROW = 10_000
+
+
+@dataclass
+class FileReport:
+    path: str
+    status: str = "read"  # Or unchanged, undone, waiting, ignored, invalid.
+    message: str | None = None
+    read_as: str | None = None
+    rows: int = 0
+    added: int = 0
+    duplicates: int = 0
+    deleted: int = 0
+    rejected: int = 0
+    conflicting: int = 0
+    too_long: int = 0
+    without_instruction: int = 0
+    rejections: list[dict[str, Any]] = field(default_factory=list)
+    conflicting_lines: list[int] = field(default_factory=list)
+    samples: list[dict[str, str]] = field(default_factory=list)
+
+
+class Batch:
+    def __init__(self, entry: Entry, reading: Reading) -> None:
+        self.paths, self.ignored = entry
+        self.reader = Reader(reading)
+        self.report = FileReport(str(self.paths[0]))
+        self.stamps: list[str] = []
+        self.flags = f"{reading.columns or ''}\n{reading.instruction or ''}\n{reading.encoding or ''}"
+
+    @property
+    def may_be_archived(self) -> bool:
+        """Only a file that the corpus has all of, and that has not changed since."""
+        whole = self.report.status in ("read", "unchanged") and not self.report.rejected
+        return whole and at_rest(self.paths, self.stamps)
+
+    def as_report(self, samples: bool) -> Report:
+        return {key: value for key, value in asdict(self.report).items() if samples or key != "samples"}
+
+    def take(self, ledger: Ledger, seed: int, skip_rows: bool, told: bool, update: Callable[[str], None]) -> None:
+        """`told` is whether this very command was given flags about reading."""
+        if self.ignored:
+            return self._leave("ignored", Problem(self.ignored))
+        problem = None
+        try:
+            self.stamps = [stamp(path) for path in self.paths]
+            if self._was_read(ledger, told):
+                return None
+            hashes = [sha256_file(path) for path in self.paths]
+            self.report.rows = ledger.stage(self._examples(update), seed)
+        except Problem as error:
+            problem = error
+        except OSError as error:
+            problem = Problem(f"it cannot be read ({error.strerror}); check its permissions")
+        self.report.read_as = self.reader.how or None
+        if self.stamps and not at_rest(self.paths, self.stamps):
+            return self._leave("waiting", Problem("it is still being written; sync again when it is whole"))
+        if problem:
+            return self._leave("ignored" if isinstance(problem, NotExamples) else "invalid", problem)
+        if self.report.rejected and not (skip_rows and self.report.rows):
+            self.report.status = "invalid"
+        elif not self.report.rows:
+            self._leave("ignored", Problem("it has no examples; add some or remove it"))
+        else:
+            self._add(ledger, hashes)
+        return None
+
+    def _add(self, ledger: Ledger, hashes: list[str]) -> None:
+        report = self.report
+        files = zip(self.paths, self.stamps, hashes, strict=True)
+        flags = f"{self.flags}\n{_opening(report.samples)}"
+        report.added, report.deleted = ledger.add_staged(files, flags, report.rejected)
+        report.duplicates = report.rows - report.added - report.deleted
+        for line in ledger.staged_conflicts():
+            report.conflicting += 1
+            if report.conflicting <= LISTED:
+                report.conflicting_lines.append(line)
+
+    def _was_read(self, ledger: Ledger, told: bool) -> bool:
+        found = [_last_reading(ledger, *file) for file in zip(self.paths, self.stamps, strict=True)]
+        if not (seen := found[0]) or any(other is None or other.batch != seen.batch for other in found):
+            return False
+        differently = told and self._reads_differently(seen)
+        if seen.state == "undone":
+            if not differently:
+                self._leave("undone", Problem("it was undone; change or rename it to have it read again"))
+            return not differently
+        self.report.status, self.report.rejected = "unchanged", seen.rejected
+        if differently:
+            self._leave("unchanged", Problem("it was read with other flags; --undo it to read it with these"))
+        return True
+
+    def _reads_differently(self, seen: Seen) -> bool:
+        """Flags that were meant for another file must not bring an undone one back."""
+        flags, _, opening = seen.flags.rpartition("\n")
+        if flags == self.flags:
+            return False
+        reader = Reader(self.reader.reading)
+        try:
+            examples = reader.examples(open_examples(self.paths[0], reader.reading))
+            good = (example[1]._asdict() for example in examples if not isinstance(example, Problem))
+            return _opening(list(islice(good, SAMPLES))) != opening
+        except Problem:
+            return False
+
+    def _examples(self, update: Callable[[str], None]) -> Iterator[tuple[int, Record, bytes]]:
+        report, rows = self.report, 0
+        for example in self.reader.examples(open_examples(self.paths[0], self.reader.reading)):
+            if isinstance(example, Problem):
+                self._reject(example)
+                if not rows and report.rejected >= MOST_REJECTED_BEFORE_A_GOOD_ROW:
+                    return
+                continue
+            _, record, line = example
+            if len(line) > CONTEXT_BYTES and not self.reader.reading.plain:
+                report.too_long += len("".join(record).encode()) > CONTEXT_BYTES
+            if not record.instruction:
+                report.without_instruction += 1
+            if rows < SAMPLES:
+                report.samples.append(record._asdict())
+            rows += 1
+            if rows % 10_000 == 0:
+                update(f"{report.path}: {counted(rows, 'row')}")
+            yield example
+
+    def _reject(self, problem: Problem) -> None:
+        self.report.rejected += 1
+        self.report.message = self.report.message or problem.sentence(self.report.path, self.reader.unit)
+        if self.report.rejected <= LISTED:
+            self.report.rejections.append({"line": problem.line, "reason": problem.reason})
+
+    def _leave(self, status: str, problem: Problem) -> None:
+        self.report.status = status
+        self.report.message = problem.sentence(self.report.path, self.reader.unit)
+
+
+def _opening(samples: list[dict[str, str]]) -> str:
+    return hashlib.sha256(dumps(samples).encode()).hexdigest()[:16]
+
+
+def _last_reading(ledger: Ledger, path: Path, current: str) -> Seen | None:
+    """The last time that the file was read with the content it has now."""
+    history = ledger.history(path)
+    if not history or history[0].stamp == current:
+        return history[0] if history else None
+    sha256 = sha256_file(path)
+    seen = next((seen for seen in history if seen.sha256 == sha256), None)
+    if seen:
+        ledger.restamp(seen, current)
+    return seen

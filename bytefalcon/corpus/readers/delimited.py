@@ -1,0 +1,153 @@
+"""CSV and TSV, with whichever separator and quoting they were saved with."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bytefalcon.corpus import limits
+from bytefalcon.corpus.problems import Problem
+from bytefalcon.corpus.readers.source import Answers, Part
+from bytefalcon.corpus.readers.tables import Cells, Line, Table, bare_table, head_of, headed_table, with_answer
+from bytefalcon.corpus.readers.text import TextFile
+from bytefalcon.corpus.reading import Reading
+
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}  # Least likely in prose first.
+EXCEL_HINT = re.compile(r'"?sep=([\t;|,])"?\s*')
+WELL_QUOTED = re.compile(r'[^"]*|"(?:[^"]|"")*+"')
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+SIGNED_NUMBER = re.compile(r"[+-]\d+(?:[.,]\d+)?")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quoted: bool = True
+    padded: bool = False  # Typed by hand, with a space after each separator.
+
+
+class Delimited:
+    def __init__(self, file: TextFile, reading: Reading, usual: str) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
+        self.file, self.reading = file, reading
+        first = next(file.lines(), "")
+        self.hint = EXCEL_HINT.fullmatch(first)
+        self.newline = first[len(first.rstrip("\r\n")) :] or "\n"
+        self.dialect, self.table = self._survey(self.hint[1] if self.hint else usual)
+
+    def parts(self) -> Iterator[Part]:
+        if self.table:
+            quotes = "" if self.dialect.quoted else ", quotes as text"
+            how = f"{SEPARATORS[self.dialect.separator]}{quotes}, {self.file.how}, {self.table.how}"
+            rows = self.table.rows(self._lines(self.dialect), self.reading.needs_output)
+            yield Part(f"table with {how}", rows, self.table.layout)
+
+    def with_answers(self, answers: Answers) -> Iterator[str]:
+        if not self.table:
+            return
+        names = list(dict.fromkeys(self.table.names + answers.names))
+        if self.hint:
+            yield self.hint[0]
+        for number, cells in self._lines(self.dialect):
+            if number == self.table.header:
+                cells = with_answer(cells, names, {name: name for name in answers.names})
+            elif self.table.holds_row(number, cells):
+                answer = {name: _inert(value) for name, value in next(answers.values).items()}
+                cells = with_answer(cells, names, answer)
+            yield self._format(cells) + self.newline
+
+    def _survey(self, usual: str) -> tuple[Dialect, Table | None]:
+        """The separator under which a header shows, or else the one that gives the most even rows."""
+        heads = {}
+        for separator in [usual] if self.hint else SEPARATORS:
+            dialect = Dialect(separator)
+            try:
+                heads[dialect] = head_of(self._lines(dialect, strict=False))
+            except Problem:
+                if separator == usual:
+                    raise
+        if not heads[Dialect(usual)]:
+            return Dialect(usual), None
+        tables = {d: table for d, head in heads.items() if (table := headed_table(head, self.reading))}
+        if tables:
+            dialect = max(tables, key=lambda d: (len(tables[d].names), d.separator == usual))
+            header = dict(heads[dialect])[tables[dialect].header]
+            padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
+            dialect = replace(dialect, padded=padded)
+        else:
+            evenness = {d: _evenness(head) for d, head in heads.items()}
+            dialect = max(heads, key=lambda d: evenness[d])
+            if not evenness[dialect][0] or usual == "\t":  # In a TSV with no tabs, commas are prose.
+                dialect = Dialect(usual)
+        if dialect.separator == "\t" and self._quotes_are_text():
+            dialect = replace(dialect, quoted=False)
+        head = head_of(self._lines(dialect))
+        if not head:
+            return dialect, None
+        return dialect, headed_table(head, self.reading) or bare_table(head, self.reading)
+
+    def _quotes_are_text(self) -> bool:
+        """Spreadsheets quote cells in TSV. Scripts just join them, and then a quote is part of the text."""
+        widths, stray = set(), False
+        for line in self.file.lines():
+            if not line.isspace():
+                widths.add(line.count("\t"))
+                if '"' in line and not stray:
+                    stray = not all(map(WELL_QUOTED.fullmatch, line.rstrip("\r\n").split("\t")))
+        if not stray or (len(widths) == 1 and widths != {0}):
+            return stray
+        with suppress(Problem):
+            for _ in self._lines(Dialect("\t")):
+                pass
+            return False
+        return True
+
+    def _lines(self, dialect: Dialect, strict: bool = True) -> Iterator[Line]:
+        number, size = 1, 0
+
+        def bounded() -> Iterator[str]:
+            nonlocal size
+            for line in self.file.lines():
+                size += len(line)
+                if size > limits.RECORD_BYTES:
+                    raise Problem(f"{limits.TOO_LARGE}, or close the quote that opens here", number)
+                yield line
+
+        reader = csv.reader(
+            bounded(),
+            delimiter=dialect.separator,
+            quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
+            skipinitialspace=dialect.padded,
+            strict=strict,
+        )
+        try:
+            for cells in reader:
+                if number > 1 or not self.hint:
+                    yield number, cells
+                number, size = reader.line_num + 1, 0
+        except csv.Error:
+            reason = 'a quoted cell does not end where it should; close it, and write a quote inside it as ""'
+            raise Problem(reason, number) from None
+
+    def _format(self, cells: Cells) -> str:
+        if not self.dialect.quoted:  # With no quotes, a cell cannot hold a tab or a line end.
+            return "\t".join(re.sub(r"[\t\r\n]+", " ", cell) for cell in cells)
+        line = io.StringIO()
+        csv.writer(line, delimiter=self.dialect.separator).writerow(cells)
+        return line.getvalue().removesuffix("\r\n")
+
+
+def _evenness(head: list[Line]) -> tuple[float, bool]:
+    widths = Counter(len(cells) for _, cells in head if len(cells) > 1)
+    width, rows = widths.most_common(1)[0] if widths else (0, 0)
+    return (rows / len(head) if 2 * rows >= len(head) > 0 else 0), width == 2
+
+
+def _inert(value: Any) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the cell."""
+    text = "" if value is None else str(value)
+    return f"'{text}" if FORMULA.match(text.lstrip('"')) and not SIGNED_NUMBER.fullmatch(text) else text

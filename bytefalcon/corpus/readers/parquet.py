@@ -1,0 +1,70 @@
+"""Parquet, through pyarrow, which is an extra."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from bytefalcon.corpus import limits
+from bytefalcon.corpus.problems import Problem, library_errors
+from bytefalcon.corpus.readers.source import Answers, Part, Rows
+
+DAMAGED = "this is not a readable Parquet file; export it again"
+ROWS_READ = 64  # Few, because one dictionary entry of the largest size can fill every row.
+ROWS_WRITTEN = 8192
+
+
+class Parquet:
+    def __init__(self, path: Path) -> None:
+        try:
+            import pyarrow.parquet
+        except ImportError:
+            raise Problem("reading Parquet needs pyarrow; install it with `pip install pyarrow`") from None
+        self.path, self.arrow = path, pyarrow
+
+    def parts(self) -> Iterator[Part]:
+        yield Part("Parquet", self._rows(), unit="row")
+
+    def save_with_answers(self, answers: Answers, file: BinaryIO) -> None:
+        writer = None
+        with self.arrow.parquet.ParquetFile(self.path) as source:
+            empty = source.schema_arrow.empty_table()
+            for batch in source.iter_batches(ROWS_WRITTEN) if source.metadata.num_rows else [empty]:
+                values = list(islice(answers.values, len(batch)))
+                table = self.arrow.table(batch)
+                table = table.drop_columns([name for name in answers.names if name in table.column_names])
+                for name in answers.names:
+                    table = table.append_column(name, self.arrow.array([value[name] for value in values]))
+                writer = writer or self.arrow.parquet.ParquetWriter(file, table.schema)
+                writer.write_table(table.cast(writer.schema))
+        assert writer
+        writer.close()
+
+    def _rows(self) -> Rows:
+        room = limits.unpacked_bytes(self.path.stat().st_size)
+        with self.path.open("rb") as file, library_errors(DAMAGED):
+            source = self.arrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            if sum(source.metadata.row_group(n).total_byte_size for n in range(source.num_row_groups)) > room:
+                raise Problem(limits.TOO_PACKED)
+            names = source.schema_arrow.names
+            if len(set(names)) < len(names):
+                raise Problem("two columns have the same name; rename one")
+            number = 1
+            for batch in source.iter_batches(ROWS_READ, use_threads=False):
+                room -= batch.nbytes
+                if room < 0:
+                    raise Problem(limits.TOO_PACKED)
+                yield from enumerate(map(_json, batch.to_pylist()), number)
+                number += len(batch)
+
+
+def _json(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, dict):
+        return {key: _json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_json(item) for item in value]
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "backslashreplace")
+    return str(value)

@@ -1,0 +1,40 @@
+"""One example, as every stage after the inbox sees it, and a conversation as the text of one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+MOST_RECORDS, MOST_CHARACTERS = 15_000, 5_000_000  # In a sample.
+LATER_TURNS = 0.1  # The share of records that must answer one, for a corpus to count as conversations.
+
+
+class Record(NamedTuple):
+    instruction: str
+    text: str
+    output: str
+
+
+class Turn(NamedTuple):
+    role: str  # System, User, Assistant or Tool.
+    content: str
+
+
+def transcript(turns: Sequence[Turn]) -> str:
+    """A lone question stands as it is. Otherwise a turn's later lines are indented, so none can pass for a new turn."""
+    if len(turns) == 1 and turns[0].role == "User":
+        return turns[0].content
+    return "\n".join(f"{role}: " + content.replace("\n", "\n ") for role, content in turns)
+
+
+def are_conversations(records: Sequence[Record]) -> bool:
+    later = (r.text.startswith(("User: ", "Assistant: ")) and "\nUser: " in r.text for r in records)
+    return sum(later) > LATER_TURNS * len(records)
+
+
+def sample(records: Iterable[Record]) -> Iterator[Record]:
+    """The corpus is in hashed order, so its first records are a fair sample, which costs the same at any size."""
+    characters = 0
+    for count, record in enumerate(records, 1):
+        yield record
+        characters += len(record.text) + len(record.output)
+        if count >= MOST_RECORDS or characters >= MOST_CHARACTERS:
+            return

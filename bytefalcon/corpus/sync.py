@@ -1,0 +1,240 @@
+"""Bring the inbox into the corpus.
+
+The ledger and the corpus cannot change in one step, so the order is what makes a kill harmless:
+
+1. The new corpus is written aside.
+2. The ledger commits that corpus's hash, with the new batches marked as in progress.
+3. The corpus is renamed into place.
+4. The ledger marks the batches as done.
+5. Files move to the archive.
+
+The next sync hashes the corpus. If it is the one promised in step 2, it does step 4. If not, it takes the
+batches back, so that they are read again, and indexes the corpus that is there.
+"""
+
+import hashlib
+import os
+import shutil
+import time
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from bytefalcon import paths
+from bytefalcon.console import counted, note, progress
+from bytefalcon.corpus import jsonl
+from bytefalcon.corpus.inbox import Entry, move_to_archive, scan, stamp
+from bytefalcon.corpus.intake import Batch, FileReport
+from bytefalcon.corpus.ledger import Ledger, location, open_ledger
+from bytefalcon.corpus.reading import Reading, recall, remember
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report, atomic_file, lock, now, sha256_file, write_json
+
+
+@dataclass(frozen=True)
+class SyncOptions:
+    inbox: Path | None = None
+    data: Path = paths.CORPUS
+    archive: Path | None = None
+    work_dir: Path = paths.WORK / "sync"
+    audit: Path | None = None
+    seed: int = 42
+    recursive: bool = False
+    backup: bool = False
+    skip_invalid_files: bool = False
+    skip_invalid_rows: bool = False
+    dry_run: bool = False
+    undo: Path | None = None
+    reading: Reading = field(default_factory=Reading)
+
+
+def sync(options: SyncOptions) -> Report:
+    _check_paths(options)
+    with (
+        nullcontext() if options.dry_run else lock(options.data),
+        open_ledger(location(options.work_dir, options.data), scratch=options.dry_run) as ledger,
+    ):
+        entries = _scan(options)
+        found = _stamp(options.data)
+        base_rows, reindexed = _follow_corpus(ledger, options)
+        reading = recall(memory(options.work_dir, options.data), options.reading)
+        batches = _take(ledger, entries, reading, options)
+        removed = ledger.undo(_batch_to_undo(ledger, options.undo)) if options.undo else 0
+        added = sum(batch.report.added for batch in batches)
+        ledger.record(rows=(ledger["rows"] or 0) + added - removed)
+        if not found and not added and not options.dry_run and not options.skip_invalid_files:
+            raise UserError(f"There are no examples in {options.inbox}; put a JSONL, CSV or .xlsx file there.")
+
+        backup, archived = None, []
+        if not options.dry_run:
+            remember(memory(options.work_dir, options.data), reading)
+            if found and (options.backup or removed):
+                backup = _back_up(options.data)
+            if added or removed or reindexed:
+                _replace_corpus(ledger, options, found)
+            ledger.settle(landed=True)
+            ledger.commit()
+            archived = _archive(batches, options)
+
+        taken = [batch.report for batch in batches if batch.report.status == "read"]
+        invalid = [batch.report for batch in batches if batch.report.status == "invalid"]
+        new_rows = sum(file.rows for file in taken)
+        report = {
+            "base_rows_seen": base_rows,
+            "new_rows_seen": new_rows,
+            "unique_rows": ledger["rows"],
+            "duplicates": base_rows + new_rows - ledger["rows"] - removed - sum(f.deleted for f in taken),
+            "added": added,
+            "removed": removed,
+            "invalid_files": [{"path": file.path, "error": file.message} for file in invalid],
+            "batch_files": [str(path) for entry in entries if not entry.ignored for path in entry.paths],
+            "files": [batch.as_report(samples=options.dry_run) for batch in batches],
+            "inbox": options.inbox and str(options.inbox),
+            "data": str(options.data),
+            "sha256": ledger["sha256"],
+            "plain_text": reading.plain,
+            "seed": options.seed,
+            "instruction": reading.instruction,
+            "backup": backup and str(backup),
+            "archived": [str(path) for path in archived],
+            "undone": options.undo and str(options.undo),
+            "dry_run": options.dry_run,
+            "completed_at": now(),
+        }
+        if options.audit and not options.dry_run:
+            write_json(options.audit, report)
+        return report
+
+
+def memory(work_dir: Path, data: Path) -> Path:
+    """Where --columns and --instruction are remembered. Not in the ledger, which may be deleted."""
+    ledger = location(work_dir, data)
+    return ledger.with_name(ledger.stem.replace("ledger", "flags") + ".json")
+
+
+def _check_paths(options: SyncOptions) -> None:
+    data = options.data.resolve()
+    if data.is_dir():
+        raise UserError(f"{options.data} is a folder; give --data a file, and --inbox the folder of examples.")
+    if options.audit and options.audit.resolve() == data:
+        raise UserError(f"The report would overwrite the corpus {options.data}; give --audit another file.")
+    if options.inbox and options.inbox.resolve() == data:
+        raise UserError(f"{options.data} is the corpus itself; give --inbox a folder of new examples.")
+    if options.archive and options.archive.exists() and not options.archive.is_dir():
+        raise UserError(f"{options.archive} is not a folder; give --archive a folder.")
+    if options.inbox and options.archive:
+        inbox = options.inbox if options.inbox.is_dir() else options.inbox.parent
+        if options.archive.resolve() == inbox.resolve():
+            raise UserError(f"The archive {options.archive} is the inbox; give --archive another folder.")
+
+
+def _scan(options: SyncOptions) -> list[Entry]:
+    if not options.inbox:
+        return []
+    data = options.data
+    backups = [path for path in data.parent.glob("*.before-sync-*") if path.name.startswith(data.name)]
+    ours = [data, options.work_dir, options.archive, options.audit, Path("rewrite.sync.json"), *backups]
+    return scan(options.inbox, options.recursive, [path for path in ours if path])
+
+
+def _stamp(data: Path) -> str | None:
+    return stamp(data) if data.exists() else None
+
+
+def _follow_corpus(ledger: Ledger, options: SyncOptions) -> tuple[int, bool]:
+    """Make the ledger agree with the corpus. Returns the corpus's rows, and whether it was indexed anew."""
+    data, found = options.data, _stamp(options.data)
+    if not found:
+        if ledger["stamp"]:
+            note(f"{data} is gone, so a new corpus is started from the inbox.")
+        ledger.clear()
+        return 0, False
+    # Step 2 clears the stamp, so an equal one means that nothing was in progress.
+    sha256 = ledger["sha256"] if found == ledger["stamp"] else sha256_file(data)
+    as_written = sha256 == ledger["sha256"]
+    ledger.settle(landed=as_written)
+    ledger.record(stamp=found, sha256=sha256)
+    if as_written and ledger["seed"] == options.seed:
+        return ledger["rows"], False
+    rows = ledger.stage(jsonl.read_examples(data), options.seed)
+    ledger.record(rows=ledger.adopt_staged())
+    return rows, True
+
+
+def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncOptions) -> list[Batch]:
+    batches = [Batch(entry, reading) for entry in entries]
+    told = any((options.reading.columns, options.reading.instruction is not None, options.reading.encoding))
+    with progress("Reading") as update:
+        for done, batch in enumerate(batches):
+            share = done / len(batches)
+            batch.take(ledger, options.seed, options.skip_invalid_rows, told, partial(update, share))
+            file = batch.report
+            if file.status == "invalid" and not (options.skip_invalid_files or options.dry_run):
+                raise UserError(_refusal(file))
+    for batch in batches:
+        if batch.report.message:
+            note(batch.report.message)
+    read = [batch for batch in batches if batch.report.status == "read"]
+    fitted = [*reading.remembered, *(columns for batch in batches for columns in batch.reader.chosen)]
+    if read and reading.columns not in fitted:
+        with read[0].reader.refusing(read[0].report.path):
+            read[0].reader.require_columns_used()
+    return batches
+
+
+def _refusal(file: FileReport) -> str:
+    assert file.message
+    if not (file.rejected and file.rows):
+        return file.message
+    bad = counted(file.rejected, "bad row")
+    return f"{file.message[:-1]}, or leave out the file's {bad} with --skip-invalid-rows."
+
+
+def _batch_to_undo(ledger: Ledger, path: Path) -> int:
+    """The last batch read from `path`, which may since have been edited, archived or deleted."""
+    batches = [seen for seen in ledger.history() if seen.state == "added"]
+    sha256 = sha256_file(path) if path.is_file() else None
+    matches = (
+        [seen for seen in batches if seen.path == ledger.name(path)]
+        or [seen for seen in batches if seen.sha256 == sha256]
+        or [seen for seen in batches if Path(seen.path).name == str(path)]
+    )
+    if not matches:
+        raise UserError(f"The ledger has no batch from {path} to undo; give the path that it had in the inbox.")
+    if len({seen.path for seen in matches}) > 1:
+        raise UserError(f"Several files match {path}; give the path that it had in the inbox.")
+    return matches[0].batch
+
+
+def _back_up(data: Path) -> Path:
+    names = (data.with_name(f"{data.name}.before-sync-{second}") for second in count(int(time.time())))
+    backup = next(name for name in names if not name.exists())
+    with data.open("rb") as file, atomic_file(backup) as copy:
+        shutil.copymode(data, copy.name)
+        shutil.copyfileobj(file, copy)
+    return backup
+
+
+def _replace_corpus(ledger: Ledger, options: SyncOptions, found: str | None) -> None:
+    digest = hashlib.sha256()
+    with atomic_file(options.data) as file:
+        for lines in ledger.lines():
+            chunk = b"".join(lines)
+            digest.update(chunk)
+            file.write(chunk)
+        ledger.record(sha256=digest.hexdigest(), seed=options.seed, stamp=None)
+        ledger.commit()
+        file.flush()
+        os.fsync(file.fileno())  # Now, so that no slow step lies between the check below and the rename.
+        if _stamp(options.data) != found:
+            raise UserError(f"{options.data} was edited during the sync and is left as it is; run this again.")
+    ledger.record(stamp=stamp(options.data))
+
+
+def _archive(batches: list[Batch], options: SyncOptions) -> list[Path]:
+    if not (options.archive and options.inbox):
+        return []
+    whole = (batch.paths for batch in batches if batch.may_be_archived)
+    return [path for files in whole for path in move_to_archive(files, options.inbox, options.archive)]

@@ -1,1 +1,0 @@
-"""Everything between a user's file and the corpus."""

@@ -1,0 +1,190 @@
+"""Reading a pack: a corpus as memory-mapped ids, split into training and validation.
+
+Version 3 (`Pack`) keeps each record's three fields apart and unframed, with an index. Version 2
+(`ClassicPack`) is the classic script's stream of quoted records.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bytefalcon.corpus.records import Record
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report, read_json, require_version, settled, sha256_file
+from bytefalcon.packing.ids import EOS
+from bytefalcon.packing.quoted import unquote
+from bytefalcon.packing.tokenizer import ByteTokenizer, Ids, utf8
+
+VERSION, CLASSIC_VERSION = 3, 2
+MANIFEST = "packed_manifest.json"
+SPLITS = ("train", "validation")
+TEST = "test"  # A third, in version 3, which training and cycles never read.
+FRAMING_TOKENS = 4  # <instruction>, <text>, <output> and <eos>
+
+TOKEN = np.dtype("<u2")
+ENTRY = np.dtype([("start", "<i8"), ("key", "<u8"), ("text_key", "<u8"), ("line_key", "<u8"), ("lengths", "<i8", 3)])
+
+REPACK = "make it again with `bytefalcon pack --force`"
+
+
+def splits_of(version: int) -> tuple[str, ...]:
+    return SPLITS if version == CLASSIC_VERSION else (*SPLITS, TEST)
+
+
+def data_files(version: int) -> list[str]:
+    kinds = ("bin",) if version == CLASSIC_VERSION else ("bin", "idx")
+    return [f"{split}.{kind}" for split in splits_of(version) for kind in kinds]
+
+
+def short_hash(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=8).digest()
+
+
+def text_key(text: str) -> int:
+    return int.from_bytes(short_hash(utf8(text)), "little")
+
+
+class Split:
+    """N records, in the order of the corpus."""
+
+    def __init__(self, tokens: Ids, entries: NDArray[np.void]) -> None:
+        self.tokens = tokens
+        self.entries = entries
+        self.starts: NDArray[np.int64] = entries["start"]  # [N] where each record begins in `tokens`
+        self.lengths: NDArray[np.int64] = entries["lengths"]  # [N, 3] tokens of instruction, text and output
+        self.keys: NDArray[np.uint64] = entries["key"]  # [N] a hash of the record, the same in every pack
+        self.text_keys: NDArray[np.uint64] = entries["text_key"]  # [N] `text_key` of the text
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def ids(self, i: int) -> tuple[Ids, Ids, Ids]:
+        instruction, text, output = self.lengths[i].tolist()
+        ids = self.tokens[self.starts[i] :]
+        return ids[:instruction], ids[instruction:][:text], ids[instruction + text :][:output]
+
+    def record(self, i: int, tokenizer: ByteTokenizer) -> Record:
+        return Record(*map(tokenizer.decode, self.ids(i)))
+
+
+class _PackFolder:
+    """What both versions have: a manifest, and a file of ids for each split."""
+
+    def __init__(self, folder: Path, manifest: Report) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        recipe = json.dumps(manifest["fingerprint"], sort_keys=True)
+        self.fingerprint = hashlib.sha256(recipe.encode()).hexdigest()
+
+    def made_with(self, tokenizer: ByteTokenizer) -> bool:
+        if "tokenizer_fingerprint" in self.manifest:
+            return bool(self.manifest["tokenizer_fingerprint"] == tokenizer.fingerprint)
+        return bool(self.manifest["fingerprint"]["tokenizer_sha256"] == tokenizer.file_sha256)
+
+    def require_tokenizer(self, tokenizer: ByteTokenizer) -> None:
+        if not self.made_with(tokenizer):
+            raise UserError(
+                f"{self.folder} was packed with another tokenizer; "
+                "run `bytefalcon pack` with the --tokenizer that the model uses."
+            )
+
+    def altered_files(self) -> list[str]:
+        """Those that no longer have the hash they were written with. The classic script recorded none."""
+        hashes = self.manifest.get("sha256")
+        if not isinstance(hashes, dict):
+            return []
+        names = data_files(self.manifest["fingerprint"]["packing_version"])
+        return [name for name in names if sha256_file(self.folder / name) != hashes.get(name)]
+
+    def _tokens(self, split: str) -> Ids:
+        return self._map(f"{split}.bin", TOKEN, self.manifest[f"{split}_tokens"])
+
+    def _map(self, name: str, dtype: np.dtype[Any], count: int) -> NDArray[Any]:
+        path = self.folder / name
+        if not path.is_file():
+            raise UserError(f"{path} is missing; {REPACK}.")
+        size, expected = path.stat().st_size, count * dtype.itemsize
+        if size != expected:
+            raise UserError(f"{path} has {size:,} bytes where its manifest says {expected:,}; {REPACK}.")
+        # An empty file cannot be mapped, and a plain view is quicker to slice than a `memmap`.
+        return np.asarray(np.memmap(path, dtype, mode="r")) if count else np.empty(0, dtype)
+
+
+class Pack(_PackFolder):
+    def __init__(self, folder: Path, manifest: Report) -> None:
+        super().__init__(folder, manifest)
+        self.instruction: str = manifest["instruction"]  # the commonest
+        self.train, self.validation, self.test = (
+            Split(self._tokens(split), self._map(f"{split}.idx", ENTRY, manifest[f"{split}_records"]))
+            for split in splits_of(VERSION)
+        )
+
+    def records(self, split: str, tokenizer: ByteTokenizer) -> Iterator[Record]:
+        held: Split = getattr(self, split)
+        return (held.record(i, tokenizer) for i in range(len(held)))
+
+    def validation_records(self, tokenizer: ByteTokenizer) -> Iterator[Record]:
+        return self.records("validation", tokenizer)
+
+
+class ClassicPack(_PackFolder):
+    def __init__(self, folder: Path, manifest: Report) -> None:
+        super().__init__(folder, manifest)
+        self.train, self.validation = map(self._tokens, SPLITS)
+
+    def records(self, split: str, tokenizer: ByteTokenizer) -> Iterator[Record]:
+        """Those that can be read back. The classic script cut a record in two at a literal `<eos>`."""
+        forms = map(tokenizer.decode, between_ends(getattr(self, split)))
+        return filter(None, map(unquote, forms))
+
+    def validation_records(self, tokenizer: ByteTokenizer) -> Iterator[Record]:
+        return self.records("validation", tokenizer)
+
+
+def between_ends(stream: Ids, window: int = 1 << 22) -> Iterator[Ids]:
+    """The ids before each `<eos>` of a classic stream."""
+    start = 0
+    for offset in range(0, len(stream), window):
+        for end in (offset + np.flatnonzero(stream[offset : offset + window] == EOS)).tolist():
+            yield stream[start:end]
+            start = end + 1
+
+
+def read_manifest(folder: Path) -> Report:
+    """The manifest, with all that its readers rely on. Its version may be one we do not know."""
+    path = settled(folder) / MANIFEST
+    if not path.is_file():
+        raise UserError(f"There is no pack in {folder}; make one with `bytefalcon pack`.")
+    damaged = UserError(f"{path} is damaged; {REPACK}.")
+    try:
+        manifest = read_json(path)
+    except UserError:
+        raise damaged from None
+    recipe = manifest.get("fingerprint")
+    if not _has(recipe, packing_version=int):
+        raise damaged
+    version = manifest["fingerprint"]["packing_version"]
+    counts = {f"{split}_{unit}": int for split in splits_of(version) for unit in ("records", "tokens")}
+    ours = {"instruction": str, "sha256": dict, "tokenizer_fingerprint": str} if version == VERSION else {}
+    whole = _has(manifest, data=str, **counts, **ours) and _has(
+        recipe, data_sha256=str, tokenizer_sha256=str, context_length=int, validation_ratio=(int, float)
+    )
+    if version <= VERSION and (version < CLASSIC_VERSION or not whole):
+        raise damaged
+    return manifest
+
+
+def open_pack(folder: Path) -> Pack | ClassicPack:
+    manifest = read_manifest(folder)
+    version = manifest["fingerprint"]["packing_version"]
+    require_version(folder / MANIFEST, version, VERSION)
+    return (Pack if version == VERSION else ClassicPack)(settled(folder), manifest)
+
+
+def _has(value: object, **kinds: type | tuple[type, ...]) -> bool:
+    return isinstance(value, dict) and all(isinstance(value.get(key), kind) for key, kind in kinds.items())
