@@ -75,7 +75,7 @@ MUTATIONS = (
     ),
     Mutation(
         "exact resume",
-        "training/loop.py",
+        "training/trainer.py",
         "self.stepper.optimizer.load_state_dict(job.optimizer)",
         "pass",
         "test_recipes.py -k resume",

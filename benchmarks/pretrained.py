@@ -12,7 +12,7 @@ from bytefalcon.data.batches import IGNORED, Order, by_length
 from bytefalcon.data.sentences import sentences
 from bytefalcon.evaluation.metrics import Scorer, intervals, scores
 from bytefalcon.hardware.device import choose_device
-from bytefalcon.inference.documents import Habits, by_passage
+from bytefalcon.inference.chunks import Chunker, by_passage
 from bytefalcon.inference.proposals import Part, Proposal
 
 NAME = "google/flan-t5-small"
@@ -56,7 +56,7 @@ def fine_tuned(train: list[Report], dev: list[Report], seconds: float) -> Report
         return [Proposal([Part(text, written[at], 1.0)]) for at, (_, text) in enumerate(pairs)]
 
     def layout(text: str) -> list[str]:
-        return Habits(longest=1).layout(text, any_length=True) if len(text) > LONG_TEXT else [text]
+        return Chunker(longest=1).layout(text, any_length=True) if len(text) > LONG_TEXT else [text]
 
     held = [Record(**row) for row in dev]
     counts = Scorer(held).counts([made.at(0).text for made in by_passage([r[:2] for r in held], layout, propose)])

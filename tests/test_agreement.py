@@ -7,6 +7,7 @@ import os
 import numpy as np
 import pytest
 import torch
+from bytefalcon.model.loss_config import LossConfig
 from tasks import fillers
 
 from bytefalcon.corpus.records import Record
@@ -19,7 +20,6 @@ from bytefalcon.inference.drafts import Continuation, Drafter
 from bytefalcon.inference.paths import NOTHING, Writing, best_path, marginals
 from bytefalcon.inference.sampling import GREEDY, pick
 from bytefalcon.model import attention, crf, pointer, recall
-from bytefalcon.model.aims import Aims
 from bytefalcon.model.cache import Cache
 from bytefalcon.model.factory import build_network
 from bytefalcon.model.layers import Linear
@@ -42,7 +42,7 @@ EXTRA = {
     "classic": {"embedding_size": 16, "ffn_latent_size": 16, "memory_size": 16},
     "editor": {"feature_rows": 512},
 }
-PENALTIES = Aims(z_loss=0.01, balance_loss=0.1, router_z_loss=0.01)
+PENALTIES = LossConfig(z_loss=0.01, balance_loss=0.1, router_z_loss=0.01)
 RECORDS = [Record(**row) for row in fillers(6)] + [Record("Fix it.", "teh cat", "The cat.")] * 2
 
 

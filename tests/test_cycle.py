@@ -99,7 +99,7 @@ def test_neither_new_nor_old_records_are_drowned(trained, monkeypatch, added, ne
     cycle(steps=1)
     (job,) = jobs
     fresh = set(job.model.seen.fresh.tolist())
-    steps = (job.feed.step(step, Stage()) for step in range(job.feed.steps_per_epoch))
+    steps = (job.sampler.step(step, Stage()) for step in range(job.sampler.steps_per_epoch))
     epoch = Counter(key for examples, indices in steps for key in examples.keys[indices].tolist())
     assert {(key in fresh, repeats) for key, repeats in epoch.items()} == {(True, new_repeats), (False, old_repeats)}
 

@@ -13,10 +13,10 @@ from tasks import TINY, fillers, packed
 from bytefalcon import paths
 from bytefalcon.corpus import alignment as aligning
 from bytefalcon.corpus.alignment import align, segments, word_diff
-from bytefalcon.corpus.augmentation import Backwards
+from bytefalcon.corpus.augmentation import ErrorInjector
 from bytefalcon.corpus.edits import DROP, NO_EDIT, Change, Edit, apply, split
 from bytefalcon.data.edits.features import features
-from bytefalcon.data.edits.fluency import Fluency
+from bytefalcon.data.edits.fluency import BigramModel
 from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.inference.editing import overlapping
 from bytefalcon.model.saving import load_model
@@ -48,8 +48,8 @@ BITS = [
 texts = st.text() | st.lists(st.sampled_from(BITS)).map("".join)
 
 
-def backwards_from(pairs):
-    return Backwards([(split(text), split(output)) for text, output in pairs])
+def injector_from(pairs):
+    return ErrorInjector([(split(text), split(output)) for text, output in pairs])
 
 
 def edits_for(text, output):
@@ -74,9 +74,9 @@ def test_applying_a_pairs_edits_gives_its_output(most_pairs, text, output, share
 
 @given(st.lists(st.tuples(texts, texts), min_size=1, max_size=8))
 def test_a_made_up_text_still_aligns_with_its_output(pairs):
-    backwards = backwards_from(pairs)
+    injector = injector_from(pairs)
     for _, output in pairs:
-        text = backwards.spoil(split(output), 10**6, Random(0)) or split(output)
+        text = injector.corrupt(split(output), 10**6, Random(0)) or split(output)
         assert apply(text, align(text, split(output))) == output
 
 
@@ -103,8 +103,8 @@ def test_a_writer_trains_on_made_up_texts_that_fit_and_is_validated_on_real_ones
 def test_slips_move_to_other_records_and_echo_their_new_neighbours():
     pairs = [(f"we met {name} no {name}", f"we met {name}") for name in ("Al", "Bo", "Cy")]
     pairs += [("so u know", "so you know"), ("thank you Di", "thank you Di")]
-    backwards = backwards_from(pairs)
-    made = (backwards.spoil(split("you saw Ed"), 9, Random(seed)) for seed in range(60))
+    injector = injector_from(pairs)
+    made = (injector.corrupt(split("you saw Ed"), 9, Random(seed)) for seed in range(60))
     assert {apply(text, [NO_EDIT] * len(text)) for text in made} == {"you saw Ed", "u saw Ed", "you saw Ed no Ed"}
 
 
@@ -166,7 +166,7 @@ def test_features_are_those_that_saved_editors_were_trained_on():
 
 
 def test_a_vocabulary_keeps_its_labels_as_it_grows():
-    old = Vocabulary.commonest([Edit(" a"), Edit(" b", DROP)] * 2 + [Edit(" rare")], Fluency())
+    old = Vocabulary.commonest([Edit(" a"), Edit(" b", DROP)] * 2 + [Edit(" rare")], BigramModel())
     grown = old.extended(Vocabulary((" c", " b"), (Change("upper"),)))
     assert grown.phrase_labels == {" a": 1, " b": 2, " c": 3}
     assert Vocabulary.from_json(grown.to_json()) == grown

@@ -108,8 +108,12 @@ def test_evals_likelihoods_are_those_of_the_outputs(trained):
     for row in rows:
         prompt = prompt_ids(model.tokenizer, row["instruction"], row["text"], False)
         for token in *model.tokenizer.encode(row["output"]), EOS:
-            odds = model.network(torch.tensor([prompt]))[0, -1].log_softmax(0)
-            nats, right, prompt = [*nats, -odds[token].item()], [*right, odds.argmax() == token], [*prompt, token]
+            log_probs = model.network(torch.tensor([prompt]))[0, -1].log_softmax(0)
+            nats, right, prompt = (
+                [*nats, -log_probs[token].item()],
+                [*right, log_probs.argmax() == token],
+                [*prompt, token],
+            )
     size = sum(len(row["output"].encode()) for row in rows)
     wanted = np.mean(nats), sum(nats) / math.log(2) / size, math.exp(np.mean(nats)), 100 * np.mean(right)
     found = [scores[key] for key in ("loss", "bits_per_byte", "perplexity", "next_token_accuracy")]

@@ -8,19 +8,19 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from bytefalcon.model.loss_config import LossConfig
 from conftest import call, read_jsonl, refusal, report
 from tasks import RECIPES, TINY, fillers, packed, weights
 from test_agreement import DEVICE, assert_close, examples_for, network_of, prompts
 
 from bytefalcon.data.framing import next_token_batch
-from bytefalcon.model.aims import Aims
 from bytefalcon.model.experts import balance_loss, router_z_loss
 from bytefalcon.model.layers import Route
+from bytefalcon.training.checkpoints import State
 from bytefalcon.training.optimizer import Optimizer
 from bytefalcon.training.recipe import next_recipe
 from bytefalcon.training.schedule import Plan
 from bytefalcon.training.settings import Settings
-from bytefalcon.training.state import State
 from bytefalcon.training.stepper import Losses, Stepper
 
 IDS = torch.tensor(prompts(24))
@@ -61,13 +61,16 @@ def test_cautious_decay_spares_weights_that_are_growing(optimizer, rate):
 
 
 def test_what_follows_the_share_of_the_run():
-    assert (recipe(75).aims.weight_decay, recipe(75, falling_decay=True).aims.weight_decay) == (1, 0.25)
-    assert recipe(75, scheduled_sampling=0.4).aims.own_tokens == pytest.approx(0.3)
+    assert (recipe(75).loss_config.weight_decay, recipe(75, falling_decay=True).loss_config.weight_decay) == (1, 0.25)
+    assert recipe(75, scheduled_sampling=0.4).loss_config.scheduled_sampling == pytest.approx(0.3)
     rates = {name: [recipe(step, schedule=name).rate for step in (0, 25, 70)] for name in ("wsd", "linear", "cosine")}
     assert (rates["wsd"], rates["linear"]) == ([1, 1, 0.5], [1, 0.75, 0.3])
     assert rates["cosine"] == pytest.approx([1, math.cos(math.pi / 8) ** 2, math.cos(0.35 * math.pi) ** 2])
     stages = "0.1:batch=4,window=4,mtp=0.5;0.2:"
-    found = [(each.rate, each.aims.window, each.aims.ahead) for each in (recipe(n, stages=stages) for n in (9, 10, 20))]
+    found = [
+        (each.rate, each.loss_config.window, each.loss_config.ahead)
+        for each in (recipe(n, stages=stages) for n in (9, 10, 20))
+    ]
     assert found == [(1, 0, None), (2, 4, 0.5), (1, 0, None)]
 
 
@@ -80,21 +83,21 @@ def test_z_loss_and_later_tokens():
         + F.cross_entropy(third[3:21], IDS[0, 6:], reduction="sum") / 2,
         0.1 * nearest[3:23].exp().sum(1).log().square().sum(),
     )
-    assert_close(Losses(network, DEVICE)(BATCH, Aims(z_loss=0.1)), torch.stack(wanted))
+    assert_close(Losses(network, DEVICE)(BATCH, LossConfig(z_loss=0.1)), torch.stack(wanted))
 
 
 def test_a_step_weighs_its_losses_as_the_stage_says():
     network = network_of("writer")
     examples = examples_for(network)
-    batch, aims = examples.batch([0, 1]), Aims(ahead=0.7, z_loss=0.1)
-    main, ahead, penalty = Losses(network, DEVICE)(batch, aims)
-    (loss,), _ = Stepper(network, Settings(), DEVICE, False).gradients(examples, [0, 1], (0, 0), aims)
+    batch, loss_config = examples.batch([0, 1]), LossConfig(ahead=0.7, z_loss=0.1)
+    main, ahead, penalty = Losses(network, DEVICE)(batch, loss_config)
+    (loss,), _ = Stepper(network, Settings(), DEVICE, False).gradients(examples, [0, 1], (0, 0), loss_config)
     assert_close(loss, (main + penalty) / 40 + 0.7 * ahead / 38)
 
 
 def test_a_stages_window_is_that_of_a_model_built_with_it():
     wide, narrow = (Losses(network_of("writer", window_size=size), DEVICE) for size in (16, 4))
-    assert_close(wide(BATCH, Aims(window=4)), narrow(BATCH))
+    assert_close(wide(BATCH, LossConfig(window=4)), narrow(BATCH))
     assert not wide(BATCH).allclose(narrow(BATCH))
 
 
@@ -103,11 +106,11 @@ def test_scheduled_sampling_feeds_the_model_its_own_output():
     network.heads[0].weight.data *= 1e8  # So sure that a draw is its best guess.
     ids, _, scored = map(torch.from_numpy, BATCH.arrays.values())
     own = torch.cat([ids[:, :4], network(ids).argmax(-1)[:, 3:-1]], dim=1)
-    assert network._with_own_tokens(ids, scored, Aims(own_tokens=1)).equal(own)
-    half = network._with_own_tokens(ids, scored, Aims(own_tokens=0.5))
+    assert network._with_sampled_tokens(ids, scored, LossConfig(scheduled_sampling=1)).equal(own)
+    half = network._with_sampled_tokens(ids, scored, LossConfig(scheduled_sampling=0.5))
     assert ((half == own) | (half == ids)).all() and not half.equal(own) and not half.equal(ids)
     plain = Losses(network, DEVICE)(replace(BATCH, arrays={**BATCH.arrays, "ids": own.numpy()}))
-    assert_close(Losses(network, DEVICE)(BATCH, Aims(own_tokens=1)), plain)
+    assert_close(Losses(network, DEVICE)(BATCH, LossConfig(scheduled_sampling=1)), plain)
 
 
 def test_unequal_load_raises_the_balance_loss():
@@ -130,10 +133,10 @@ def test_the_gate_temperature_divides_the_routers_logits():
 def test_the_adversarial_nudge_raises_the_loss_more_than_a_random_one():
     losses = Losses(network := network_of("editor"), DEVICE)
     batch = examples_for(network).batch([0, 1, 2], (0, 0))
-    worst = losses.worst_nudge(batch, 0.01)
+    worst = losses.perturbation(batch, 0.01)
     assert_close(worst.norm(dim=(1, 2)), torch.full((3,), 0.01))
-    others = [losses(batch, nudge=worst[..., torch.randperm(32)])[0] for _ in range(5)]
-    assert losses(batch, nudge=worst)[0] > max(*others, losses(batch)[0])
+    others = [losses(batch, perturbation=worst[..., torch.randperm(32)])[0] for _ in range(5)]
+    assert losses(batch, perturbation=worst)[0] > max(*others, losses(batch)[0])
     plain, pushed = (
         Stepper(copy.deepcopy(network), Settings(adversarial=size), DEVICE, False).gradients(
             examples_for(network), [0, 1, 2], (0, 0)
@@ -141,7 +144,7 @@ def test_the_adversarial_nudge_raises_the_loss_more_than_a_random_one():
         for size in (0, 0.01)
     )
     assert_close(
-        (plain, pushed), (losses(batch)[:1] / batch.scored[0], losses(batch, nudge=worst)[:1] / batch.scored[0])
+        (plain, pushed), (losses(batch)[:1] / batch.scored[0], losses(batch, perturbation=worst)[:1] / batch.scored[0])
     )
 
 

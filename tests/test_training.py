@@ -25,7 +25,7 @@ from bytefalcon.model.writer import Writer
 from bytefalcon.packing.ids import EOS, INSTRUCTION, OUTPUT, TEXT
 from bytefalcon.packing.pack import open_pack
 from bytefalcon.packing.tokenizer import ByteTokenizer
-from bytefalcon.training import checkpoints, pace
+from bytefalcon.training import checkpoints, guard
 from bytefalcon.training.schedule import Plan
 
 WORDS = "train", "--output", "run", "--batch-size", 4, *TINY
@@ -255,10 +255,10 @@ def test_out_of_memory_halves_the_micro_batch_and_keeps_the_step(monkeypatch):
     wanted = train("--max-steps", 3, "--output", "roomy")
     losses = Writer.losses
 
-    def cramped(self, batch, aims):
+    def cramped(self, batch, loss_config):
         if self.training and len(batch["ids"]) > room:
             raise torch.OutOfMemoryError
-        return losses(self, batch, aims)
+        return losses(self, batch, loss_config)
 
     monkeypatch.setattr(Writer, "losses", cramped)
     room = 1
@@ -289,8 +289,8 @@ def test_a_timed_plan_moves_only_when_it_has_drifted():
 
 def test_a_fall_in_pace_is_noticed_once(monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr(pace.time, "monotonic", lambda: clock[0])
-    meter, alarms = pace.Pace(), []
+    monkeypatch.setattr(guard.time, "monotonic", lambda: clock[0])
+    meter, alarms = guard.Pace(), []
     for seconds in [1] * 100 + [3] * 100:
         clock[0] += seconds
         meter.tick(10)

@@ -12,7 +12,7 @@ from tasks import fillers, start
 import bytefalcon
 from bytefalcon import Rewriter
 from bytefalcon.inference import continuation
-from bytefalcon.inference.documents import Habits
+from bytefalcon.inference.chunks import Chunker
 from bytefalcon.inference.drafts import Continuation
 
 documents = st.text() | st.lists(
@@ -22,24 +22,24 @@ documents = st.text() | st.lists(
 
 @given(documents, st.booleans(), st.integers(1, 12), st.booleans())
 def test_a_layout_loses_nothing_and_hides_only_white_space(text, multiline, longest, any_length):
-    layout = Habits(multiline, longest // 2, longest).layout(text, any_length)
+    layout = Chunker(multiline, longest // 2, longest).layout(text, any_length)
     assert ("".join(layout), "".join(layout[1::2]).strip(), len(layout) % 2) == (text, "", 1)
 
 
 @pytest.mark.parametrize(
-    ("text", "habits", "passages"),
+    ("text", "chunker", "passages"),
     [
-        ("One. Two.\nThree.", Habits(True, 10, 20), ["One. Two.\nThree."]),
-        ("One. Two.\n  Three.", Habits(False, 10, 20), ["One. Two.", "Three."]),
-        ("One. Two. Three, e.g. four. Five.", Habits(True, 10, 20), ["One. Two.", "Three, e.g. four.", "Five."]),
-        ("A\nb.\n\nC\nd.", Habits(True, 4, 5), ["A\nb.", "C\nd."]),
-        ("今日は晴れ。明日は雨。", Habits(True, 5, 6), ["今日は晴れ。", "明日は雨。"]),
-        ("aa bb cc dd ee", Habits(True, 5, 5), ["aa bb", "cc dd", "ee"]),
-        ("abcdefg", Habits(True, 3, 3), ["abc", "def", "g"]),
+        ("One. Two.\nThree.", Chunker(True, 10, 20), ["One. Two.\nThree."]),
+        ("One. Two.\n  Three.", Chunker(False, 10, 20), ["One. Two.", "Three."]),
+        ("One. Two. Three, e.g. four. Five.", Chunker(True, 10, 20), ["One. Two.", "Three, e.g. four.", "Five."]),
+        ("A\nb.\n\nC\nd.", Chunker(True, 4, 5), ["A\nb.", "C\nd."]),
+        ("今日は晴れ。明日は雨。", Chunker(True, 5, 6), ["今日は晴れ。", "明日は雨。"]),
+        ("aa bb cc dd ee", Chunker(True, 5, 5), ["aa bb", "cc dd", "ee"]),
+        ("abcdefg", Chunker(True, 3, 3), ["abc", "def", "g"]),
     ],
 )
-def test_where_a_document_is_cut(text, habits, passages):
-    assert [part for part in habits.layout(text, any_length=False)[::2] if part] == passages
+def test_where_a_document_is_cut(text, chunker, passages):
+    assert [part for part in chunker.layout(text, any_length=False)[::2] if part] == passages
 
 
 def test_a_writer_takes_a_document_line_by_line(trained):

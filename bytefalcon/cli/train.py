@@ -82,10 +82,10 @@ def exit_status(report: Report) -> int:
 
 
 def on_devices(work: Work) -> Work:
-    return partial(_as_one_of_a_team, work)
+    return partial(_in_process_group, work)
 
 
-def _as_one_of_a_team(work: Work, args: argparse.Namespace) -> Report:
+def _in_process_group(work: Work, args: argparse.Namespace) -> Report:
     """Only the process that does `work` returns."""
     launched = "LOCAL_RANK" in os.environ
     if (int(os.environ.get("WORLD_SIZE", 1)) if launched else args.devices) == 1:
@@ -94,11 +94,11 @@ def _as_one_of_a_team(work: Work, args: argparse.Namespace) -> Report:
         raise UserError("--watch runs on one device; leave it out, and start each cycle from a timer.")
     if not launched:
         raise SystemExit(_launch(args))
-    from bytefalcon.training import team
-    from bytefalcon.training.follow import follow
+    from bytefalcon.training import distributed
+    from bytefalcon.training.trainer import follow
 
-    with team.joined(args.device or "auto"):
-        if team.leads():
+    with distributed.process_group(args.device or "auto"):
+        if distributed.is_rank_zero():
             return work(args)
         follow()
     raise SystemExit(0)
@@ -110,7 +110,7 @@ def _launch(args: argparse.Namespace) -> int:
     from torch.distributed.elastic.multiprocessing.api import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
-    from bytefalcon.training.team import require_gpus
+    from bytefalcon.training.distributed import require_gpus
 
     if args.device != "cpu" and torch.cuda.is_available():
         require_gpus(args.devices)

@@ -22,10 +22,9 @@ from bytefalcon.packing.build import PackOptions, pack, pack_texts
 from bytefalcon.packing.pack import ClassicPack, Pack, open_pack, read_manifest
 from bytefalcon.packing.sources import PAIRS, open_sources
 from bytefalcon.packing.tokenizer import ByteTokenizer
-from bytefalcon.training.checkpoints import Checkpoint, load_checkpoint
+from bytefalcon.training.checkpoints import Checkpoint, State, load_checkpoint
 from bytefalcon.training.job import Job, prepare
 from bytefalcon.training.schedule import CPU_MINUTES, GPU_MINUTES
-from bytefalcon.training.state import State
 from bytefalcon.training.train import TrainOptions, require_agreement, run_job, starting_point, with_donor
 
 OUTGROWN = 3  # Times the present size, before a larger one is worth starting over for.

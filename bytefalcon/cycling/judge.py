@@ -9,7 +9,7 @@ import numpy as np
 
 from bytefalcon.console import note
 from bytefalcon.corpus.records import Record
-from bytefalcon.evaluation.metrics import Scorer, merit, scores
+from bytefalcon.evaluation.metrics import Scorer, scores, selection_metric
 from bytefalcon.evaluation.report import decide, evaluate, propose_all, summarize, tune_thresholds
 from bytefalcon.files import Report
 from bytefalcon.inference.proposals import Proposal
@@ -61,13 +61,17 @@ def judge(job: Job, strict: bool) -> Verdict:
 def compare(
     new: np.ndarray, old: np.ndarray, known: np.ndarray, strict: bool, break_tie: Callable[[], tuple[bool, str]]
 ) -> tuple[bool, str]:
-    if merit(new) < merit(old):
+    if selection_metric(new) < selection_metric(old):
         return False, "it scores lower than the model in use"
     if known.any() and not known.all():
         before, after = scores(old[known]), scores(new[known])
         if max(before[name] - after[name] for name in before) > (0 if strict else MOST_FORGOTTEN):
             return False, "it scores lower on the earlier records than the model in use"
-    return (True, "it scores higher than the model it replaces") if merit(new) > merit(old) else break_tie()
+    return (
+        (True, "it scores higher than the model it replaces")
+        if selection_metric(new) > selection_metric(old)
+        else break_tie()
+    )
 
 
 def _incumbent(job: Job) -> Rewriter | None:

@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 
-from bytefalcon.corpus.augmentation import MADE_UP, Backwards, by_instruction
+from bytefalcon.corpus.augmentation import AUGMENTED_SHARE, ErrorInjector, by_instruction
 from bytefalcon.corpus.edits import join, split
 from bytefalcon.data.batches import Batch
 from bytefalcon.data.framing import FramedExamples, framed_row, next_token_batch
@@ -16,7 +16,7 @@ from bytefalcon.packing.tokenizer import ByteTokenizer
 TRIES = 3
 
 
-class MadeUpExamples:
+class AugmentedExamples:
     """No row is longer than the real one that it stands for, so every batch and context still fits."""
 
     def __init__(self, real: FramedExamples | SentenceExamples, tokenizer: ByteTokenizer) -> None:
@@ -30,14 +30,14 @@ class MadeUpExamples:
 
     def _row(self, index: int, rng: Random) -> tuple[np.ndarray, int]:
         record = self._real.record(index)
-        if rng.random() < MADE_UP and (backwards := self._backwards.get(record.instruction)):
+        if rng.random() < AUGMENTED_SHARE and (injector := self._injectors.get(record.instruction)):
             wanted, longest = split(record.output), len(split(record.text))
-            for text in filter(None, (backwards.spoil(wanted, longest, rng) for _ in range(TRIES))):
+            for text in filter(None, (injector.corrupt(wanted, longest, rng) for _ in range(TRIES))):
                 row = framed_row(self._tokenizer, record._replace(text=join(list(map("".join, text)))))
                 if len(row[0]) <= self.lengths[index]:
                     return row
         return framed_row(self._tokenizer, record)
 
     @cached_property
-    def _backwards(self) -> dict[str, Backwards]:
+    def _injectors(self) -> dict[str, ErrorInjector]:
         return by_instruction(map(self._real.record, range(len(self.lengths))))

@@ -41,8 +41,8 @@ def scores(counts: np.ndarray) -> Report:
     return {"exact_match": round(exact, 2), "chrf": round(chrf, 2)}
 
 
-def merit(counts: np.ndarray) -> float:
-    """What thresholds and promotions go by. Exact match alone is blind on long texts, chrF on small slips."""
+def selection_metric(counts: np.ndarray) -> float:
+    """What thresholds and promotions go by. Exact match alone is blind on long texts, chrF on small errors."""
     return sum(_from_totals(counts.sum(axis=0)))
 
 
@@ -69,7 +69,7 @@ def intervals(counts: np.ndarray) -> Report:
 
 
 def surely_better(counts: np.ndarray, baseline: np.ndarray) -> bool:
-    """Whether the gain in merit is outside the 95% interval of a paired bootstrap."""
+    """Whether the gain in the selection metric is outside the 95% interval of a paired bootstrap."""
     if (counts != baseline).any(axis=1).sum() < 6:  # Fewer, all wins, are still likelier than 2.5% by chance.
         return False
     return bool(np.percentile((_resampled(counts) - _resampled(baseline)).sum(axis=1), 2.5) > 0)

@@ -14,10 +14,10 @@ from bytefalcon.evaluation.metrics import (
     Scorer,
     edit_scores,
     intervals,
-    merit,
     no_worse,
     percent,
     scores,
+    selection_metric,
     surely_better,
 )
 from bytefalcon.files import Report
@@ -73,8 +73,8 @@ def tune_thresholds(scorer: Scorer, proposals: Sequence[Proposal]) -> tuple[floa
 
 def _best_threshold(tried: np.ndarray, copy: np.ndarray) -> float:
     """The best of those that lose to copying on neither score, as 1 cannot. Of equals, the middle one."""
-    merits = [merit(counts) if no_worse(counts, copy) else -np.inf for counts in tried]
-    best = [threshold for threshold, value in zip(THRESHOLDS, merits, strict=True) if value == max(merits)]
+    values = [selection_metric(counts) if no_worse(counts, copy) else -np.inf for counts in tried]
+    best = [threshold for threshold, value in zip(THRESHOLDS, values, strict=True) if value == max(values)]
     return best[(len(best) - 1) // 2]
 
 
@@ -86,9 +86,9 @@ def evaluate(scorer: Scorer, predictions: Sequence[str]) -> Report:
         by_instruction[record.instruction].append(row)
     commonest = sorted(by_instruction.items(), key=lambda item: -len(item[1]))[:MOST_INSTRUCTIONS]
     wrong = [row for row, record in enumerate(records) if predictions[row] != record.output]
-    wrong.sort(key=lambda row: merit(counts[row : row + 1]))
+    wrong.sort(key=lambda row: selection_metric(counts[row : row + 1]))
     to_change = [row for row, record in enumerate(records) if record.text != record.output]
-    beats_copy = no_worse(counts, scorer.copy) and merit(counts) > merit(scorer.copy)
+    beats_copy = no_worse(counts, scorer.copy) and selection_metric(counts) > selection_metric(scorer.copy)
     return {
         **summarize(scorer, counts, slice(None)),
         "intervals": intervals(counts),

@@ -15,7 +15,7 @@ from bytefalcon.errors import UserError, require_extra
 from bytefalcon.exporting.bundle import bundle, flat_name
 from bytefalcon.exporting.graph import write_graph
 from bytefalcon.files import Report, atomic_folder, lock, read_json, write_json
-from bytefalcon.inference.documents import Pair
+from bytefalcon.inference.chunks import Pair
 from bytefalcon.inference.rewriter import Rewriter
 from bytefalcon.model.editor import Editor
 from bytefalcon.model.factory import Model

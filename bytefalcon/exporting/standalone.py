@@ -7,18 +7,18 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from bytefalcon.data.edits.vocabulary import Vocabulary
-from bytefalcon.inference.documents import Habits, Pair, by_passage
+from bytefalcon.inference.chunks import Chunker, Pair, by_passage
 from bytefalcon.inference.drafts import Continuation, Drafter, usual_limit
 from bytefalcon.inference.editing import Run, edit
 from bytefalcon.inference.proposals import Part, Proposal, Rewrite
-from bytefalcon.model.usage import Usage
+from bytefalcon.model.usage import InferenceConfig
 from bytefalcon.packing.ids import CONTROL_COUNT, EOS, framed
 
 
 class Standalone:
     def __init__(self, facts: dict[str, Any], run: Run) -> None:
         """`facts` is the `bytefalcon` entry of config.json. `run` gives the network's outputs for its inputs."""
-        self._shape, self._usage, self._run = facts["shape"], Usage(**facts["usage"]), run
+        self._shape, self._usage, self._run = facts["shape"], InferenceConfig(**facts["usage"]), run
         self._vocabulary = Vocabulary.from_json(facts["edits"]) if "edits" in facts else None
         self._tokenizer = Tokenizer.from_str(facts["tokenizer"])
         self._tokenizer.encode_special_tokens = True  # `<eos>` in a text stays text.
@@ -30,9 +30,9 @@ class Standalone:
     def rewrite_pairs(
         self, pairs: Sequence[tuple[str | None, str]], min_confidence: float | None = None
     ) -> list[Rewrite]:
-        usage, habits = self._usage, Habits.of(self._usage)
+        usage, chunker = self._usage, Chunker.of(self._usage)
         filled = [(usage.instruction if instruction is None else instruction, text) for instruction, text in pairs]
-        proposals = by_passage(filled, lambda text: habits.layout(text, self._vocabulary is not None), self._propose)
+        proposals = by_passage(filled, lambda text: chunker.layout(text, self._vocabulary is not None), self._propose)
         tuned = (usage.threshold(instruction) for instruction, _ in filled)
         return [each.at(next(tuned) if min_confidence is None else min_confidence) for each in proposals]
 
@@ -51,10 +51,10 @@ class Standalone:
             draft = written.draft(len(source) + 1)
             (logits,) = self._run({"input_ids": np.array([prompt + written.ids + draft], np.int64)})
             latest = logits[0, -1 - len(draft) :]
-            odds = np.exp(latest - latest.max(axis=1, keepdims=True))
-            odds /= odds.sum(axis=1, keepdims=True)
-            odds[:, :EOS] = odds[:, EOS + 1 : CONTROL_COUNT] = -1
-            written.take(draft, odds.argmax(axis=1).tolist(), odds.max(axis=1).tolist())
+            probs = np.exp(latest - latest.max(axis=1, keepdims=True))
+            probs /= probs.sum(axis=1, keepdims=True)
+            probs[:, :EOS] = probs[:, EOS + 1 : CONTROL_COUNT] = -1
+            written.take(draft, probs.argmax(axis=1).tolist(), probs.max(axis=1).tolist())
         return (
             Part(text, self._tokenizer.decode(written.ids), written.confidence)
             if written.ended

@@ -43,10 +43,10 @@ def continue_prompts(
         asked = (first[:, None] + torch.arange(1 + max(map(len, drafts)), device=device)).clamp(max=ids.shape[1] - 1)
         logits = network.extend(ids, asked, cache).float()  # [B, 1 + draft, V]
         tokens = pick(logits, used.scatter_(1, ids, True)[:, None], sampling, generator)
-        odds = logits.softmax(-1).take_along_dim(tokens[..., None], dim=2)[..., 0]
+        probs = logits.softmax(-1).take_along_dim(tokens[..., None], dim=2)[..., 0]
         if watch:
             watch(logits[0, 0], int(tokens[0, 0]))
-        held = list(map(Continuation.take, rows, drafts, tokens.tolist(), odds.tolist()))
+        held = list(map(Continuation.take, rows, drafts, tokens.tolist(), probs.tolist()))
         cache.accept([0 if row.done else len(new) + more for row, new, more in zip(rows, unread, held, strict=True)])
         # Dropping rows copies the cache, so it waits until a quarter of them have finished.
         if len(kept := [at for at, row in enumerate(rows) if not row.done]) <= 0.75 * len(rows):

@@ -14,7 +14,7 @@ from bytefalcon.inference.paths import NOTHING, Writing, best_path, marginals
 from bytefalcon.inference.proposals import Part, Proposal
 
 BATCH_PIECES = 4096
-FLUENCY_WEIGHT = 0.25
+BIGRAM_WEIGHT = 0.25
 MARGIN = 0.125  # Of a window, at each inner end: read for context, but decided by the neighbouring window.
 
 Run = Callable[[dict[str, np.ndarray]], Sequence[np.ndarray]]  # An editor's `forward`, on arrays.
@@ -33,7 +33,7 @@ def edit(run: Run, vocabulary: Vocabulary, size: int, pairs: Sequence[tuple[str,
         windows = [window(pairs[at][0], texts[at][read.start : read.stop]) for at, read, _ in batch]
         words = [
             [NOTHING] * seen.start
-            + vocabulary.fluency.numbers(piece.word for piece in texts[at][read.start : read.stop])
+            + vocabulary.bigrams.numbers(piece.word for piece in texts[at][read.start : read.stop])
             for (at, read, _), seen in zip(batch, windows, strict=True)
         ]
         rows = _choose(vocabulary, stack(words, NOTHING), *run(inputs(windows)))
@@ -48,15 +48,15 @@ def _choose(
     vocabulary: Vocabulary,
     words: np.ndarray,
     scores: np.ndarray,
-    label_odds: np.ndarray,
+    label_log_probs: np.ndarray,
     phrases: np.ndarray,
     changes: np.ndarray,
 ) -> Iterator[tuple[list, ...]]:
     """For each row: the states of the likeliest edits that can be made, their labels, and their probabilities."""
-    gains = FLUENCY_WEIGHT * vocabulary.fluency.gains
+    gains = BIGRAM_WEIGHT * vocabulary.bigrams.gains
     writing, within = _writing(words, vocabulary.phrase_ends[phrases], gains)
-    path = best_path(scores + (label_odds + within)[:, :, None, :], writing, gains)
-    probabilities = np.take_along_axis(marginals(scores) * np.exp(label_odds), path[..., None], axis=2)[..., 0]
+    path = best_path(scores + (label_log_probs + within)[:, :, None, :], writing, gains)
+    probabilities = np.take_along_axis(marginals(scores) * np.exp(label_log_probs), path[..., None], axis=2)[..., 0]
     return zip(*(column.tolist() for column in (path, phrases, changes, probabilities.clip(max=1))), strict=True)
 
 

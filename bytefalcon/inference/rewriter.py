@@ -8,8 +8,8 @@ from typing import overload
 
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import choose_device
+from bytefalcon.inference.chunks import Chunker, Pair, by_passage
 from bytefalcon.inference.decoding import Watcher
-from bytefalcon.inference.documents import Habits, Pair, by_passage
 from bytefalcon.inference.editing import edit
 from bytefalcon.inference.proposals import Proposal, Rewrite
 from bytefalcon.inference.sampling import GREEDY, Sampling
@@ -78,7 +78,7 @@ class Rewriter:
 
     def layout(self, text: str) -> list[str]:
         """The passages that a text is rewritten in, with the untouched gaps between them at odd positions."""
-        return Habits.of(self.model.usage).layout(text, any_length=isinstance(self.model.network, Editor))
+        return Chunker.of(self.model.usage).layout(text, any_length=isinstance(self.model.network, Editor))
 
     def _propose_passages(self, pairs: list[Pair]) -> list[Proposal]:
         network = self.model.network

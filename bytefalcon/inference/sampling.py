@@ -39,6 +39,6 @@ def pick(logits: Tensor, used: Tensor, sampling: Sampling, generator: torch.Gene
     if sampling.temperature == 0:
         return logits.argmax(-1)
     ranked, tokens = logits.flatten(0, 1).topk(min(sampling.top_k or logits.shape[-1], logits.shape[-1]))
-    odds = ((ranked - ranked[:, :1]).double() / sampling.temperature).softmax(-1)
-    odds[odds.cumsum(-1) - odds >= sampling.top_p] = 0
-    return tokens.take_along_dim(torch.multinomial(odds, 1, generator=generator), dim=1).view(logits.shape[:2])
+    probs = ((ranked - ranked[:, :1]).double() / sampling.temperature).softmax(-1)
+    probs[probs.cumsum(-1) - probs >= sampling.top_p] = 0
+    return tokens.take_along_dim(torch.multinomial(probs, 1, generator=generator), dim=1).view(logits.shape[:2])

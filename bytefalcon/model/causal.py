@@ -7,11 +7,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bytefalcon.data.batches import IGNORED
-from bytefalcon.model.aims import PLAIN, Aims
 from bytefalcon.model.cache import Cache
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.experts import balance_loss, router_z_loss
 from bytefalcon.model.layers import Context, Route
+from bytefalcon.model.loss_config import PLAIN, LossConfig
 
 FURTHER = 0.5  # Each head ahead weighs this much of the one before.
 
@@ -36,12 +36,12 @@ class CausalModel(nn.Module):
         context = Context.of(self.config, cache.positions(ids.shape[1]), cache=cache)
         return self.predict(ids, context, places.flatten())[0].view(*asked.shape, -1)
 
-    def losses(self, batch: Mapping[str, Tensor], aims: Aims = PLAIN) -> Tensor:
+    def losses(self, batch: Mapping[str, Tensor], loss_config: LossConfig = PLAIN) -> Tensor:
         """Sums: of the next token's loss, of later tokens', of the penalties; then of each layer's experts' tokens."""
         ids, targets, scored = batch["ids"], batch["targets"], batch["scored"]
-        if aims.own_tokens:
-            ids = self._with_own_tokens(ids, scored, aims)
-        context = self._context(ids, aims.window)
+        if loss_config.scheduled_sampling:
+            ids = self._with_sampled_tokens(ids, scored, loss_config)
+        context = self._context(ids, loss_config.window)
         logits = [each[0].float() for each in self.predict(ids, context, scored, self.config.heads_ahead)]
         main, *later = (
             F.cross_entropy(each, F.pad(targets, (0, by), value=IGNORED)[:, by:].flatten()[scored], reduction="sum")
@@ -49,17 +49,17 @@ class CausalModel(nn.Module):
         )
         zero = torch.zeros_like(main)
         ahead = sum((FURTHER**rank * loss for rank, loss in enumerate(later)), zero)
-        penalty = aims.z_loss * logits[0].logsumexp(-1).square().sum() if aims.z_loss else zero
-        routing, use = _routing(context.routes, targets != IGNORED, aims) if context.routes else (zero, [])
+        penalty = loss_config.z_loss * logits[0].logsumexp(-1).square().sum() if loss_config.z_loss else zero
+        routing, use = _routing(context.routes, targets != IGNORED, loss_config) if context.routes else (zero, [])
         return torch.cat([torch.stack([main, ahead, penalty + routing]), *use])
 
     @torch.no_grad()
-    def _with_own_tokens(self, ids: Tensor, scored: Tensor, aims: Aims) -> Tensor:
+    def _with_sampled_tokens(self, ids: Tensor, scored: Tensor, loss_config: LossConfig) -> Tensor:
         """Scheduled sampling in two passes: some of the output gives way to what the model draws in its place."""
-        logits = self.predict(ids, self._context(ids, aims.window), scored)[0][0].float()
+        logits = self.predict(ids, self._context(ids, loss_config.window), scored)[0][0].float()
         torch.clear_autocast_cache()  # Or the weights that were cast here would be used again, with no gradient.
         drawn = (logits - torch.empty_like(logits).exponential_().log()).argmax(-1)
-        drawn = torch.where(torch.rand(len(drawn), device=ids.device) < aims.own_tokens, drawn, IGNORED)
+        drawn = torch.where(torch.rand(len(drawn), device=ids.device) < loss_config.scheduled_sampling, drawn, IGNORED)
         own = torch.full_like(ids, IGNORED).flatten().index_copy(0, scored, drawn).view(ids.shape)
         own = F.pad(own, (1, 0), value=IGNORED)[:, :-1]
         return torch.where(own == IGNORED, ids, own)
@@ -73,9 +73,12 @@ def at(places: Tensor | None, values: Tensor) -> Tensor:
     return values if places is None else values.flatten(0, 1).index_select(0, places)[None]
 
 
-def _routing(routes: Sequence[Route], scored: Tensor, aims: Aims) -> tuple[Tensor, list[Tensor]]:
+def _routing(routes: Sequence[Route], scored: Tensor, loss_config: LossConfig) -> tuple[Tensor, list[Tensor]]:
     """The routers' mean penalty, counted once for each target, and [E] tokens for each. `scored` is [B, T]."""
     real = scored.flip(1).cumsum(1).flip(1) > 0
-    each = [aims.balance_loss * balance_loss(r, real) + aims.router_z_loss * router_z_loss(r, real) for r in routes]
+    each = [
+        loss_config.balance_loss * balance_loss(r, real) + loss_config.router_z_loss * router_z_loss(r, real)
+        for r in routes
+    ]
     use = [(route.chosen & real[..., None]).sum((0, 1)).float() for route in routes]
     return (torch.stack(each).mean(0) * scored.sum(1)).sum(), use

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from bytefalcon.data.edits.features import FEATURES
 from bytefalcon.data.edits.states import STATES, WITH_CHANGE, WITH_PHRASE, can_follow
 from bytefalcon.data.edits.vocabulary import UNKNOWN, Vocabulary
-from bytefalcon.model.aims import PLAIN, Aims
 from bytefalcon.model.blocks import Block
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.crf import IMPOSSIBLE, hold_still, path_loss
 from bytefalcon.model.layers import Context, Dropout, Linear, beside, norm
+from bytefalcon.model.loss_config import PLAIN, LossConfig
 
 _BARRED = np.array([[not can_follow(i, j) for j in range(STATES)] for i in range(STATES)])
 _WITH_PHRASE, _WITH_CHANGE = (np.isin(range(STATES), some) for some in (WITH_PHRASE, WITH_CHANGE))
@@ -44,9 +44,9 @@ class Editor(nn.Module):
             head.weight = nn.Parameter(F.pad(head.weight.detach(), (0, 0, 0, 1 + len(entries) - head.out_features)))
             head.out_features = 1 + len(entries)
 
-    def losses(self, batch: Mapping[str, Tensor], aims: Aims = PLAIN) -> Tensor:
+    def losses(self, batch: Mapping[str, Tensor], loss_config: LossConfig = PLAIN) -> Tensor:
         """[3]: the summed loss of the edits, and zeros, as an editor has no second task and no penalty."""
-        h = self._hidden(batch["features"], batch["real"], batch.get("nudge"))
+        h = self._hidden(batch["features"], batch["real"], batch.get("perturbation"))
         loss = path_loss(self._scores(h, batch["editable"]), batch["states"]).sum()
         # Few pieces have a phrase or a change, so the wide heads run on those alone.
         for head, labelled in (self.phrase_head, batch["phrases"]), (self.change_head, batch["changes"]):
@@ -55,25 +55,25 @@ class Editor(nn.Module):
         return F.pad(loss[None], (0, 2))
 
     def forward(self, features: Tensor, real: Tensor, editable: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The CRF's scores; [B, T, S] log-odds of the labels that each state would take; those labels, [B, T]."""
+        """The CRF's scores; [B, T, S] log-probabilities of each state's labels; those labels, [B, T]."""
         h = self._hidden(features, real)
-        phrase_odds, phrases = _best_known(self.phrase_head(h))
-        change_odds, changes = _best_known(self.change_head(h))
+        phrase_log_probs, phrases = _best_known(self.phrase_head(h))
+        change_log_probs, changes = _best_known(self.change_head(h))
         phrased, changed = beside(h, _WITH_PHRASE), beside(h, _WITH_CHANGE)
-        label_odds = phrase_odds[..., None] * phrased + change_odds[..., None] * changed
-        return self._scores(h, editable), label_odds * editable[..., None], phrases, changes
+        label_log_probs = phrase_log_probs[..., None] * phrased + change_log_probs[..., None] * changed
+        return self._scores(h, editable), label_log_probs * editable[..., None], phrases, changes
 
     @torch.inference_mode()
     def run(self, arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         tensors = {name: torch.from_numpy(array).to(self.state_head.weight.device) for name, array in arrays.items()}
         return [result.cpu().numpy() for result in self(**tensors)]
 
-    def _hidden(self, features: Tensor, real: Tensor, nudge: Tensor | None = None) -> Tensor:
-        """[B, T, FEATURES] and [B, T] -> [B, T, D]. `nudge` [B, T, D] moves the embeddings, by shares of their size."""
+    def _hidden(self, features: Tensor, real: Tensor, perturbation: Tensor | None = None) -> Tensor:
+        """[B, T, FEATURES] and [B, T] -> [B, T, D]. `perturbation` [B, T, D] is in shares of the embeddings' norm."""
         rows, length, _ = features.shape
         h = self.feature_embedding(features.flatten(0, 1) % self.config.feature_rows).view(rows, length, -1)
-        if nudge is not None:
-            h = h + nudge * (h.detach() * real[..., None]).norm(dim=(1, 2), keepdim=True)
+        if perturbation is not None:
+            h = h + perturbation * (h.detach() * real[..., None]).norm(dim=(1, 2), keepdim=True)
         h = self.dropout(h)
         context = Context.of(self.config, torch.arange(length, device=h.device)[None], real=real)
         for block in self.blocks:
@@ -87,7 +87,7 @@ class Editor(nn.Module):
 
 
 def _best_known(logits: Tensor) -> tuple[Tensor, Tensor]:
-    odds = logits.float().log_softmax(-1)
-    odds[..., UNKNOWN] = IMPOSSIBLE
-    best = odds.max(-1)
+    log_probs = logits.float().log_softmax(-1)
+    log_probs[..., UNKNOWN] = IMPOSSIBLE
+    best = log_probs.max(-1)
     return best.values, best.indices

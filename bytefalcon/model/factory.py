@@ -9,7 +9,7 @@ from bytefalcon.data.seen import Seen
 from bytefalcon.model.classic import Classic
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.editor import Editor
-from bytefalcon.model.usage import Usage
+from bytefalcon.model.usage import InferenceConfig
 from bytefalcon.model.writer import Writer
 from bytefalcon.packing.tokenizer import ByteTokenizer
 
@@ -22,7 +22,7 @@ class Model:
 
     network: Network
     tokenizer: ByteTokenizer
-    usage: Usage = field(default_factory=Usage)
+    usage: InferenceConfig = field(default_factory=InferenceConfig)
     seen: Seen = field(default_factory=Seen)
 
     @property

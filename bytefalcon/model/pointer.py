@@ -1,6 +1,6 @@
 """A writer's way to copy: each token near recall's anchor competes with the vocabulary to come next.
 
-Recall only follows a match, so it cannot say where to go on after a deletion. Nor would attention learn that, since
+The lookup only follows a match, so it cannot say where to go on after a deletion. Nor would attention learn that, since
 recall leaves it almost no mistakes to learn from. Saved writers depend on the reach.
 
 Shapes are as in `layers.py`, with W for the places within reach and V for the vocabulary.
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from bytefalcon.model.causal import at
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.layers import Context, Linear
-from bytefalcon.model.recall import Recalled
+from bytefalcon.model.recall import Matches
 from bytefalcon.model.sizes import POINTER_REACH, pointer_size
 
 FLOOR = -60.0  # Keeps exponentials above zero, and clear of the denormal numbers that slow a CPU.
@@ -31,7 +31,7 @@ class Pointer(nn.Module):
         nn.init.zeros_(self.distance.weight)
 
     def forward(
-        self, h: Tensor, source: Tensor, recalled: Recalled, context: Context, places: Tensor | None
+        self, h: Tensor, source: Tensor, recalled: Matches, context: Context, places: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         """`source` is [B, T, D], and `h` is at `places`. Returns W scores there, and the tokens they are for."""
         positions, keys = context.positions, self.key(F.rms_norm(source, source.shape[-1:], eps=self.eps))

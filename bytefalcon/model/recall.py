@@ -28,13 +28,13 @@ _MULTIPLIERS = np.array([pow(1_000_003, 7 + back, 2**40 - 87) for back in range(
 _ENDS = np.array(MATCH_LENGTHS) - 1
 
 
-class Recalled(NamedTuple):
+class Matches(NamedTuple):
     told: Tensor  # [B, T, D], to add to the tokens' embeddings.
     anchor: Tensor  # [B, T] the place after the last long match.
     history: Tensor  # [B, S] the ids so far.
 
 
-class Recall(nn.Module):
+class NgramLookup(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.guess_embedding = nn.Embedding(2 * config.padded_vocab_size, config.hidden_size)
@@ -44,7 +44,7 @@ class Recall(nn.Module):
         nn.init.normal_(self.length_embedding.weight, std=0.5)
         nn.init.zeros_(self.gram_embedding.weight)
 
-    def forward(self, ids: Tensor, context: Context) -> Recalled:
+    def forward(self, ids: Tensor, context: Context) -> Matches:
         """`ids` is [B, T]. With no match, the first guess is PAD."""
         positions, cache = context.positions.expand_as(ids), context.cache
 
@@ -72,7 +72,7 @@ class Recall(nn.Module):
         )
         if rows_held := self.gram_embedding.num_embeddings:
             told = told + self.gram_embedding(hashes[..., LOOKED_UP] % rows_held).sum(2)
-        return Recalled(told, anchor, history)
+        return Matches(told, anchor, history)
 
 
 def endings(history: Tensor, positions: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from bytefalcon.model import classic_files
 from bytefalcon.model.editor import Editor
 from bytefalcon.model.factory import Model, build_network
 from bytefalcon.model.folder import CONFIG, VERSION, DamagedModel, is_classic_folder, read_config, seal, verify
-from bytefalcon.model.usage import Usage
+from bytefalcon.model.usage import InferenceConfig
 from bytefalcon.packing.tokenizer import ByteTokenizer
 
 WEIGHTS, USAGE, EDITS, SEEN = "model.safetensors", "usage.json", "edits.json", "seen.npz"
@@ -81,7 +81,7 @@ def _load(folder: Path) -> Model:
     else:
         verify(folder)
         vocabulary = Vocabulary.from_json(read_json(folder / EDITS)) if config.kind == "editor" else None
-        usage = Usage(**read_json(folder / USAGE))
+        usage = InferenceConfig(**read_json(folder / USAGE))
         model = Model(build_network(config, vocabulary), ByteTokenizer.load(folder), usage, Seen.load(folder / SEEN))
         weights = read_tensors(folder / WEIGHTS)
     try:

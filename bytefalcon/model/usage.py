@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Usage:
+class InferenceConfig:
     step: int = 0
     instruction: str = ""  # The corpus's commonest.
     multiline: bool = True  # Whether its texts held line breaks.

@@ -10,7 +10,7 @@ from bytefalcon.model.causal import CausalModel, at
 from bytefalcon.model.config import ModelConfig
 from bytefalcon.model.layers import Context, Linear, norm
 from bytefalcon.model.pointer import Pointer, with_copies
-from bytefalcon.model.recall import Recall
+from bytefalcon.model.recall import NgramLookup
 
 
 class Writer(CausalModel):
@@ -18,7 +18,7 @@ class Writer(CausalModel):
         super().__init__()
         self.config = config
         self.token_embedding = nn.Embedding(config.padded_vocab_size, config.hidden_size)
-        self.recall = Recall(config)
+        self.recall = NgramLookup(config)
         self.blocks = nn.ModuleList(Block(config, layer) for layer in range(config.num_hidden_layers))
         self.final_norm = norm(config)
         heads = 1 + config.heads_ahead

@@ -30,7 +30,7 @@ from bytefalcon.packing.pack import (
     open_pack,
     read_manifest,
 )
-from bytefalcon.packing.pack_writer import Donor, count_records, write_splits
+from bytefalcon.packing.pack_writer import PreviousPack, count_records, write_splits
 from bytefalcon.packing.sources import text_packs
 from bytefalcon.packing.tokenizer import ByteTokenizer, build_tokenizer
 from bytefalcon.packing.tokenizer_files import DEFINITION
@@ -166,8 +166,8 @@ def _write(
         # Were the share to rise when rows are deleted, records already trained on would become validation.
         ceiling = previous["fingerprint"]["validation_ratio"] if previous and _version(previous) == version else 1
         recipe = {**recipe, "validation_ratio": min(default_ratio(records), ceiling)}
-    donor = Donor(sound) if isinstance(sound, Pack) else None
-    counts = write_splits(folder, options.data, tokenizer, recipe, records, donor)
+    reusable = PreviousPack(sound) if isinstance(sound, Pack) else None
+    counts = write_splits(folder, options.data, tokenizer, recipe, records, reusable)
     _require_training_records(options.data, counts)
     manifest = {
         "fingerprint": recipe,

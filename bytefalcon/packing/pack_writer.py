@@ -47,7 +47,7 @@ class Chunk(NamedTuple):
     entries: Entries | None  # [N] of the index, with their starts still to be filled in
 
 
-class Donor:
+class PreviousPack:
     """An earlier pack, looked up by corpus line. Parsing is most of the work, and most lines are old."""
 
     def __init__(self, pack: Pack) -> None:
@@ -88,7 +88,12 @@ def count_records(corpus: Path) -> int:
 
 
 def write_splits(
-    folder: Path, corpus: Path, tokenizer: ByteTokenizer, recipe: Report, expected: int, donor: Donor | None = None
+    folder: Path,
+    corpus: Path,
+    tokenizer: ByteTokenizer,
+    recipe: Report,
+    expected: int,
+    previous: PreviousPack | None = None,
 ) -> Report:
     """Write the ids, and for version 3 the index, of each split. Returns the manifest's counts."""
     classic = recipe["packing_version"] == CLASSIC_VERSION
@@ -103,7 +108,7 @@ def write_splits(
         names = data_files(recipe["packing_version"])
         files = {name: stack.enter_context((folder / name).open("wb")) for name in names}
         for lines in _line_chunks(corpus):
-            chunk = _encode_quoted(lines, tokenizer) if classic else _encode_fields(lines, tokenizer, donor)
+            chunk = _encode_quoted(lines, tokenizer) if classic else _encode_fields(lines, tokenizer, previous)
             validation, test = chunk.lots < low, ~chunk.lots < high  # From either end, so neither moves the other.
             for split, taken in zip(splits, (~(validation | test), validation, test), strict=False):
                 sizes = chunk.sizes[taken]
@@ -139,9 +144,9 @@ def _line_chunks(corpus: Path) -> Iterator[list[bytes]]:
                 yield lines
 
 
-def _encode_fields(lines: list[bytes], tokenizer: ByteTokenizer, donor: Donor | None) -> Chunk:
+def _encode_fields(lines: list[bytes], tokenizer: ByteTokenizer, previous: PreviousPack | None) -> Chunk:
     line_keys = _keys(lines)
-    parts = list(donor.take(line_keys)) if donor else []
+    parts = list(previous.take(line_keys)) if previous else []
     new = np.ones(len(lines), bool)
     for held, _, _ in parts:
         new &= ~held

@@ -1,23 +1,73 @@
-"""A checkpoint is a saved model with the optimizer's tensors and the run's state beside it."""
+"""A checkpoint: a saved model, with the optimizer's tensors and where the run stands."""
 
 import shutil
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from bytefalcon.console import note
-from bytefalcon.files import settled
+from bytefalcon.errors import UserError
+from bytefalcon.files import read_json, require_version, settled, write_json
 from bytefalcon.model.factory import Model
 from bytefalcon.model.folder import DamagedModel, is_classic_folder
 from bytefalcon.model.runs import Run
 from bytefalcon.model.saving import load_model, read_tensors, save_model, write_tensors
-from bytefalcon.training import team
-from bytefalcon.training.sharding import is_sharded, read_shards, write_shards
-from bytefalcon.training.state import State
+from bytefalcon.training import distributed
+from bytefalcon.training.distributed import is_sharded, read_shards, write_shards
+from bytefalcon.training.guard import Guard
+from bytefalcon.training.schedule import Plan
 from bytefalcon.training.stepper import Stepper
 
+FILE, VERSION = "training_state.json", 1
+
 OPTIMIZER, SHARDS, MILESTONE = "optimizer.safetensors", "optimizer", "MILESTONE"
+
+
+@dataclass
+class State:
+    global_step: int = 0
+    tokens_seen: int = 0
+    best_validation_loss: float | None = None
+    nonfinite_events: int = 0
+
+    pack: str = ""  # The fingerprint of the pack that `data_step` counts in.
+    data_step: int = 0
+    cycle: bool = False  # Whether `cycle` made the plan, and so must judge its result.
+    chosen: dict[str, Any] = field(default_factory=dict)  # The settings that the user gave.
+    plan: Plan = field(default_factory=lambda: Plan(0, 0, 0))
+
+    guard: Guard = field(default_factory=Guard)
+    recoveries: int = 0
+    rate_scale: float = 1.0
+    lowest_loss: float | None = None  # On validation, in this plan.
+    stale_evaluations: int = 0
+    halvings: int = 0
+    scaler: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def finished(self) -> bool:
+        return self.global_step >= self.plan.last_step
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / FILE, {"format_version": VERSION, **asdict(self)})
+
+    @classmethod
+    def load(cls, folder: Path) -> "State | None":
+        path = settled(folder) / FILE
+        if not path.is_file():
+            return None
+        try:
+            saved = read_json(path)
+        except UserError:
+            raise DamagedModel(path) from None
+        if is_classic_folder(folder):
+            step = int(saved.get("global_step", 0))
+            tokens, events = (int(saved.get(key) or 0) for key in ("tokens_seen", "nonfinite_events"))
+            return cls(step, tokens, nonfinite_events=events, data_step=step)
+        require_version(path, saved.pop("format_version"), VERSION)
+        return cls(**{**saved, "plan": Plan(**saved["plan"]), "guard": Guard(**saved["guard"])})
 
 
 class Checkpoint(NamedTuple):
@@ -35,17 +85,17 @@ def save_checkpoint(run: Run, model: Model, state: State, stepper: Stepper, mile
     def add_files(folder: Path) -> None:
         state.save(folder)
         if sharded:
-            write_shards(team.from_leader(folder) / SHARDS, optimizer)
+            write_shards(distributed.broadcast(folder) / SHARDS, optimizer)
         else:
             write_tensors(folder / OPTIMIZER, optimizer)
         if milestone:
             (folder / MILESTONE).touch()
 
-    if team.leads():
+    if distributed.is_rank_zero():
         save_model(model, run.checkpoint(state.global_step), add_files, weights)
     elif sharded:
-        write_shards(team.from_leader(Path()) / SHARDS, optimizer)
-    team.from_leader(None)
+        write_shards(distributed.broadcast(Path()) / SHARDS, optimizer)
+    distributed.broadcast(None)
     return run.checkpoint(state.global_step)
 
 

@@ -13,7 +13,7 @@ from bytefalcon.data.batches import Examples, by_length
 from bytefalcon.data.edits.examples import EditExamples
 from bytefalcon.data.edits.mining import beyond_edits, mine
 from bytefalcon.data.framing import FramedExamples, StreamExamples, TextExamples
-from bytefalcon.data.made_up import MadeUpExamples
+from bytefalcon.data.made_up import AugmentedExamples
 from bytefalcon.data.sentences import SentenceExamples, sentences
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import Device
@@ -87,7 +87,7 @@ def examples_for(model: Model, sources: Sources, name: str, split: str, most_tok
         else FramedExamples(held, model.tokenizer, context, quoted=False)
     )
     editable = not model.usage.converses and not beyond_edits(mine(pack, model.tokenizer).report)
-    return MadeUpExamples(real, model.tokenizer) if editable else real
+    return AugmentedExamples(real, model.tokenizer) if editable else real
 
 
 def weighted(losses: Mapping[str, float | None], sources: Sources) -> float | None:

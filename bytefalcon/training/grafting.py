@@ -12,7 +12,7 @@ BY_TOKEN = "token_embedding.", "recall.guess_embedding.", "recall.gram_embedding
 NAMED = 6  # In the note. The report has them all.
 
 
-def graft(model: Model, folder: Path) -> Report:
+def warm_start(model: Model, folder: Path) -> Report:
     """A weight fits if it has the same name and shape, and its rows stand for the same tokens."""
     donor = load_model(folder)
     if isinstance(model.network, Editor) and isinstance(donor.network, Editor):

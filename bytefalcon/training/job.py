@@ -18,20 +18,19 @@ from bytefalcon.model.runs import Run
 from bytefalcon.model.saving import load_model
 from bytefalcon.packing.pack import ClassicPack, Pack
 from bytefalcon.packing.sources import PAIRS, Sources
-from bytefalcon.training import team
-from bytefalcon.training.checkpoints import Checkpoint
+from bytefalcon.training import distributed
+from bytefalcon.training.checkpoints import Checkpoint, State
 from bytefalcon.training.examples import adapt, examples_for, mean_loss, weighted
-from bytefalcon.training.feed import Feed
+from bytefalcon.training.sampler import MixtureSampler
 from bytefalcon.training.schedule import make_plan
 from bytefalcon.training.settings import BUDGET, Settings
 from bytefalcon.training.stages import require_fit
-from bytefalcon.training.state import State
 
 FOR_ONE_COMMAND = ("stop_at", "device", "fsdp")
 
 
-class Orders(NamedTuple):
-    """What `prepare` was given, for the other processes of a team to prepare the same job from."""
+class JobSpec(NamedTuple):
+    """What `prepare` was given, for the other ranks to prepare the same job from."""
 
     run: Run
     start: Path
@@ -43,7 +42,7 @@ class Orders(NamedTuple):
 
 @dataclass
 class Job:
-    orders: Orders
+    spec: JobSpec
     run: Run
     origin: Path  # The folder that the weights came from.
     untrained: bool
@@ -53,7 +52,7 @@ class Job:
     settings: Settings
     device: Device
     sources: Sources  # Those that it trains on.
-    feed: Feed
+    sampler: MixtureSampler
     validation: dict[str, Examples]
 
     @property
@@ -64,7 +63,7 @@ class Job:
 def prepare(run: Run, start: Checkpoint, sources: Sources, given: dict[str, Any], cycle: bool) -> Job:
     """An unfinished plan goes on with the settings that it had, except those given anew."""
     model, state, fingerprint = start.model, start.state, sources.fingerprint
-    orders = Orders(
+    spec = JobSpec(
         Run(run.folder.resolve()), start.folder.resolve(), deepcopy(state), sources.folder.resolve(), given, cycle
     )
     resuming = _resumes(state, fingerprint, given, cycle)
@@ -77,21 +76,32 @@ def prepare(run: Run, start: Checkpoint, sources: Sources, given: dict[str, Any]
     adapt(model, sources)
     if resuming:
         model.seen = seen
-    feed = Feed(model, sources, settings, model.seen.fresh if cycle else np.empty(0, np.uint64))
+    sampler = MixtureSampler(model, sources, settings, model.seen.fresh if cycle else np.empty(0, np.uint64))
     validation = {name: examples_for(model, sources, name, "validation") for name in sources.packs}
 
     if resuming:
         note(f"Resuming at step {state.global_step:,} of {state.plan.last_step:,}.")
     else:
-        data_step, epoch = state.data_step if state.pack in ("", fingerprint) else 0, feed.steps_per_epoch
+        data_step, epoch = state.data_step if state.pack in ("", fingerprint) else 0, sampler.steps_per_epoch
         plan = make_plan(settings, state.global_step, data_step / epoch, epoch, cycle, device.is_gpu)
         counts = state.global_step, state.tokens_seen, None, state.nonfinite_events
         state = State(*counts, fingerprint, data_step, cycle, plan=plan, scaler=state.scaler)
     state.chosen = {name: value for name, value in chosen.items() if name not in FOR_ONE_COMMAND}
-    if not cycle and team.leads():
+    if not cycle and distributed.is_rank_zero():
         state.best_validation_loss = loss_of(run.best, sources, settings, device)
     return Job(
-        orders, run, start.folder, untrained, model, start.optimizer, state, settings, device, sources, feed, validation
+        spec,
+        run,
+        start.folder,
+        untrained,
+        model,
+        start.optimizer,
+        state,
+        settings,
+        device,
+        sources,
+        sampler,
+        validation,
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from bytefalcon.training.sharding import own_part, placed_like, whole
+from bytefalcon.training.distributed import own_part, placed_like, whole
 
 MOMENTUM = 0.9
 _QUINTIC = (3.4445, -4.7750, 2.0315)  # The same iteration as torch's.

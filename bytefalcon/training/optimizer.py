@@ -9,9 +9,9 @@ from torch import Tensor
 
 from bytefalcon.hardware.device import Device
 from bytefalcon.model.factory import Network, is_embedding
+from bytefalcon.training.distributed import own_part, placed_like
 from bytefalcon.training.muon import MOMENTUM, Muon
 from bytefalcon.training.settings import Settings
-from bytefalcon.training.sharding import own_part, placed_like
 
 MUON_RATE, EMBEDDING_RATE, SGD_RATE = 0.02 / 3e-3, 15.0, 100.0  # Times `--learning-rate`.
 _STATES = {Muon: "momentum", torch.optim.AdamW: "exp_avg", torch.optim.SGD: "momentum_buffer"}

@@ -15,13 +15,13 @@ from bytefalcon.console import counted, note
 from bytefalcon.data.batches import Batch, Examples
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import Device, keep_freed_memory
-from bytefalcon.model.aims import PLAIN, Aims
 from bytefalcon.model.factory import Network
-from bytefalcon.training import team
+from bytefalcon.model.loss_config import PLAIN, LossConfig
+from bytefalcon.training import distributed
 from bytefalcon.training.compiler import Compiler
+from bytefalcon.training.distributed import placed_like, shard, whole
 from bytefalcon.training.optimizer import Optimizer
 from bytefalcon.training.settings import Settings
-from bytefalcon.training.sharding import placed_like, shard, whole
 
 CPU_MICRO_TOKENS = 2048  # Larger is slower there, and a CPU out of memory is killed, not told.
 
@@ -38,17 +38,17 @@ class Losses(nn.Module):
         super().__init__()
         self.network, self._device = network, device
 
-    def forward(self, batch: Batch, aims: Aims = PLAIN, **more: Tensor) -> Tensor:
+    def forward(self, batch: Batch, loss_config: LossConfig = PLAIN, **more: Tensor) -> Tensor:
         with self._device.autocast():
             return self.network.losses(
-                {name: self._device.put(array) for name, array in batch.arrays.items()} | more, aims
+                {name: self._device.put(array) for name, array in batch.arrays.items()} | more, loss_config
             )
 
-    def worst_nudge(self, batch: Batch, size: float) -> Tensor:
+    def perturbation(self, batch: Batch, size: float) -> Tensor:
         """[B, T, D]: the move of each row's embeddings, of this size, that raises its loss fastest."""
         shape = *batch.arrays["real"].shape, self.network.config.hidden_size
         probe = torch.zeros(shape, device=self._device.torch, requires_grad=True)
-        (slope,) = torch.autograd.grad(self(batch, nudge=probe)[0], probe)
+        (slope,) = torch.autograd.grad(self(batch, perturbation=probe)[0], probe)
         return size * nn.functional.normalize(slope.nan_to_num(0, 0, 0).flatten(1)).view(shape)
 
 
@@ -66,30 +66,35 @@ class Stepper:
         self.halvings = 0
 
     def step(
-        self, examples: Examples, indices: Sequence[int], rate: float, seed: Sequence[int], aims: Aims = PLAIN
+        self,
+        examples: Examples,
+        indices: Sequence[int],
+        rate: float,
+        seed: Sequence[int],
+        loss_config: LossConfig = PLAIN,
     ) -> Stepped:
         """All that is random follows from `seed`, so a checkpoint needs no generator's state."""
-        totals, tokens = self.gradients(examples, indices, seed, aims)
+        totals, tokens = self.gradients(examples, indices, seed, loss_config)
         self.scaler.unscale_(self.optimizer)  # type: ignore[arg-type]
         norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.max_grad_norm or math.inf)
         measures = torch.cat([totals[:1], whole(norm)[None], totals[1:]])
-        self.optimizer.step(rate, measures.isfinite().all(), aims.weight_decay)
+        self.optimizer.step(rate, measures.isfinite().all(), loss_config.weight_decay)
         self.scaler.update()
         return Stepped(measures, tokens)
 
     def gradients(
-        self, examples: Examples, indices: Sequence[int], seed: Sequence[int], aims: Aims = PLAIN
+        self, examples: Examples, indices: Sequence[int], seed: Sequence[int], loss_config: LossConfig = PLAIN
     ) -> tuple[Tensor, int]:
         """Out of memory, the micro-batches are halved and the step keeps its size."""
         while True:
             rows = self._micro_rows(examples, indices)
             try:
-                return self._try(self._own_batches(examples, indices, rows, seed), seed, aims)
+                return self._try(self._own_batches(examples, indices, rows, seed), seed, loss_config)
             except torch.OutOfMemoryError:
                 if rows == 1:
                     remedy = "choose a smaller --size or --context-length, or --activation-checkpointing"
                     raise UserError(f"{self.device.name} has no room for even one record; {remedy}.") from None
-                if team.size() > 1:  # The others are already waiting for this step's gradients.
+                if distributed.world_size() > 1:  # The others are already waiting for this step's gradients.
                     raise UserError(f"{self.device.name} has no room for {rows} rows; lower --batch-size.") from None
             self.halvings += 1
             self.network.zero_grad()
@@ -97,9 +102,9 @@ class Stepper:
             note(f"Out of memory at {counted(rows, 'row')}; going on with half as many at a time, in the same steps.")
 
     def weights(self) -> dict[str, Tensor]:
-        """Whole, on the leader. Every process must call this."""
+        """Whole, on rank 0. Every process must call this."""
         gathered = ((name, whole(weight)) for name, weight in self.network.state_dict().items())
-        return {name: weight.cpu() for name, weight in gathered if team.leads()}
+        return {name: weight.cpu() for name, weight in gathered if distributed.is_rank_zero()}
 
     def load_weights(self, saved: Mapping[str, Tensor]) -> None:
         own = self.network.state_dict()
@@ -107,12 +112,16 @@ class Stepper:
 
     def _spread(self) -> nn.Module:
         losses, config = Losses(self.network, self.device), self.network.config
-        if team.size() > 1 and self.settings.fsdp:
+        if distributed.world_size() > 1 and self.settings.fsdp:
             shard(self.network, self.device)
             return losses
         self.network.to(self.device.torch)
         idle_head = config.kind == "classic" and not config.mtp_loss_weight
-        return DistributedDataParallel(losses, find_unused_parameters=idle_head) if team.size() > 1 else losses
+        return (
+            DistributedDataParallel(losses, find_unused_parameters=idle_head)
+            if distributed.world_size() > 1
+            else losses
+        )
 
     def _micro_rows(self, examples: Examples, indices: Sequence[int]) -> int:
         rows = self.settings.batch_size or math.ceil(len(indices) / self.settings.gradient_accumulation)
@@ -122,35 +131,43 @@ class Stepper:
 
     def _own_batches(self, examples: Examples, indices: Sequence[int], rows: int, seed: Sequence[int]) -> list[Batch]:
         """Every process must make as many passes as the others, if need be on a batch that counts for nothing."""
-        parts = np.array_split(indices, math.ceil(len(indices) / rows / team.size()) * team.size())
+        parts = np.array_split(
+            indices, math.ceil(len(indices) / rows / distributed.world_size()) * distributed.world_size()
+        )
         return [
             examples.batch(part.tolist(), seed)
             if len(part)
             else replace(examples.batch(indices[:1]), scored=(0, 0), tokens=0)
-            for part in parts[team.rank() :: team.size()]
+            for part in parts[distributed.rank() :: distributed.world_size()]
         ]
 
-    def _try(self, batches: list[Batch], seed: Sequence[int], aims: Aims) -> tuple[Tensor, int]:
+    def _try(self, batches: list[Batch], seed: Sequence[int], loss_config: LossConfig) -> tuple[Tensor, int]:
         """Losses are summed, and divided once by the whole step's targets. None of a kind adds nothing."""
-        main, later, tokens = team.total(np.sum([(*batch.scored, batch.tokens) for batch in batches], 0).tolist())
-        ahead = self.network.config.mtp_loss_weight if aims.ahead is None else aims.ahead
+        main, later, tokens = distributed.sum_over_ranks(
+            np.sum([(*batch.scored, batch.tokens) for batch in batches], 0).tolist()
+        )
+        ahead = self.network.config.mtp_loss_weight if loss_config.ahead is None else loss_config.ahead
         shares = 1 / max(main, 1), ahead / max(later, 1)
-        totals = self.compiler.run(lambda: self._accumulate(batches, shares, seed, aims), len(batches) > 1)
-        if team.size() > 1:
+        totals = self.compiler.run(lambda: self._accumulate(batches, shares, seed, loss_config), len(batches) > 1)
+        if distributed.world_size() > 1:
             torch.distributed.all_reduce(totals)
         return totals, tokens
 
-    def _accumulate(self, batches: list[Batch], shares: tuple[float, float], seed: Sequence[int], aims: Aims) -> Tensor:
+    def _accumulate(
+        self, batches: list[Batch], shares: tuple[float, float], seed: Sequence[int], loss_config: LossConfig
+    ) -> Tensor:
         self.network.zero_grad()
         totals, size = [], self.settings.adversarial
         for turn, batch in enumerate(batches):
-            draws = np.random.SeedSequence([*seed, turn * team.size() + team.rank()])
+            draws = np.random.SeedSequence([*seed, turn * distributed.world_size() + distributed.rank()])
             torch.manual_seed(int(draws.generate_state(1)[0]))
-            against = {"nudge": Losses(self.network, self.device).worst_nudge(batch, size)} if size else {}
+            against = {"perturbation": Losses(self.network, self.device).perturbation(batch, size)} if size else {}
             with self._exchanging(turn == len(batches) - 1):
-                sums = self._losses(batch, aims, **against) * bool(batch.tokens)
+                sums = self._losses(batch, loss_config, **against) * bool(batch.tokens)
                 loss = (sums[0] + sums[2]) * shares[0] + sums[1] * shares[1]
-                self.scaler.scale(loss * team.size()).backward()  # Torch averages gradients over the team.
+                self.scaler.scale(
+                    loss * distributed.world_size()
+                ).backward()  # Torch averages gradients over the ranks.
             totals.append(torch.cat([loss[None], sums[3:]]).detach())
         return torch.stack(totals).sum(0)
 

@@ -12,14 +12,14 @@ from bytefalcon.model.folder import holds_model, is_classic_folder, read_config
 from bytefalcon.model.runs import Run, copy_model, find_model, matching_run
 from bytefalcon.model.sizes import DEFAULT_SIZE, Request
 from bytefalcon.packing.sources import Sources, open_sources
-from bytefalcon.training import team
+from bytefalcon.training import distributed
 from bytefalcon.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
 from bytefalcon.training.creation import new_model, save_initial, started_from, usual_kind
-from bytefalcon.training.grafting import graft
+from bytefalcon.training.grafting import warm_start
 from bytefalcon.training.job import Job, prepare
 from bytefalcon.training.journal import LOG, LOSSES
-from bytefalcon.training.loop import Trainer
 from bytefalcon.training.settings import Settings
+from bytefalcon.training.trainer import Trainer
 
 RESULT, SETTINGS = "training_result.json", "settings.json"
 RESHAPING = {"hidden_size", "num_hidden_layers", "attention_every"}  # The rest of a shape follows from these.
@@ -75,7 +75,7 @@ def starting_point(run: Run, kind: str, options: TrainOptions, sources: Sources)
         model = new_model(kind, options.request, options.tokenizer, sources.context_length, seed)
         for pack in sources.packs.values():
             pack.require_tokenizer(model.tokenizer)
-        save_initial(model, run.initial, origin=graft(model, options.donor) if options.donor else None)
+        save_initial(model, run.initial, origin=warm_start(model, options.donor) if options.donor else None)
     elif options.donor:
         note(f"{run.folder} has begun already and goes on as it is; to start again --from there, name a new --output.")
     return newest_checkpoint(run) or load_checkpoint(run.initial)
@@ -103,7 +103,7 @@ def _make_way(run: Run, start: Checkpoint | None) -> None:
 
 
 def run_job(job: Job) -> Report:
-    team.from_leader(job.orders, before_training=True)
+    distributed.broadcast(job.spec, before_training=True)
     run, state, trainer = job.run, job.state, Trainer(job)
     if state.finished and not state.cycle:
         note(f"{run.folder} is already at step {state.global_step:,}; raise --max-steps or --epochs to train further.")
@@ -128,12 +128,12 @@ def run_job(job: Job) -> Report:
         "interrupted": trainer.interrupted and not state.finished,
         **trainer.facts(),
         "recoveries": state.recoveries,
-        "left_out": job.feed.left_out,
+        "left_out": job.sampler.left_out,
         "sources": job.sources.weights,
         "from": started_from(run),
         "parameters": job.model.parameters(),
         "device": job.device.name,
-        "devices": team.size(),
+        "devices": distributed.world_size(),
         "dtype": job.device.precision,
         "optimizer_backend": trainer.stepper.optimizer.backend,
         "compile_status": trainer.stepper.compiler.status,

@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 
 from bytefalcon.corpus.alignment import align
-from bytefalcon.corpus.augmentation import MADE_UP, Backwards, by_instruction
+from bytefalcon.corpus.augmentation import AUGMENTED_SHARE, ErrorInjector, by_instruction
 from bytefalcon.corpus.edits import Edit, Piece, split
 from bytefalcon.corpus.records import Record
 from bytefalcon.data.batches import Batch
@@ -17,7 +17,7 @@ from bytefalcon.data.edits.windows import Labels, Window, labelled_batch, labels
 
 HIDDEN_WORDS, HIDDEN_PARTS = 0.1, 0.15  # The shares of words, and of single hashes, that training hides.
 REMEMBERED, SURVEYED = 20_000, 500
-STRAY = 0.25  # Where fewer outputs than this gain space at an end, it is a slip that could only be learned by heart.
+STRAY = 0.25  # Where fewer outputs than this gain space at an end, that is a stray, which could only be memorised.
 
 
 class EditExamples:
@@ -62,7 +62,7 @@ class EditExamples:
 
     def _noisy(self, example: int, rng: Random) -> tuple[Window, Labels]:
         """The noise depends on the example alone, so a step is the same however it is split."""
-        seen, wanted = (rng.random() < MADE_UP and self._made_up(example, rng)) or self._real(example)
+        seen, wanted = (rng.random() < AUGMENTED_SHARE and self._augmented(example, rng)) or self._real(example)
         draws = (
             np.frombuffer(rng.randbytes(len(seen.features) * (1 + SPELLING)), np.uint8).reshape(-1, 1 + SPELLING) / 256
         )
@@ -70,22 +70,22 @@ class EditExamples:
         hidden[:, :SPELLING][(draws[:, :1] < HIDDEN_WORDS) | (draws[:, 1:] < HIDDEN_PARTS)] = 0
         return Window(hidden, seen.start), wanted
 
-    def _made_up(self, example: int, rng: Random) -> tuple[Window, Labels] | None:
+    def _augmented(self, example: int, rng: Random) -> tuple[Window, Labels] | None:
         """Another text for this record's output, not so long as to pad its batch. Only for one-window records."""
         index, start, stop, _ = self._spans[example].tolist()
         if start or index in self._spans[example + 1 : example + 2, 0]:
             return None
         instruction, _, output = self._record(index)
-        if instruction not in self._backwards:
+        if instruction not in self._injectors:
             return None
         wanted = split(output)
-        if (text := self._backwards[instruction].spoil(wanted, stop + max(2, stop // 8), rng)) is None:
+        if (text := self._injectors[instruction].corrupt(wanted, stop + max(2, stop // 8), rng)) is None:
             return None
         seen = window(instruction, text)
         return seen, labels(seen, align(text, wanted), self._vocabulary)
 
     @cached_property
-    def _backwards(self) -> dict[str, Backwards]:
+    def _injectors(self) -> dict[str, ErrorInjector]:
         return by_instruction(map(self._record, range(self._count)), self._size)
 
 

@@ -21,12 +21,12 @@ START, OTHER = 0, 1  # Entry `i` has number `i + 2`.
 
 
 @dataclass(frozen=True)
-class Fluency:
+class BigramModel:
     entries: tuple[str, ...] = ()  # Common words, then shapes.
     pairs: bytes = b""  # Compressed [V, V] little-endian uint32: how often the column follows the row.
 
     @classmethod
-    def of(cls, outputs: Sequence[Sequence[str]]) -> "Fluency":
+    def of(cls, outputs: Sequence[Sequence[str]]) -> "BigramModel":
         uses = Counter(word for output in outputs for word in output)
         lower: Counter[str] = Counter()
         for word, count in uses.items():
@@ -58,7 +58,7 @@ class Fluency:
         return {"entries": list(self.entries), "pairs": base64.b64encode(self.pairs).decode()}
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Fluency":
+    def from_json(cls, saved: dict[str, Any]) -> "BigramModel":
         return cls(tuple(saved["entries"]), base64.b64decode(saved["pairs"]))
 
     @cached_property

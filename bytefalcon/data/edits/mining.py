@@ -10,7 +10,7 @@ from pathlib import Path
 from bytefalcon.corpus.alignment import align
 from bytefalcon.corpus.edits import DROP, NO_EDIT, Edit, Piece, split
 from bytefalcon.corpus.records import Record, sample
-from bytefalcon.data.edits.fluency import Fluency
+from bytefalcon.data.edits.fluency import BigramModel
 from bytefalcon.data.edits.vocabulary import Vocabulary
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json, write_json
@@ -59,7 +59,7 @@ def mine_records(records: Iterable[Record]) -> Mined:
         outputs.append([sys.intern(piece.word) for piece in output])
         _trace_output(text, edits, words, brought)
     uses = Counter(edit for edits in made for edit in edits)
-    vocabulary = Vocabulary.commonest(uses.elements(), Fluency.of(outputs))
+    vocabulary = Vocabulary.commonest(uses.elements(), BigramModel.of(outputs))
     words["unknown"] = sum(count for phrase, count in brought.items() if phrase not in vocabulary.phrase_labels)
     total = words["kept"] + words["moved"] + brought.total()
     report = {

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bytefalcon.corpus.edits import DROP, KEEP, Change, Edit, split
-from bytefalcon.data.edits.fluency import OTHER, Fluency
+from bytefalcon.data.edits.fluency import OTHER, BigramModel
 
 UNKNOWN = 0  # The label of a phrase or change outside the vocabulary: learned as such, and never made.
 MOST_PHRASES, MOST_CHANGES = 3000, 500  # From one corpus. Later corpora add theirs.
@@ -24,10 +24,10 @@ class Vocabulary:
 
     phrases: tuple[str, ...] = ()
     changes: tuple[Change, ...] = ()  # Other than KEEP and DROP.
-    fluency: Fluency = field(default_factory=Fluency)
+    bigrams: BigramModel = field(default_factory=BigramModel)
 
     @classmethod
-    def commonest(cls, edits: Iterable[Edit], fluency: Fluency) -> "Vocabulary":
+    def commonest(cls, edits: Iterable[Edit], bigrams: BigramModel) -> "Vocabulary":
         phrases: Counter[str] = Counter()
         changes: Counter[Change] = Counter()
         for phrase, change in edits:
@@ -35,11 +35,11 @@ class Vocabulary:
                 phrases[phrase] += 1
             if change not in (KEEP, DROP):
                 changes[change] += 1
-        return cls(_commonest(phrases, MOST_PHRASES), _commonest(changes, MOST_CHANGES), fluency)
+        return cls(_commonest(phrases, MOST_PHRASES), _commonest(changes, MOST_CHANGES), bigrams)
 
     def extended(self, other: "Vocabulary") -> "Vocabulary":
         phrases, changes = dict.fromkeys(self.phrases + other.phrases), dict.fromkeys(self.changes + other.changes)
-        return Vocabulary(tuple(phrases), tuple(changes), other.fluency)
+        return Vocabulary(tuple(phrases), tuple(changes), other.bigrams)
 
     @cached_property
     def phrase_labels(self) -> dict[str, int]:
@@ -51,9 +51,9 @@ class Vocabulary:
 
     @cached_property
     def phrase_ends(self) -> np.ndarray:
-        """[labels, 2] the numbers that `fluency` has for each phrase's first and last word."""
+        """[labels, 2] the numbers that `bigrams` has for each phrase's first and last word."""
         phrases = (
-            self.fluency.numbers(piece.word for piece in split(phrase)[:-1]) or [OTHER] for phrase in self.phrases
+            self.bigrams.numbers(piece.word for piece in split(phrase)[:-1]) or [OTHER] for phrase in self.phrases
         )
         return np.array([(OTHER, OTHER), *((words[0], words[-1]) for words in phrases)])
 
@@ -63,12 +63,12 @@ class Vocabulary:
 
     def to_json(self) -> dict[str, Any]:
         changes = [change._asdict() for change in self.changes]
-        return {"phrases": list(self.phrases), "changes": changes, "fluency": self.fluency.to_json()}
+        return {"phrases": list(self.phrases), "changes": changes, "fluency": self.bigrams.to_json()}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Vocabulary":
         changes = tuple(Change(**change) for change in saved["changes"])
-        return cls(tuple(saved["phrases"]), changes, Fluency.from_json(saved["fluency"]))
+        return cls(tuple(saved["phrases"]), changes, BigramModel.from_json(saved["fluency"]))
 
 
 def _commonest(uses: Counter[Entry], most: int) -> tuple[Entry, ...]:

@@ -1,6 +1,11 @@
 """The training loop, for every kind of model."""
 
+import io
+import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,16 +18,15 @@ from bytefalcon.hardware.system import hot_gpu
 from bytefalcon.model.experts import shares_by_layer
 from bytefalcon.model.folder import holds_model
 from bytefalcon.model.saving import save_model
-from bytefalcon.training import team
+from bytefalcon.packing.sources import open_sources
+from bytefalcon.training import distributed
 from bytefalcon.training.checkpoints import load_checkpoint, prune, save_checkpoint
 from bytefalcon.training.compiler import repays_compiling
 from bytefalcon.training.examples import adapt, mean_loss, weighted
-from bytefalcon.training.guard import Guard, first_loss_range
-from bytefalcon.training.job import Job
+from bytefalcon.training.guard import Guard, Pace, first_loss_range
+from bytefalcon.training.job import Job, JobSpec, prepare
 from bytefalcon.training.journal import Journal, Unwritten
-from bytefalcon.training.pace import Pace
 from bytefalcon.training.recipe import next_recipe
-from bytefalcon.training.signals import stop_requests
 from bytefalcon.training.stepper import Stepper
 
 SECONDS_BETWEEN_SAVES = 120.0  # At most, whatever `--save-every` says.
@@ -42,9 +46,11 @@ class Trainer:
         if job.state.scaler:
             self.stepper.scaler.load_state_dict(job.state.scaler)
         self.journal = (
-            Journal(job.run, job.state.global_step, job.settings.tensorboard) if team.leads() else Unwritten()
+            Journal(job.run, job.state.global_step, job.settings.tensorboard)
+            if distributed.is_rank_zero()
+            else Unwritten()
         )
-        self.state.best_validation_loss = team.from_leader(self.state.best_validation_loss)
+        self.state.best_validation_loss = distributed.broadcast(self.state.best_validation_loss)
         self.pace = Pace()
         self.check_every = job.settings.finite_check_every or (GPU_CHECK_EVERY if on_gpu else 1)
         self.unchecked: list[tuple[int, float, torch.Tensor]] = []  # Step, rate and measures.
@@ -60,9 +66,9 @@ class Trainer:
             if settings.eval_at_start:
                 self.validate()
             while not state.finished and not self.paused():
-                stage, rate, aims = next_recipe(state, settings)
-                examples, indices = job.feed.step(state.data_step, stage)
-                stepped = self.stepper.step(examples, indices, rate, (settings.seed, state.global_step), aims)
+                stage, rate, loss_config = next_recipe(state, settings)
+                examples, indices = job.sampler.step(state.data_step, stage)
+                stepped = self.stepper.step(examples, indices, rate, (settings.seed, state.global_step), loss_config)
                 self.count(stepped.tokens)
                 self.unchecked.append((state.global_step, rate, stepped.measures))
                 overdue = self.confer(stop.is_set())
@@ -77,7 +83,7 @@ class Trainer:
                 if saving:
                     self.save()
                 self.show(show)
-            if state.finished and (state.plan.steps or not team.from_leader(holds_model(job.run.final))):
+            if state.finished and (state.plan.steps or not distributed.broadcast(holds_model(job.run.final))):
                 self.save_model(job.run.final)
 
     def paused(self) -> bool:
@@ -87,9 +93,11 @@ class Trainer:
         return every > 0 and self.state.global_step % every == 0
 
     def confer(self, stop: bool) -> bool:
-        """What rests on a signal or a clock is settled for the whole team. Returns whether a save is overdue."""
+        """What rests on a signal or a clock is settled for all ranks together. Returns whether a save is overdue."""
         plan, overdue = self.state.plan, time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES
-        stops, overdues, plan.last_step = team.total([stop, overdue, plan.last_step * team.leads()])
+        stops, overdues, plan.last_step = distributed.sum_over_ranks(
+            [stop, overdue, plan.last_step * distributed.is_rank_zero()]
+        )
         self.interrupted = stops > 0
         return overdues > 0
 
@@ -160,9 +168,11 @@ class Trainer:
     def validate(self) -> None:
         """`train` keeps the model with the lowest loss as `best/`. A cycle's goes by scores, afterwards."""
         job, state = self.job, self.state
-        held = job.validation if team.leads() or self.settings.fsdp else {}  # A slice cannot compute alone.
+        held = (
+            job.validation if distributed.is_rank_zero() or self.settings.fsdp else {}
+        )  # A slice cannot compute alone.
         own = {name: mean_loss(self.model, each, self.settings.eval_batches, job.device) for name, each in held.items()}
-        self.source_losses = team.from_leader(own)
+        self.source_losses = distributed.broadcast(own)
         loss = self.validation_loss = weighted(self.source_losses, job.sources)
         if loss is None or not loss < torch.inf:
             return
@@ -184,7 +194,7 @@ class Trainer:
     def save_model(self, path: Path) -> None:
         self.model.usage.step = self.state.global_step
         weights = self.stepper.weights()
-        if team.leads():
+        if distributed.is_rank_zero():
             save_model(self.model, path, weights=weights)
 
     def save(self) -> None:
@@ -194,7 +204,7 @@ class Trainer:
         milestone = self.due(self.settings.milestone_every)
         self.safe_folder = save_checkpoint(run, self.model, state, stepper, milestone)
         self.safe_state, self.saved_at = replace(state), time.monotonic()
-        if team.leads():
+        if distributed.is_rank_zero():
             prune(run, self.settings.keep_checkpoints, state.global_step)
             run.remember("trained")
         if self.job.device.is_gpu and (warning := hot_gpu()):
@@ -226,3 +236,36 @@ class Trainer:
     def alert(self, event: str, message: str) -> None:
         note(message)
         self.journal.event(self.state.global_step, event, message)
+
+
+@contextmanager
+def stop_requests() -> Iterator[threading.Event]:
+    """The first signal sets the event. A second does what it would have done."""
+    asked = threading.Event()
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if on_main_thread}
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    def ask(*_: object) -> None:
+        asked.set()
+        restore()
+
+    for number in usual:
+        signal.signal(number, ask)
+    try:
+        yield asked
+    finally:
+        restore()
+
+
+def follow() -> None:
+    spec: JobSpec | None = distributed.broadcast(None, before_training=True)
+    assert spec is not None
+    if not spec.start.exists():
+        raise UserError(f"This machine cannot see {spec.start}; mount the working folder at one path on all of them.")
+    with redirect_stderr(io.StringIO()):  # Rank 0 says it all.
+        start = load_checkpoint(spec.start)._replace(state=spec.state)
+        Trainer(prepare(spec.run, start, open_sources(spec.pack), spec.given, spec.cycle)).run()

@@ -14,15 +14,15 @@ from bytefalcon.training.settings import Settings
 from bytefalcon.training.stages import Stage, parse_stages
 
 FRESH_SHARE, MOST_REPEATS = 0.3, 3  # The share of an epoch that a cycle would give to its new records.
-ROTA = 1000  # Steps, after which the sources' turns repeat.
+PERIOD = 1000  # Steps, after which the sources' turns repeat.
 
 
-class Feed:
+class MixtureSampler:
     """A step is of one source, so that its rows are alike. The sources take turns, as often as they weigh."""
 
     def __init__(self, model: Model, sources: Sources, settings: Settings, fresh: np.ndarray) -> None:
         self._model, self._sources, self._settings, self._fresh = model, sources, settings, fresh
-        self._rota = rota(sources.weights)
+        self._turns = interleave(sources.weights)
         self.examples, self._order = cache(self._examples), cache(self._ordered)
         self.left_out = sum(self.examples(name, 0).left_out for name in sources.packs)
         self._require_examples()
@@ -31,13 +31,13 @@ class Feed:
     def steps_per_epoch(self) -> int:
         """Until every source has been read once."""
         epochs = {name: self._order(name, 0, 1.0)[1].steps_per_epoch for name in self._sources.packs}
-        return max(round(steps * len(self._rota) / self._rota.count(name)) for name, steps in epochs.items())
+        return max(round(steps * len(self._turns) / self._turns.count(name)) for name, steps in epochs.items())
 
     def step(self, data_step: int, stage: Stage) -> tuple[Examples, list[int]]:
-        rounds, turn = divmod(data_step, len(self._rota))
-        name = self._rota[turn]
+        rounds, turn = divmod(data_step, len(self._turns))
+        name = self._turns[turn]
         pool, order = self._order(name, stage.context, stage.batch)
-        own_step = rounds * self._rota.count(name) + self._rota[:turn].count(name)
+        own_step = rounds * self._turns.count(name) + self._turns[:turn].count(name)
         return self.examples(name, stage.context), pool[order[own_step]].tolist()
 
     def _examples(self, name: str, context: int) -> Examples:
@@ -60,9 +60,9 @@ class Feed:
             note(f"Left out of training, as longer than the context: {counted(self.left_out, 'record')}; {remedy}.")
 
 
-def rota(weights: dict[str, float]) -> list[str]:
+def interleave(weights: dict[str, float]) -> list[str]:
     """Each source's turns are evenly spaced, and it has at least one."""
-    turns = {name: max(1, round(ROTA * weight / sum(weights.values()))) for name, weight in weights.items()}
+    turns = {name: max(1, round(PERIOD * weight / sum(weights.values()))) for name, weight in weights.items()}
     return [
         name for _, name in sorted(((at + 0.5) / count, name) for name, count in turns.items() for at in range(count))
     ]

@@ -8,7 +8,7 @@ import regex
 
 from bytefalcon.corpus.edits import SENTENCE_END
 from bytefalcon.inference.proposals import Part, Proposal
-from bytefalcon.model.usage import Usage
+from bytefalcon.model.usage import InferenceConfig
 
 Pair = tuple[str, str]  # Instruction and text.
 
@@ -20,7 +20,7 @@ _CHARACTER_END = regex.compile(r"\X\K()")
 
 
 @dataclass(frozen=True)
-class Habits:
+class Chunker:
     """What the texts of a corpus were like. Lengths are in characters; zero means not known."""
 
     multiline: bool = True
@@ -28,7 +28,7 @@ class Habits:
     longest: int = 0
 
     @classmethod
-    def of(cls, usage: Usage) -> "Habits":
+    def of(cls, usage: InferenceConfig) -> "Chunker":
         """A conversation is read whole."""
         return cls() if usage.converses else cls(usage.multiline, usage.usual_text, usage.longest_text)
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Aims:
+class LossConfig:
     ahead: float | None = None  # The weight of the loss on later tokens. None: the model's own.
     z_loss: float = 0.0
     balance_loss: float = 0.0
     router_z_loss: float = 0.0
-    own_tokens: float = 0.0  # The share of the output that it reads as it would have written it.
+    scheduled_sampling: float = 0.0  # The share of the output that it reads as it would have written it.
     window: int = 0  # In place of the model's own.
     weight_decay: float = 1.0  # Times the setting.
 
 
-PLAIN = Aims()
+PLAIN = LossConfig()
