@@ -21,8 +21,8 @@ with atheris.instrument_imports(include=["bytefalcon"]):
     from bytefalcon.corpus.jsonl import format_line, parse_line, read_corpus
     from bytefalcon.corpus.reader import read_examples
     from bytefalcon.corpus.reading import Columns, Reading
-    from bytefalcon.data.intake.predictions import add_predictions
     from bytefalcon.errors import UserError
+    from bytefalcon.rewriting.files import add_predictions
 
 EXTENSIONS = [".jsonl", ".json", ".csv", ".tsv", ".txt", ".src"]
 READINGS = [Reading(), Reading(Columns("a", "b")), Reading(Columns("2", "1")), Reading(encoding="cp1251")]

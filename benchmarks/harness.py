@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,10 +32,10 @@ class Check(NamedTuple):
     met: bool
 
 
-def command(folder: Path, *words: object) -> Ran:
+def command(folder: Path, *words: object, program: Sequence[str] = PROGRAM) -> Ran:
     """In a process of its own."""
     start = time.perf_counter()
-    with subprocess.Popen([*PROGRAM, *map(str, words), "--json"], cwd=folder, stdout=subprocess.PIPE) as child:
+    with subprocess.Popen([*program, *map(str, words), "--json"], cwd=folder, stdout=subprocess.PIPE) as child:
         assert child.stdout
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
@@ -63,8 +64,9 @@ def write_rows(path: Path, rows: Iterable[Report]) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for cells in header, ["---"] * len(header), *rows:
-        print("|", " | ".join(map(str, cells)), "|")
+    """Each row as soon as it is known."""
+    for cells in chain([header, ["---"] * len(header)], rows):
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
     print(flush=True)
 
 

@@ -25,19 +25,25 @@ class Mutation(NamedTuple):
 MUTATIONS = (
     Mutation(
         "the causal mask",
-        "model/attention.py",
+        "nn/attention.py",
         "return there <= here",
         "return there <= here + 1",
         "test_agreement.py -k cached",
     ),
     Mutation(
         "padding is unseen",
-        "model/blocks.py",
+        "nn/blocks.py",
         "value * context.real[..., None]",
         "value",
         "test_agreement.py -k neighbours",
     ),
-    Mutation("no loss on the prompt", "data/framing.py", "[[first] for", "[[1] for", "test_recipes.py -k later_tokens"),
+    Mutation(
+        "no loss on the prompt",
+        "learners/writer/examples.py",
+        "[[first] for",
+        "[[1] for",
+        "test_recipes.py -k later_tokens",
+    ),
     Mutation(
         "dedupe",
         "corpus/jsonl.py",
@@ -54,14 +60,14 @@ MUTATIONS = (
     ),
     Mutation(
         "promotion",
-        "cycling/judge.py",
-        'return False, "it scores lower than',
-        'return True, "it scores lower than',
+        "cycling/promotion.py",
+        'Verdict(False, "it scores lower than',
+        'Verdict(True, "it scores lower than',
         "test_evaluation.py",
     ),
     Mutation(
         "a model's hashes",
-        "model/folder.py",
+        "runs.py",
         " or sha256_file(folder / name) != digest",
         "",
         "test_training.py -k damaged",
@@ -82,12 +88,33 @@ MUTATIONS = (
     ),
     Mutation(
         "never worse than copying",
-        "evaluation/report.py",
-        " if no_worse(counts, copy) else -np.inf",
+        "evaluation/held_out.py",
+        " if each.shortfall(copy) <= 0 else -np.inf",
         "",
         "test_evaluation.py",
     ),
-    Mutation("stored writers", "model/recall.py", "7 + back", "8 + back", "test_promises.py -k models"),
+    Mutation(
+        "one model in use",
+        "cycling/cycle.py",
+        "default + self.in_use() +",
+        "default +",
+        "test_registry.py -k another_kind",
+    ),
+    Mutation(
+        "train spares a promoted model",
+        "history.py",
+        "self.run.trained if self.current else self.run.best",
+        "self.run.best",
+        "test_registry.py -k overwrites",
+    ),
+    Mutation(
+        "kept predictions are from before the fit on all",
+        "cycling/candidates.py",
+        "fit(self.kind, rest),",
+        "fit(self.kind, data.records),",
+        "test_selection.py -k memorised",
+    ),
+    Mutation("stored writers", "learners/writer/ngrams.py", "7 + back", "8 + back", "test_promises.py -k models"),
 )
 
 

@@ -16,9 +16,9 @@ from transformers import (
     TrainingArguments,
 )
 
-from bytefalcon.data.batches import IGNORED, stack
-from bytefalcon.model.config import ModelConfig
-from bytefalcon.packing.ids import BOS, EOS, PAD
+from bytefalcon.nn.config import ModelConfig
+from bytefalcon.packing.framing import BOS, EOS, PAD
+from bytefalcon.training.batches import IGNORED, stack
 
 UNTIMED_STEPS = 3  # Enough to compile for a first shape, and again for any shape.
 

@@ -38,9 +38,9 @@ def gpt2_bits(train: list[str], dev: list[str], ours: Report, seconds: float) ->
     import torch
     from peers import gpt2, under_trainer
 
-    from bytefalcon.model.config import ModelConfig
-    from bytefalcon.packing.ids import BOS, CONTROL_COUNT, EOS
-    from bytefalcon.training.examples import step_tokens
+    from bytefalcon.nn.config import ModelConfig
+    from bytefalcon.packing.framing import BOS, CONTROL_COUNT, EOS
+    from bytefalcon.training.trainable import step_tokens
 
     def encoded(text: str) -> list[int]:
         return [BOS, *(CONTROL_COUNT + byte for byte in text.encode()), EOS]
@@ -51,7 +51,7 @@ def gpt2_bits(train: list[str], dev: list[str], ours: Report, seconds: float) ->
         dict.fromkeys(("input_ids", "labels"), stream[at : at + CONTEXT])
         for at in range(0, len(stream) - CONTEXT, CONTEXT)
     ]
-    steps, tokens = PILOT_STEPS, step_tokens(config)
+    steps, tokens = PILOT_STEPS, step_tokens(config.hidden_size)
     for _ in "pilot", "run":
         torch.manual_seed(0)
         model = gpt2(config, ours["parameters"]["total"], CONTEXT)

@@ -1,19 +1,19 @@
 """What people would otherwise do: fine-tune flan-t5-small. It is downloaded."""
 
+import itertools
 import time
-from itertools import count
 
 import torch
 from harness import Report
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from bytefalcon.corpus.records import Record
-from bytefalcon.data.batches import IGNORED, Order, by_length
-from bytefalcon.data.sentences import sentences
-from bytefalcon.evaluation.metrics import Scorer, intervals, scores
+from bytefalcon.evaluation.metrics import Scores, count, intervals
 from bytefalcon.hardware.device import choose_device
-from bytefalcon.inference.chunks import Chunker, by_passage
-from bytefalcon.inference.proposals import Part, Proposal
+from bytefalcon.learners.proposals import Part, Proposal
+from bytefalcon.learners.writer.examples import sentences
+from bytefalcon.rewriting.chunks import Chunker, by_passage
+from bytefalcon.training.batches import IGNORED, Order, by_length
 
 NAME = "google/flan-t5-small"
 RATE, ROWS = 1e-3, 16
@@ -33,7 +33,7 @@ def fine_tuned(train: list[Report], dev: list[Report], seconds: float) -> Report
 
     order = Order(torch.tensor([len(record.text) for record in records]).numpy(), 0, 0, ROWS)
     optimizer, start = torch.optim.AdamW(model.parameters(), fused=True), time.perf_counter()
-    for steps in count():
+    for steps in itertools.count():
         if (left := 1 - (time.perf_counter() - start) / seconds) <= 0:
             break
         batch = [records[index] for index in order[steps]]
@@ -59,5 +59,10 @@ def fine_tuned(train: list[Report], dev: list[Report], seconds: float) -> Report
         return Chunker(longest=1).layout(text, any_length=True) if len(text) > LONG_TEXT else [text]
 
     held = [Record(**row) for row in dev]
-    counts = Scorer(held).counts([made.at(0).text for made in by_passage([r[:2] for r in held], layout, propose)])
-    return {**scores(counts), "intervals": intervals(counts), "steps": steps, "parameters": model.num_parameters()}
+    counts = count(held, [made.at(0).text for made in by_passage([r[:2] for r in held], layout, propose)])
+    return {
+        **Scores.of(counts).report(),
+        "intervals": intervals(counts),
+        "steps": steps,
+        "parameters": model.num_parameters(),
+    }

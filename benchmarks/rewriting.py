@@ -22,10 +22,10 @@ from peers import llama
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from bytefalcon import Rewriter
-from bytefalcon.data.framing import prompt_ids
-from bytefalcon.inference.decoding import continue_prompts
-from bytefalcon.model.factory import build_network
-from bytefalcon.model.sizes import configure
+from bytefalcon.learners.classic import ClassicConfig
+from bytefalcon.learners.classic.network import Classic
+from bytefalcon.learners.writer.decoding import continue_prompts
+from bytefalcon.learners.writer.examples import prompt_ids
 
 SINGLE_ROWS, BATCH, PEER_BATCHES = 200, 50, 4
 CLASSIC_CONTEXT, CLASSIC_TOKENS = 200, 32
@@ -68,7 +68,7 @@ def drafts(writer: Rewriter, rows: list[Report]) -> Iterator[Check]:
 
 @torch.inference_mode()
 def classic_cache(vocabulary: int) -> Check:
-    network = build_network(configure("classic", vocabulary, None, {})).eval()
+    network = Classic(ClassicConfig.sized("classic", vocabulary, None, {})).eval()
     prompt = torch.randint(10, 266, (CLASSIC_CONTEXT,), generator=torch.Generator().manual_seed(0)).tolist()
     ours, (written,) = timed(lambda: continue_prompts(network, [prompt], [CLASSIC_TOKENS]), 2)
     rows = [torch.tensor([prompt + written.ids[:done]]) for done in range(len(written.ids) + written.ended)]

@@ -22,8 +22,8 @@ import openai
 from harness import PROGRAM, Check, read_rows, verdict
 
 from bytefalcon import Rewriter
-from bytefalcon.cycling.history import History
-from bytefalcon.model.runs import find_run
+from bytefalcon.history import History
+from bytefalcon.registry import find_run
 
 CLIENTS, SECONDS = 32, 15
 

@@ -22,13 +22,14 @@ from harness import EXAMPLES, Check, Report, apart, command, print_table, read_r
 from peers import UNTIMED_STEPS, Row, llama, under_trainer
 
 from bytefalcon import Rewriter, paths
-from bytefalcon.data.batches import IGNORED, by_length, stack
-from bytefalcon.data.framing import prompt_ids
 from bytefalcon.hardware.device import cpu_has_fast_bf16
-from bytefalcon.model.sizes import configure, count_parameters, parse_size
-from bytefalcon.packing.ids import EOS
+from bytefalcon.learners.writer.config import WriterConfig
+from bytefalcon.learners.writer.examples import prompt_ids
+from bytefalcon.nn.config import parse_size
+from bytefalcon.packing.framing import EOS
 from bytefalcon.packing.tokenizer import ByteTokenizer
-from bytefalcon.training.examples import step_tokens
+from bytefalcon.training.batches import IGNORED, by_length, stack
+from bytefalcon.training.trainable import step_tokens
 
 ON_GPU = torch.cuda.is_available()
 TIMED_STEPS = {"1m": 50, "20m": 5, "60m": 2}  # On a CPU.
@@ -67,10 +68,10 @@ def bits_per_byte(logits: Callable[[torch.Tensor], torch.Tensor], dev: list[Repo
 def peer(size: str, rate: float, steps: int, compile: bool, dev: list[Report]) -> tuple[float, float, float | None]:
     """Its real tokens a second, its seconds for a step, and its bits per byte. A step holds as many tokens as ours."""
     rows = framed(read_rows(Path("rewrite.jsonl")))
-    shape = configure("writer", ByteTokenizer.load(paths.TOKENIZER).vocab_size, parse_size(size), {})
+    shape = WriterConfig.sized("writer", ByteTokenizer.load(paths.TOKENIZER).vocab_size, parse_size(size), {})
     length = np.mean([len(row["input_ids"]) for row in rows])
     torch.manual_seed(0)
-    model, batch = llama(shape, count_parameters(shape)), round(step_tokens(shape) / length)
+    model, batch = llama(shape, shape.parameters()), round(step_tokens(shape.hidden_size) / length)
     bf16 = torch.cuda.is_bf16_supported() if ON_GPU else cpu_has_fast_bf16()
     speed = under_trainer(model, rows, batch, rate, steps, compile, bf16)
     model.cpu().eval()

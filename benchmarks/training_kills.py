@@ -98,7 +98,7 @@ if __name__ == "__main__":
     parser.add_argument("--kills", type=int, default=30, help="at least, for each kind")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    PROCESSES.set_forkserver_preload(["bytefalcon.cycling.cycle", "torch._dynamo"])
+    PROCESSES.set_forkserver_preload(["bytefalcon.cycling.cycle", "bytefalcon.cycling.trials", "torch._dynamo"])
     for kind in "writer", "editor":
         with tempfile.TemporaryDirectory() as scratch:
             stages = check(Path(scratch), kind, args.kills, random.Random(args.seed))

@@ -7,15 +7,15 @@ from bytefalcon.errors import UserError
 
 if TYPE_CHECKING:
     from bytefalcon.api import cycle
-    from bytefalcon.inference.rewriter import Rewriter
+    from bytefalcon.rewriting.rewriter import Rewriter
 
 __all__ = ["Rewriter", "UserError", "cycle"]
 
-_HOMES = {"Rewriter": "bytefalcon.inference.rewriter", "cycle": "bytefalcon.api"}
+_HOMES = {"Rewriter": "bytefalcon.rewriting.rewriter", "cycle": "bytefalcon.api"}
 
 
 def __getattr__(name: str) -> Any:
-    """These need torch, and most commands should start without it."""
+    """These import much, and most commands should start without it."""
     if name not in _HOMES:
         raise AttributeError(f"module 'bytefalcon' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -2,17 +2,17 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Literal
 
 from bytefalcon import paths
 from bytefalcon.corpus.reading import Columns, Reading
 from bytefalcon.corpus.sync import SyncOptions
 from bytefalcon.cycling import cycle as cycling
+from bytefalcon.cycling.options import TrainOptions
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.model.config import KINDS
-from bytefalcon.model.sizes import Request, parse_size
-from bytefalcon.training.train import TrainOptions
+from bytefalcon.learners import KINDS
+from bytefalcon.nn.config import Request, parse_size
+from bytefalcon.training.settings import Settings
 
 
 def cycle(
@@ -20,7 +20,7 @@ def cycle(
     *,
     minutes: float | None = None,
     additional_steps: int | None = None,
-    kind: Literal["auto", "writer", "editor", "classic"] | None = None,
+    kind: str | None = None,
     size: str | None = None,
     instruction: str | None = None,
     columns: str | None = None,
@@ -40,5 +40,7 @@ def cycle(
     except ValueError as error:
         raise UserError(f"Cannot start the cycle: {error}.") from None
     sync = SyncOptions(Path(inbox), audit=paths.WORK / "last_sync.json", reading=reading)
-    train = TrainOptions(output=None if output is None else Path(output), request=request, given=given)
+    train = TrainOptions(
+        output=None if output is None else Path(output), request=request, settings=Settings.of(**given)
+    )
     return cycling.cycle(cycling.CycleOptions(sync, train))

@@ -43,9 +43,9 @@ def read_json(path: Path) -> Report:
     return value
 
 
-def write_json(path: Path, value: Any) -> None:
+def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
     with atomic_file(path) as file:
-        file.write(json.dumps(value, indent=2, ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n")
+        file.write(json.dumps(value, indent=indent, ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n")
 
 
 def require_version(path: Path, found: Any, newest: int) -> None:
@@ -104,12 +104,15 @@ def settled(path: Path) -> Path:
 
 
 @contextmanager
-def lock(path: Path) -> Iterator[None]:
-    """Keep other commands from writing `path`. Holds may nest, and the system frees them if we die."""
+def lock(path: Path, wait: bool = False) -> Iterator[None]:
+    """Keep other commands from writing `path`. Holds may nest, and the system frees them if we die.
+
+    A command that finds it held is refused, unless the hold is known to be short enough to `wait` for.
+    """
     path.resolve().parent.mkdir(parents=True, exist_ok=True)
     held = FileLock(_lock_file(path), is_singleton=True)
     try:
-        held.acquire(timeout=LOCK_WAIT_SECONDS)
+        held.acquire(timeout=-1 if wait else LOCK_WAIT_SECONDS)
     except Timeout:
         raise UserError(f"Another command is writing {path}; run this one again when it has ended.") from None
     try:

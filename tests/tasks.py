@@ -5,12 +5,13 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
 from conftest import ROOT, report, write_jsonl
 
-from bytefalcon.model.saving import load_model
+from bytefalcon.learners.base import learner, load_model
 
 TINY = ["--hidden-size", 32, "--layers", 2, "--device", "cpu", "--dtype", "fp32"]
 RECIPES = [
@@ -52,9 +53,9 @@ def weights(folder):
     return {name: t.numpy().tobytes() for name, t in load_model(Path(folder)).network.state_dict().items()}
 
 
-def start(*words, **options):
+def start(*words, program=ROOT / "bytefalcon.py", **options):
     """Run a command as a process of its own."""
-    command = [sys.executable, str(ROOT / "bytefalcon.py"), *map(str, words)]
+    command = [sys.executable, str(program), *map(str, words)]
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores Ctrl-C, and so would its child.
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
@@ -68,3 +69,18 @@ def serving(*flags, **options):
         process.terminate()
         errors = process.communicate()[1]
     assert (process.returncode, "Traceback" in errors) == (0, False)
+
+
+def configure(kind, vocab_size, target, shape):
+    return learner(kind).config.sized(kind, vocab_size, target, shape)
+
+
+def build_network(config):
+    return learner(config.kind).model_class().create(config, tokenizer=None).network
+
+
+def until(holds, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)

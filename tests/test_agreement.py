@@ -3,29 +3,31 @@
 import copy
 import itertools
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from bytefalcon.model.loss_config import LossConfig
-from tasks import fillers
+from tasks import build_network, configure, fillers
 
+from bytefalcon.corpus.mining import survey_edits
 from bytefalcon.corpus.records import Record
-from bytefalcon.data.edits.examples import EditExamples
-from bytefalcon.data.edits.mining import mine_records
-from bytefalcon.data.framing import StreamExamples, next_token_batch
 from bytefalcon.hardware.device import choose_device
-from bytefalcon.inference.decoding import continue_prompts
-from bytefalcon.inference.drafts import Continuation, Drafter
-from bytefalcon.inference.paths import NOTHING, Writing, best_path, marginals
-from bytefalcon.inference.sampling import GREEDY, pick
-from bytefalcon.model import attention, crf, pointer, recall
-from bytefalcon.model.cache import Cache
-from bytefalcon.model.factory import build_network
-from bytefalcon.model.layers import Linear
-from bytefalcon.model.sizes import configure
-from bytefalcon.packing.ids import EOS, framed
-from bytefalcon.training.muon import Muon, iterate, iterate_on_gram
+from bytefalcon.learners.editor.decoding import NOTHING, Writing, best_path, marginals
+from bytefalcon.learners.editor.examples import EditExamples
+from bytefalcon.learners.editor.network import path_loss
+from bytefalcon.learners.editor.vocabulary import Vocabulary
+from bytefalcon.learners.proposals import GREEDY
+from bytefalcon.learners.writer import ngrams
+from bytefalcon.learners.writer.causal import CausalLossConfig
+from bytefalcon.learners.writer.decoding import continue_prompts, pick
+from bytefalcon.learners.writer.drafts import Continuation, Drafter
+from bytefalcon.learners.writer.examples import StreamExamples, next_token_batch
+from bytefalcon.learners.writer.network import with_copies
+from bytefalcon.nn import attention
+from bytefalcon.nn.layers import Cache, Linear
+from bytefalcon.packing.framing import EOS, framed
+from bytefalcon.training.optimizer import Muon, iterate, iterate_on_gram
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stepper import Losses, Stepper
 
@@ -42,14 +44,16 @@ EXTRA = {
     "classic": {"embedding_size": 16, "ffn_latent_size": 16, "memory_size": 16},
     "editor": {"feature_rows": 512},
 }
-PENALTIES = LossConfig(z_loss=0.01, balance_loss=0.1, router_z_loss=0.01)
+PENALTIES = CausalLossConfig(z_loss=0.01, balance_loss=0.1, router_z_loss=0.01)
 RECORDS = [Record(**row) for row in fillers(6)] + [Record("Fix it.", "teh cat", "The cat.")] * 2
 
 
 def network_of(kind, **shape):
     """With large random weights: a new model's zeros would let anything agree."""
     config = configure("writer" if kind == "experts" else kind, VOCABULARY, None, SHAPE | EXTRA[kind] | shape)
-    network = build_network(config, mine_records(RECORDS).vocabulary)
+    network, edits = build_network(config), survey_edits(RECORDS)
+    if kind == "editor":
+        network.learn_edits(Vocabulary(edits.phrases, edits.changes))
     torch.manual_seed(0)
     for weight in network.parameters():
         weight.data += torch.randn_like(weight) * 0.2
@@ -189,9 +193,9 @@ def recalled(instruction, text, output):
 def test_matching_by_sorting_equals_comparing_all_places(prompt):
     ids = on_device([prompts(60)[0] + prompts(60)[0][7:47], prompts(100)[0]])
     positions = torch.arange(100, device=DEVICE.torch).expand_as(ids)
-    hashes, written = recall.endings(ids, positions), positions >= prompt
-    length, place = recall.match_by_sorting(hashes, written)
-    assert_close((length, place), recall.match_plainly(hashes, hashes, written, positions), 0)
+    hashes, written = ngrams.endings(ids, positions), positions >= prompt
+    length, place = ngrams.match_by_sorting(hashes, written)
+    assert_close((length, place), ngrams.match_plainly(hashes, hashes, written, positions), 0)
     assert (length[0, -1], place[0, -1], length[0, 0]) == (9, 46, 0)
 
 
@@ -205,8 +209,8 @@ def test_an_edit_does_not_lose_the_place():
     text = b"for all my labour: and"
     ids, (_, anchor, _) = recalled(b"", text, b"for all my labor")
     positions = torch.arange(ids.shape[1], device=DEVICE.torch)[None]
-    hashes = recall.endings(ids, positions)
-    place = recall.match_near(hashes, hashes, positions > len(text) + 1, anchor, positions)[1]
+    hashes = ngrams.endings(ids, positions)
+    place = ngrams.match_near(hashes, hashes, positions > len(text) + 1, anchor, positions)[1]
     assert (text[anchor[0, -1] - 2 :], text[place[0, -1] - 1 :]) == (b"ur: and", b": and")
 
 
@@ -215,13 +219,13 @@ def test_copies_equal_one_softmax_over_tokens_and_places():
     scores[..., 0] = -torch.inf
     own, copied = torch.cat([logits, scores], -1).softmax(-1).split([7, 9], -1)
     plain = own + (copied[..., None] * torch.nn.functional.one_hot(tokens, 7)).sum(2)
-    assert_close(pointer.with_copies(logits, scores, tokens).log_softmax(-1), plain.log())
+    assert_close(with_copies(logits, scores, tokens).log_softmax(-1), plain.log())
 
 
 def test_routed_experts_equal_all_experts_gated():
-    experts, routes = network_of("experts").blocks[0].feed_forward, []
-    ours = experts(x := torch.randn(2, 9, 32, device=DEVICE.torch), routes)
-    ((logits, chosen),) = routes
+    experts, context = network_of("experts").blocks[0].feed_forward, SimpleNamespace(records=[])
+    ours = experts(x := torch.randn(2, 9, 32, device=DEVICE.torch), context)
+    ((logits, chosen),) = context.records
     assert (chosen == (logits > logits.amin(-1, keepdim=True))).all()
     assert_close(ours, experts.plainly(x, logits.softmax(-1) * chosen))
 
@@ -311,7 +315,7 @@ def test_the_crf_equals_a_sum_over_every_path():
     totals = on_device(
         [sum(scores[0, t, i, j] for t, (i, j) in enumerate(itertools.pairwise([0, *p]))) for p in paths.tolist()]
     )
-    assert_close(crf.path_loss(scores.expand(len(paths), -1, -1, -1), paths), -totals.log_softmax(0))
+    assert_close(path_loss(scores.expand(len(paths), -1, -1, -1), paths), -totals.log_softmax(0))
     silent = Writing(*np.full((2, 1, 5, 3), NOTHING))
     assert best_path(scores.cpu().numpy(), silent, np.ones((1, 1)))[0].tolist() == paths[totals.argmax()].tolist()
     through = torch.nn.functional.one_hot(paths) * totals.softmax(0)[:, None, None]

@@ -6,7 +6,7 @@ import pytest
 from conftest import CLASSIC, call, refusal, report, write_jsonl
 
 from bytefalcon.cli.packing import AUDIT_PACKED
-from bytefalcon.packing.pack import text_key
+from bytefalcon.corpus.splits import text_key
 from bytefalcon.paths import CORPUS, PACK, TOKENIZER
 
 

@@ -9,13 +9,12 @@ import numpy as np
 import pytest
 import torch
 from conftest import CLASSIC, call, refusal, report, write_jsonl
-from tasks import fillers, weights
+from tasks import configure, fillers, weights
 
-from bytefalcon.data.framing import StreamExamples
 from bytefalcon.hardware.device import choose_device
-from bytefalcon.inference.decoding import continue_prompts
-from bytefalcon.model.saving import load_model
-from bytefalcon.model.sizes import configure, count_parameters
+from bytefalcon.learners.base import load_model
+from bytefalcon.learners.writer.decoding import continue_prompts
+from bytefalcon.learners.writer.examples import StreamExamples
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stepper import Losses, Stepper
 
@@ -84,7 +83,7 @@ def test_generate_continues_the_prompt(model):
 def test_default_size():
     made = report("init", "--kind", "classic", "--tokenizer", CLASSIC / "tokenizer")
     wanted = EXPECTED["default_flags"]
-    assert made["parameters"]["total"] == wanted["parameters"] == count_parameters(configure("classic", 271, None, {}))
+    assert made["parameters"]["total"] == wanted["parameters"] == configure("classic", 271, None, {}).parameters()
     assert made["config"]["intermediate_size"] == wanted["intermediate_size"]
 
 

@@ -11,15 +11,16 @@ import pytest
 from conftest import call, read_jsonl, refusal, report, write_jsonl
 from tasks import TINY, cycle, fillers, row, sentences, start, weights
 
-from bytefalcon import Rewriter
+from bytefalcon import Rewriter, history, registry
 from bytefalcon.cli.cycle import CYCLE
 from bytefalcon.cli.evaluate import EVAL
 from bytefalcon.cli.runs import STATUS
 from bytefalcon.cycling import cycle as cycling
-from bytefalcon.cycling import history
-from bytefalcon.cycling.choice import choose_size
+from bytefalcon.cycling import train as training
+from bytefalcon.cycling.trials import choose_size
 from bytefalcon.hardware.device import choose_device
-from bytefalcon.training.stages import Stage
+from bytefalcon.learners.base import learner
+from bytefalcon.training.schedule import Stage
 
 CYCLE_WORDS = "cycle", "--inbox", "new", "--additional-steps", 3, *TINY
 
@@ -74,7 +75,7 @@ def test_the_summaries_are_for_people(trained):
 def test_a_second_cycle_continues_and_scores_old_and_new_apart(trained):
     first = trained("editor")
     write_jsonl("new/second.jsonl", shouting(150))
-    second = cycle()
+    second = cycle("--kind", "editor")
     assert (second["model"], second["promoted"], second["train"]["step"]) == (first["model"], True, 120)
     earlier, new = (second["evaluation"][f"{name}_records"] for name in ("earlier", "new"))
     assert (earlier["rows"], earlier["exact_match"]) == (first["evaluation"]["rows"], 100)
@@ -84,7 +85,7 @@ def test_a_second_cycle_continues_and_scores_old_and_new_apart(trained):
 def test_a_kept_model_that_harms_the_new_records_is_not_flattered(trained):
     trained("editor")
     write_jsonl("new/second.jsonl", [{**each, "output": each["text"]} for each in fillers(150, seed=5)])
-    result = report("cycle", "--inbox", "new", "--additional-steps", 5, "--learning-rate", 1)
+    result = report("cycle", "--inbox", "new", "--kind", "editor", "--additional-steps", 5, "--learning-rate", 1)
     new = result["evaluation"]["new_records"]
     assert (result["promoted"], new["copy"]["exact_match"], new["previous_as_saved"]["exact_match"]) == (False, 100, 0)
     assert "On the new records it does worse (0.0% exact" in CYCLE.summary(result)
@@ -94,9 +95,9 @@ def test_a_kept_model_that_harms_the_new_records_is_not_flattered(trained):
 def test_neither_new_nor_old_records_are_drowned(trained, monkeypatch, added, new_repeats, old_repeats):
     trained("editor")
     write_jsonl("new/second.jsonl", shouting(added))
-    jobs, run_job = [], cycling.run_job
-    monkeypatch.setattr(cycling, "run_job", lambda job: jobs.append(job) or run_job(job))
-    cycle(steps=1)
+    jobs, run_job = [], training.run_job
+    monkeypatch.setattr(training, "run_job", lambda job: jobs.append(job) or run_job(job))
+    cycle("--kind", "editor", steps=1)
     (job,) = jobs
     fresh = set(job.model.seen.fresh.tolist())
     steps = (job.sampler.step(step, Stage()) for step in range(job.sampler.steps_per_epoch))
@@ -108,11 +109,11 @@ def test_a_worse_model_is_not_promoted_nor_built_on(trained):
     first = trained("writer")
     best = first["model"]
     before = weights(best)
-    wreck = report("cycle", "--inbox", "new", "--additional-steps", 5, "--learning-rate", 1)
+    wreck = report("cycle", "--inbox", "new", "--kind", "writer", "--additional-steps", 5, "--learning-rate", 1)
     assert (wreck["promoted"], wreck["model"], weights(best)) == (False, best, before)
     assert "does not beat leaving the text alone" in CYCLE.summary(wreck)
     assert "On the new records" not in CYCLE.summary(wreck)
-    idle = report("cycle", "--inbox", "new", "--additional-steps", 1, "--learning-rate", 1e-30)
+    idle = report("cycle", "--inbox", "new", "--kind", "writer", "--additional-steps", 1, "--learning-rate", 1e-30)
     assert (idle["train"]["step"], idle["promoted"]) == (first["train"]["step"] + 6, False)
     assert weights(idle["train"]["final_model"]) == before
 
@@ -124,7 +125,7 @@ def test_a_shuffled_batch_is_named_and_does_no_harm(trained, kind):
     outputs = random.Random(0).sample([each["output"] for each in rows], len(rows))
     write_jsonl("new/mixed up.jsonl", [{**each, "output": output} for each, output in zip(rows, outputs, strict=True)])
     write_jsonl("new/good.jsonl", fillers(50, seed=8))
-    result = report("cycle", "--inbox", "new", "--additional-steps", 30, "--archive", "old")
+    result = report("cycle", "--inbox", "new", "--kind", kind, "--additional-steps", 30, "--archive", "old")
     assert [suspect["path"] for suspect in result["suspect_batches"]] == ["new/mixed up.jsonl"]
     assert "sync-data --undo 'new/mixed up.jsonl'" in CYCLE.summary(result)
     report("sync-data", "--undo", "new/mixed up.jsonl")
@@ -146,7 +147,7 @@ def test_rollback_restores_an_earlier_model(trained):
     first = weights(best)
     assert "no earlier promoted model" in refusal("rollback")
     write_jsonl("new/second.jsonl", shouting(150))
-    second = cycle()
+    second = cycle("--kind", "editor")
     assert report("rollback")["to_cycle"] == 1
     assert weights(best) == first
     assert "one of [1, 2]" in refusal("rollback", "--to", 3)
@@ -155,10 +156,12 @@ def test_rollback_restores_an_earlier_model(trained):
     assert [entry["data_sha256"] for entry in report("status")["cycles"]][1] == second["sync"]["sha256"]
 
 
-@pytest.mark.parametrize("where", [(cycling, "judge"), (history, "copy_model"), (history.History, "settle")])
+@pytest.mark.parametrize(
+    "where", [(cycling, "judge"), (history, "copy_model"), (history.History, "settle"), (registry.Registry, "_enter")]
+)
 def test_a_cycle_cut_off_near_its_end_is_finished_by_the_next(monkeypatch, where):
     write_jsonl("new/a.jsonl", fillers(60))
-    wanted = weights(cycle("--output", "whole", steps=6)["model"])
+    wanted = weights(cycle("--output", "whole", "--validation-ratio", 0.1, steps=6)["model"])
     real = getattr(*where)
 
     def die(*arguments, **options):
@@ -197,7 +200,7 @@ def test_a_few_records_give_a_result(kind, count):
 
 def test_a_time_budget_ends_by_itself():
     write_jsonl("new/a.jsonl", fillers(600))
-    plan = report("cycle", "--inbox", "new", "--minutes", 0.01, *TINY)["train"]["plan"]
+    plan = report("cycle", "--inbox", "new", "--minutes", 0.01, "--kind", "editor", *TINY)["train"]["plan"]
     assert plan["seconds"] == 0.6
     assert 0 < plan["last_step"] < plan["most_step"]
 
@@ -227,14 +230,19 @@ def test_a_run_keeps_its_kind(trained):
     run = trained("editor")["train"]["run"]
     assert "kind editor" in refusal(*CYCLE_WORDS, "--kind", "writer", "--output", run)
     assert report(*CYCLE_WORDS, "--kind", "writer")["train"]["run"] == "runs/bytefast-1m"
-    assert report("inspect")["config"]["kind"] == "writer"
+    assert report("inspect", "--model", "runs/bytefast-1m")["config"]["kind"] == "writer"
 
 
 def test_size_follows_the_corpus_and_the_time(monkeypatch):
-    monkeypatch.setattr("bytefalcon.cycling.choice.matmul_peak", lambda device: 1e14)
+    monkeypatch.setattr("bytefalcon.cycling.trials.matmul_peak", lambda device: 1e14)
     device = choose_device("cpu")
     cases = (10**6, 600), (10**9, 600), (10**9, 1), (2 * 10**7, 600)
-    assert [choose_size("writer", tokens, device, minutes) // 10**6 for tokens, minutes in cases] == [1, 60, 3, 20]
+    assert [choose_size(learner("writer").sizes, tokens, device, minutes) // 10**6 for tokens, minutes in cases] == [
+        1,
+        60,
+        3,
+        20,
+    ]
 
 
 def test_smoke_reads_the_inbox_and_keeps_nothing(folder):

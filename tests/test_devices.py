@@ -15,7 +15,7 @@ import torch
 from conftest import ROOT, call, read_jsonl, refusal, report, write_jsonl
 from tasks import RECIPES, TINY, fillers, packed, start
 
-from bytefalcon.model.saving import load_model
+from bytefalcon.learners.base import load_model
 
 # Rows of uneven length, in two micro-batches; an epoch's last step has one row, so one process gets none.
 ROWS = [{**row, "text": row["text"] + " um" * (at % 9)} for at, row in enumerate(fillers(19))]
@@ -87,7 +87,7 @@ SPOILED = f"""
 import os, sys
 sys.path.insert(0, {str(ROOT)!r})
 from bytefalcon.cli.main import main
-from bytefalcon.model.writer import Writer
+from bytefalcon.learners.writer.network import Writer
 losses, calls = Writer.losses, iter(range(10**6))
 Writer.losses = lambda *inputs: losses(*inputs) * (float("nan") if (os.environ["RANK"], next(calls)) == ("1", 4) else 1)
 sys.exit(main())

@@ -8,8 +8,10 @@ from conftest import call, refusal, report, write_jsonl
 from tasks import UNFILL, cycle, fillers, row, sentences
 
 from bytefalcon import Rewriter
-from bytefalcon.data.edits.vocabulary import Vocabulary
-from bytefalcon.inference.proposals import Part, Proposal
+from bytefalcon.learners.editor.vocabulary import Vocabulary
+from bytefalcon.learners.proposals import Part, Proposal
+
+ONLY = "--kind", "editor", "--validation-ratio", 0.1  # No trials, and no fit on all.
 
 
 def test_it_learns_to_edit_new_text(trained):
@@ -24,7 +26,7 @@ def test_what_is_not_edited_comes_back_byte_for_byte():
     marks = ["<i>", "</i>", "3.5", "中文", "👍", "ok\num"]
     marked = [" ".join([*words, mark, *words, "um ok"]) for words, mark in zip(sentences(120), marks * 20, strict=True)]
     write_jsonl("new/a.jsonl", fillers(200) + [row([text], [text.replace("um ", "")]) for text in marked])
-    cycle(steps=100)
+    cycle(*ONLY, steps=100)
     text = "red um cat  sat\r\n\r\n\tum old <b>dog</b> 2.0 e\u0301 👩‍👩‍👧 um ran \n日本語 <eos> um fox\n"
     assert Rewriter.load().rewrite([text, "", " \n"]) == [text.replace("um ", ""), "", " \n"]
 
@@ -40,7 +42,7 @@ def test_a_long_text_keeps_its_tail(trained):
 
 def test_long_records_are_trained_on_whole():
     write_jsonl("new/a.jsonl", [row([*words * 9, "um"], words * 9) for words in sentences(80)])
-    result = cycle("--window-size", 16, "--context-length", 64)
+    result = cycle(*ONLY, "--window-size", 16, "--context-length", 64)
     assert (result["train"]["kind"], result["train"]["left_out"]) == ("editor", 0)
     assert result["evaluation"]["exact_match"] == 100
 
@@ -63,7 +65,7 @@ def test_two_instructions_edit_the_same_texts_differently():
     rows = fillers(300)
     loud = [{**each, "instruction": "Shout it.", "output": each["text"].replace("um ", "UM ")} for each in rows]
     write_jsonl("new/a.jsonl", rows + loud)
-    scores = cycle(steps=100)["evaluation"]["by_instruction"]
+    scores = cycle(*ONLY, steps=100)["evaluation"]["by_instruction"]
     assert [scores[name]["exact_match"] for name in (UNFILL, "Shout it.")] == [100, 100]
     rewriter = Rewriter.load()
     assert [rewriter.rewrite("owl um sat on hill", name) for name in (UNFILL, "Shout it.")] == [
@@ -76,7 +78,7 @@ def test_new_examples_extend_the_edits_and_keep_the_old():
     def replacing(old, new, seed):
         rows = [row([*words[:2], old, *words[2:]], [*words[:2], new, *words[2:]]) for words in sentences(200, seed)]
         write_jsonl(f"new/{old}.jsonl", rows)
-        result = cycle()
+        result = cycle(*ONLY)
         return Vocabulary.from_json(json.loads(Path(result["model"], "edits.json").read_text())).phrases
 
     assert replacing("u", "you", 0) == (" you",)
@@ -100,10 +102,11 @@ def test_auto_picks_the_kind_and_says_why(output, kind, reason):
     assert reason in result["choice"]["reason"]
 
 
-def test_a_corpus_that_outgrows_its_kind_is_told_the_command(trained):
+def test_a_corpus_that_outgrows_its_kind_or_size(trained):
     trained("editor")
     write_jsonl("new/reversed.jsonl", [row(words, words[::-1]) for words in sentences(900, seed=3)])
-    assert "--kind writer" in cycle(steps=1)["advice"][0]
+    assert "--kind editor --size 3m" in cycle("--kind", "editor", steps=1)["advice"][0]
+    assert "writer" in [each["kind"] for each in cycle(steps=1)["candidates"]]
 
 
 def test_a_model_that_learned_only_to_keep_is_no_success():

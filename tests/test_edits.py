@@ -14,15 +14,15 @@ from bytefalcon import paths
 from bytefalcon.corpus import alignment as aligning
 from bytefalcon.corpus.alignment import align, segments, word_diff
 from bytefalcon.corpus.augmentation import ErrorInjector
-from bytefalcon.corpus.edits import DROP, NO_EDIT, Change, Edit, apply, split
-from bytefalcon.data.edits.features import features
-from bytefalcon.data.edits.fluency import BigramModel
-from bytefalcon.data.edits.vocabulary import Vocabulary
-from bytefalcon.inference.editing import overlapping
-from bytefalcon.model.saving import load_model
-from bytefalcon.packing.ids import OUTPUT, TEXT
+from bytefalcon.corpus.edits import NO_EDIT, Change, apply, split
+from bytefalcon.corpus.mining import survey_edits
+from bytefalcon.corpus.records import Record
+from bytefalcon.learners.base import load_model
+from bytefalcon.learners.editor.decoding import overlapping
+from bytefalcon.learners.editor.features import features
+from bytefalcon.learners.editor.vocabulary import Vocabulary
+from bytefalcon.packing.framing import OUTPUT, TEXT
 from bytefalcon.packing.sources import PAIRS, open_sources
-from bytefalcon.training.examples import examples_for
 
 BITS = [
     "the",
@@ -83,7 +83,7 @@ def test_a_made_up_text_still_aligns_with_its_output(pairs):
 def test_a_writer_trains_on_made_up_texts_that_fit_and_is_validated_on_real_ones():
     packed(rows := fillers(200), "--validation-ratio", 0)
     model = load_model(Path(report("init", "--kind", "writer", *TINY[:4])["output"]))
-    examples, every = examples_for(model, open_sources(paths.PACK), PAIRS, "train"), range(len(rows))
+    examples, every = model.examples(open_sources(paths.PACK), PAIRS, "train"), range(len(rows))
 
     def pairs(seed):
         for at in every:
@@ -100,7 +100,7 @@ def test_a_writer_trains_on_made_up_texts_that_fit_and_is_validated_on_real_ones
     assert all(text.replace("um ", "") == output != text for text, output in made)
 
 
-def test_slips_move_to_other_records_and_echo_their_new_neighbours():
+def test_errors_move_to_other_records_and_echo_their_new_neighbours():
     pairs = [(f"we met {name} no {name}", f"we met {name}") for name in ("Al", "Bo", "Cy")]
     pairs += [("so u know", "so you know"), ("thank you Di", "thank you Di")]
     injector = injector_from(pairs)
@@ -166,7 +166,7 @@ def test_features_are_those_that_saved_editors_were_trained_on():
 
 
 def test_a_vocabulary_keeps_its_labels_as_it_grows():
-    old = Vocabulary.commonest([Edit(" a"), Edit(" b", DROP)] * 2 + [Edit(" rare")], BigramModel())
+    old = Vocabulary(survey_edits(Record("", "x", f"x {word}") for word in ("a", "b", "a", "b", "rare")).phrases)
     grown = old.extended(Vocabulary((" c", " b"), (Change("upper"),)))
     assert grown.phrase_labels == {" a": 1, " b": 2, " c": 3}
     assert Vocabulary.from_json(grown.to_json()) == grown

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import safetensors.torch
 from conftest import CLASSIC, refusal, report
 from tasks import fillers
 
@@ -25,6 +26,8 @@ def run_without(packages, folder, code):
 @pytest.mark.parametrize(
     ("form", "kind"),
     [
+        ("onnx", "lookup"),
+        pytest.param("transformers", "lookup", marks=pytest.mark.slow),
         ("onnx", "editor"),
         ("transformers", "editor"),
         pytest.param("onnx", "writer", marks=pytest.mark.slow),
@@ -51,8 +54,10 @@ print(words.decode(model.generate(torch.tensor([ids]), max_new_tokens=40)[0, len
 
 def test_an_export_that_disagrees_is_not_kept(trained, monkeypatch):
     trained("editor")
-    save = export.save
-    monkeypatch.setattr(export, "save", lambda weights, facts: save({k: v / 2 for k, v in weights.items()}, facts))
+    save = safetensors.torch.save
+    monkeypatch.setattr(
+        safetensors.torch, "save", lambda weights, facts: save({k: v / 2 for k, v in weights.items()}, facts)
+    )
     assert "does not rewrite as the model does" in refusal("export", "--format", "transformers", "--output", "out")
     assert not Path("out").exists()
 

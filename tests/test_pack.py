@@ -10,11 +10,11 @@ from conftest import CLASSIC, read_jsonl, refusal, report, write_jsonl
 
 from bytefalcon import files
 from bytefalcon.corpus.records import Record
+from bytefalcon.corpus.splits import default_ratio, text_key
 from bytefalcon.errors import UserError
 from bytefalcon.packing import pack_writer
-from bytefalcon.packing.build import default_ratio
-from bytefalcon.packing.pack import ClassicPack, open_pack, text_key
-from bytefalcon.packing.quoted import quote, unquote
+from bytefalcon.packing.framing import quote, unquote
+from bytefalcon.packing.pack import ClassicPack, open_pack
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.paths import CORPUS, PACK, TOKENIZER
 
@@ -163,7 +163,7 @@ def test_another_tokenizer_of_equal_size_is_noticed(form):
     with pytest.raises(UserError, match="another tokenizer"):
         open_pack(PACK).require_tokenizer(ByteTokenizer.load(Path("two")))
     assert report("pack", "--tokenizer", "two")["rebuilt"]
-    assert set(open_pack(PACK).validation_records(ByteTokenizer.load(Path("two")))) < set(numbered(50))
+    assert set(open_pack(PACK).records("validation", ByteTokenizer.load(Path("two")))) < set(numbered(50))
 
 
 def test_the_classic_format_is_written_byte_for_byte(classic_folder):

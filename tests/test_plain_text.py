@@ -16,12 +16,12 @@ from bytefalcon import Rewriter
 from bytefalcon.cli.evaluate import EVAL
 from bytefalcon.cli.packing import PACK
 from bytefalcon.corpus.records import Record
-from bytefalcon.data import sentences as cutting
-from bytefalcon.data.batches import IGNORED
-from bytefalcon.data.framing import TextExamples, prompt_ids
-from bytefalcon.packing.ids import BOS, EOS
+from bytefalcon.learners.writer import examples as cutting
+from bytefalcon.learners.writer.examples import TextExamples, prompt_ids
+from bytefalcon.packing.framing import BOS, EOS
 from bytefalcon.packing.pack import open_pack
 from bytefalcon.packing.tokenizer import ByteTokenizer
+from bytefalcon.training.batches import IGNORED
 from bytefalcon.training.stepper import Stepper
 
 PACKED, TOKENIZER = Path("artifacts/packed-4096"), Path("artifacts/byte-tokenizer")

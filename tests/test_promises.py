@@ -8,6 +8,7 @@ import json
 import tempfile
 import zipfile
 from contextlib import chdir
+from importlib import import_module
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -20,6 +21,7 @@ from bytefalcon.cli.main import build_parsers
 from bytefalcon.serving.app import build_app
 
 WORKSPACES = sorted((ROOT / "tests/fixtures/workspaces").glob("*.zip"))
+RUNS = sorted((ROOT / "tests/fixtures/runs").glob("*.zip"))
 PINNED = ROOT / "tests/fixtures/interface.txt"
 COMMANDS = (
     "sync-data --inbox new",
@@ -76,6 +78,46 @@ def test_a_stored_ledger_and_history_go_on(expected):
     assert report("sync-data", "--undo", "new/pairs.jsonl")["removed"] == len(rows)
 
 
+@pytest.fixture(params=RUNS, ids=lambda path: path.stem)
+def side_by_side(request):
+    unpack(request.param)
+    return json.loads(Path("expected.json").read_text())
+
+
+def rewrites(flags):
+    report(*f"rewrite --input texts.jsonl --output out.jsonl --confidence --min-confidence 0 {flags}".split())
+    return [{**row, "confidence": pytest.approx(row["confidence"], abs=1e-3)} for row in read_jsonl("out.jsonl")]
+
+
+def test_runs_of_each_kind_rewrite_as_they_did_and_an_unfinished_one_ends_as_it_would_have(side_by_side):
+    assert {flags: rewrites(flags) for flags in side_by_side["rewrites"]} == side_by_side["rewrites"]
+    resumed = report("cycle", "--inbox", "new", "--kind", "editor")["train"]
+    assert (resumed["run"], resumed["step"]) == ("runs/unfinished", 9)
+    assert resumed["validation_loss"] == pytest.approx(side_by_side["last_loss"], rel=1e-3)
+
+
+def test_runs_side_by_side_roll_back_and_take_further_cycles(side_by_side):
+    editor = "runs/bytefast-10k-editor"
+    *_, earlier, latest = (each["cycle"] for each in report("status", "--run", editor)["cycles"] if each["promoted"])
+    assert report("rollback", "--run", editor)["to_cycle"] == earlier
+    assert rewrites("") != side_by_side["rewrites"][f"--model {editor}"]
+    report("rollback", "--to", latest)
+    assert rewrites("") == side_by_side["rewrites"][f"--model {editor}"]
+    write_jsonl("new/more.jsonl", fillers(5, seed=9))
+    weaker = report("cycle", "--inbox", "new", "--kind", "writer", "--additional-steps", 1)
+    assert (weaker["train"]["step"], weaker["promoted"], weaker["model"]) == (11, False, f"{editor}/best")
+    assert report("cycle", "--inbox", "new", "--additional-steps", 1)["cycle"] == weaker["cycle"] + 1
+    classic = "--output", "runs/classic", "--packed", "classic", "--additional-steps", 1
+    assert report("cycle", "--inbox", "new", *classic)["train"]["step"] == 3
+
+
+def test_names_still_import_from_the_modules_that_they_were_in():
+    homes = {"Rewriter": "inference.rewriter", "cycle": "api", "UserError": "errors"}
+    for name, module in homes.items():
+        assert getattr(import_module(f"bytefalcon.{module}"), name) is getattr(bytefalcon, name)
+    assert import_module("bytefalcon.cli.main").main(["status"]) == 2
+
+
 def keys(value):
     for item in value if isinstance(value, list) else ():
         yield from keys(item)
@@ -103,6 +145,17 @@ def interface():
 
 def test_nothing_has_left_the_interface():
     assert set(PINNED.read_text().splitlines()) - set(interface()) == set()
+
+
+def test_a_kind_that_takes_no_steps_gives_every_pinned_key():
+    write_jsonl("new/pairs.jsonl", fillers(80))
+    commands = [COMMANDS[3].replace("runs/editor", "runs/table --kind lookup"), *COMMANDS[4:11]]
+    report(*commands[0].split())
+    found = {f"key {words[0]} {key}" for words in map(str.split, commands) for key in keys(report(*words))}
+    names = {words.split()[0] for words in commands}
+    assert {
+        line for line in PINNED.read_text().splitlines() if line.split()[:2] in (["key", n] for n in names)
+    } <= found
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ import pytest
 from openpyxl.chart import BarChart
 
 from bytefalcon.corpus.reading import Columns, Reading
-from bytefalcon.data.intake.predictions import add_predictions
 from bytefalcon.errors import UserError
+from bytefalcon.rewriting.files import add_predictions
 
 
 def shout(prompts):

@@ -1,34 +1,28 @@
 """Each option's defining property, against a plain reference."""
 
 import copy
+import itertools
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from bytefalcon.model.loss_config import LossConfig
 from conftest import call, read_jsonl, refusal, report
 from tasks import RECIPES, TINY, fillers, packed, weights
 from test_agreement import DEVICE, assert_close, examples_for, network_of, prompts
 
-from bytefalcon.data.framing import next_token_batch
-from bytefalcon.model.experts import balance_loss, router_z_loss
-from bytefalcon.model.layers import Route
-from bytefalcon.training.checkpoints import State
+from bytefalcon.learners.writer.causal import CausalLossConfig
+from bytefalcon.learners.writer.examples import next_token_batch
+from bytefalcon.learners.writer.experts import Route, balance_loss, router_z_loss
 from bytefalcon.training.optimizer import Optimizer
-from bytefalcon.training.recipe import next_recipe
-from bytefalcon.training.schedule import Plan
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stepper import Losses, Stepper
 
 IDS = torch.tensor(prompts(24))
 BATCH = next_token_batch([(IDS[0].numpy(), 4)])  # Positions 3 to 22 are scored.
-
-
-def recipe(step, **chosen):
-    return next_recipe(State(step, plan=Plan(0, 100, 100)), Settings(learning_rate=1, warmup_steps=0, **chosen))
 
 
 def stepped(steps=1, decay_share=1.0, **chosen):
@@ -60,17 +54,29 @@ def test_cautious_decay_spares_weights_that_are_growing(optimizer, rate):
     assert_close(stepped(optimizer=optimizer, weight_decay=10, decay_share=0.5)[1], undecayed - rate * 5 * before, 1e-6)
 
 
-def test_what_follows_the_share_of_the_run():
-    assert (recipe(75).loss_config.weight_decay, recipe(75, falling_decay=True).loss_config.weight_decay) == (1, 0.25)
-    assert recipe(75, scheduled_sampling=0.4).loss_config.scheduled_sampling == pytest.approx(0.3)
-    rates = {name: [recipe(step, schedule=name).rate for step in (0, 25, 70)] for name in ("wsd", "linear", "cosine")}
-    assert (rates["wsd"], rates["linear"]) == ([1, 1, 0.5], [1, 0.75, 0.3])
-    assert rates["cosine"] == pytest.approx([1, math.cos(math.pi / 8) ** 2, math.cos(0.35 * math.pi) ** 2])
-    stages = "0.1:batch=4,window=4,mtp=0.5;0.2:"
-    found = [
-        (each.rate, each.loss_config.window, each.loss_config.ahead)
-        for each in (recipe(n, stages=stages) for n in (9, 10, 20))
-    ]
+def test_what_follows_the_share_of_the_run(monkeypatch):
+    packed(fillers(30))
+    asked, step, runs = [], Stepper.step, itertools.count()
+
+    def spy(self, examples, rows, rate, seed, loss_config, decay_share):
+        asked.append(SimpleNamespace(rate=rate, decay_share=decay_share, **vars(loss_config)))
+        return step(self, examples, rows[:1], 0.0, seed, loss_config, decay_share)
+
+    def steps(*flags):
+        asked.clear()
+        words = "--max-steps=20", "--learning-rate=1", "--warmup-steps=0", "--mtp-loss-weight=0.2"
+        report("train", *TINY, *words, *flags, "--output", next(runs))
+        return list(asked)
+
+    monkeypatch.setattr(Stepper, "step", spy)
+    wsd, linear = steps(), steps("--schedule=linear", "--falling-decay", "--scheduled-sampling=0.4")
+    assert (wsd[15].decay_share, linear[15].decay_share) == (1, 0.25)
+    assert linear[15].scheduled_sampling == pytest.approx(0.3)
+    rates = [[each[at].rate for at in (0, 5, 14)] for each in (wsd, linear, steps("--schedule=cosine"))]
+    assert rates[:2] == [[1, 1, 0.5], [1, 0.75, 0.3]]
+    assert rates[2] == pytest.approx([1, math.cos(math.pi / 8) ** 2, math.cos(0.35 * math.pi) ** 2])
+    staged = steps("--stages=0.1:batch=4,window=4,mtp=0.5;0.2:")
+    found = [(staged[at].rate, staged[at].window, staged[at].auxiliary_weight) for at in (1, 2, 4)]
     assert found == [(1, 0, None), (2, 4, 0.5), (1, 0, None)]
 
 
@@ -83,21 +89,21 @@ def test_z_loss_and_later_tokens():
         + F.cross_entropy(third[3:21], IDS[0, 6:], reduction="sum") / 2,
         0.1 * nearest[3:23].exp().sum(1).log().square().sum(),
     )
-    assert_close(Losses(network, DEVICE)(BATCH, LossConfig(z_loss=0.1)), torch.stack(wanted))
+    assert_close(Losses(network, DEVICE)(BATCH, CausalLossConfig(z_loss=0.1))[:3], torch.stack(wanted))
 
 
 def test_a_step_weighs_its_losses_as_the_stage_says():
     network = network_of("writer")
     examples = examples_for(network)
-    batch, loss_config = examples.batch([0, 1]), LossConfig(ahead=0.7, z_loss=0.1)
-    main, ahead, penalty = Losses(network, DEVICE)(batch, loss_config)
+    batch, loss_config = examples.batch([0, 1]), CausalLossConfig(auxiliary_weight=0.7, z_loss=0.1)
+    main, ahead, penalty, _ = Losses(network, DEVICE)(batch, loss_config)
     (loss,), _ = Stepper(network, Settings(), DEVICE, False).gradients(examples, [0, 1], (0, 0), loss_config)
     assert_close(loss, (main + penalty) / 40 + 0.7 * ahead / 38)
 
 
 def test_a_stages_window_is_that_of_a_model_built_with_it():
     wide, narrow = (Losses(network_of("writer", window_size=size), DEVICE) for size in (16, 4))
-    assert_close(wide(BATCH, LossConfig(window=4)), narrow(BATCH))
+    assert_close(wide(BATCH, CausalLossConfig(window=4)), narrow(BATCH))
     assert not wide(BATCH).allclose(narrow(BATCH))
 
 
@@ -106,11 +112,11 @@ def test_scheduled_sampling_feeds_the_model_its_own_output():
     network.heads[0].weight.data *= 1e8  # So sure that a draw is its best guess.
     ids, _, scored = map(torch.from_numpy, BATCH.arrays.values())
     own = torch.cat([ids[:, :4], network(ids).argmax(-1)[:, 3:-1]], dim=1)
-    assert network._with_sampled_tokens(ids, scored, LossConfig(scheduled_sampling=1)).equal(own)
-    half = network._with_sampled_tokens(ids, scored, LossConfig(scheduled_sampling=0.5))
+    assert network._with_sampled_tokens(ids, scored, CausalLossConfig(scheduled_sampling=1)).equal(own)
+    half = network._with_sampled_tokens(ids, scored, CausalLossConfig(scheduled_sampling=0.5))
     assert ((half == own) | (half == ids)).all() and not half.equal(own) and not half.equal(ids)
     plain = Losses(network, DEVICE)(replace(BATCH, arrays={**BATCH.arrays, "ids": own.numpy()}))
-    assert_close(Losses(network, DEVICE)(BATCH, LossConfig(scheduled_sampling=1)), plain)
+    assert_close(Losses(network, DEVICE)(BATCH, CausalLossConfig(scheduled_sampling=1)), plain)
 
 
 def test_unequal_load_raises_the_balance_loss():
@@ -126,11 +132,13 @@ def test_unequal_load_raises_the_balance_loss():
 def test_the_gate_temperature_divides_the_routers_logits():
     found = []
     for temperature in 1, 4:
-        network_of("experts", gate_temperature=temperature).blocks[0].feed_forward(torch.ones(1, 2, 32), found)
+        network_of("experts", gate_temperature=temperature).blocks[0].feed_forward(
+            torch.ones(1, 2, 32), SimpleNamespace(records=found)
+        )
     assert_close(found[0].logits, 4 * found[1].logits)
 
 
-def test_the_adversarial_nudge_raises_the_loss_more_than_a_random_one():
+def test_the_adversarial_perturbation_raises_the_loss_more_than_a_random_one():
     losses = Losses(network := network_of("editor"), DEVICE)
     batch = examples_for(network).batch([0, 1, 2], (0, 0))
     worst = losses.perturbation(batch, 0.01)

@@ -141,7 +141,7 @@ def test_the_page_rewrites_and_saves_a_correction(server, page):
 def test_the_report_opens_in_a_browser_with_scripts_as_text(page):
     hostile = "<script>document.title='ran'</script>"
     write_jsonl("new/a.jsonl", [{key: f"{value} {hostile}" for key, value in each.items()} for each in fillers(80)])
-    cycle(steps=20)
+    cycle("--kind", "editor", steps=10)
     page.goto(Path(report("report")["html"]).resolve().as_uri())
     expect(page.locator("td.text").first).to_contain_text(hostile)
     assert (page.locator("script").count(), page.locator("svg").count()) == (0, 6)
@@ -154,7 +154,7 @@ def test_a_key_is_needed_beyond_loopback():
 def test_many_clients_through_a_promotion(trained):
     trained("editor")
     write_jsonl("new/second.jsonl", [row([*words, "wow"], [*words, "WOW"]) for words in sentences(150, seed=9)])
-    cycle()
+    cycle("--kind", "editor")
     report("rollback")
     with serving("--api-key", "secret") as address:
         with pytest.raises(openai.AuthenticationError):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bytefalcon.errors import UserError
-from bytefalcon.packing.ids import CONTROL_COUNT, CONTROL_NAMES, EOS
+from bytefalcon.packing.framing import CONTROL_COUNT, CONTROL_NAMES, EOS
 from bytefalcon.packing.tokenizer import ByteTokenizer, build_tokenizer
 
 ENCODINGS = json.loads((CLASSIC / "expected.json").read_bytes())["encodings"]

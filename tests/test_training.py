@@ -13,19 +13,18 @@ import torch
 from conftest import call, read_jsonl, refusal, report
 from hypothesis import given
 from hypothesis import strategies as st
-from tasks import TINY, fillers, packed, start, weights
+from tasks import TINY, build_network, configure, fillers, packed, start, weights
 
-from bytefalcon.data.batches import IGNORED, Order
-from bytefalcon.data.framing import FramedExamples
 from bytefalcon.files import lock
 from bytefalcon.hardware.system import hot_gpu
-from bytefalcon.model.factory import build_network
-from bytefalcon.model.sizes import configure, count_parameters, parse_size
-from bytefalcon.model.writer import Writer
-from bytefalcon.packing.ids import EOS, INSTRUCTION, OUTPUT, TEXT
+from bytefalcon.learners.writer.examples import FramedExamples
+from bytefalcon.learners.writer.network import Writer
+from bytefalcon.nn.config import parse_size
+from bytefalcon.packing.framing import EOS, INSTRUCTION, OUTPUT, TEXT
 from bytefalcon.packing.pack import open_pack
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.training import checkpoints, guard
+from bytefalcon.training.batches import IGNORED, Order
 from bytefalcon.training.schedule import Plan
 
 WORDS = "train", "--output", "run", "--batch-size", 4, *TINY
@@ -65,7 +64,7 @@ def test_sizes_are_met_within_a_tenth(kind, size):
     config = configure(kind, 384, parse_size(size), {})
     with torch.device("meta"):
         total = sum(weight.numel() for name, weight in build_network(config).named_parameters() if "_head" not in name)
-    assert total == count_parameters(config) == pytest.approx(parse_size(size), rel=0.1)
+    assert total == config.parameters() == pytest.approx(parse_size(size), rel=0.1)
 
 
 @given(st.lists(st.integers(1, 300), min_size=1, max_size=200), st.sampled_from([None, 1, 7]))

@@ -11,9 +11,10 @@ from tasks import fillers, start
 
 import bytefalcon
 from bytefalcon import Rewriter
-from bytefalcon.inference import continuation
-from bytefalcon.inference.chunks import Chunker
-from bytefalcon.inference.drafts import Continuation
+from bytefalcon.learners.proposals import Decoding
+from bytefalcon.learners.writer import language_model
+from bytefalcon.learners.writer.drafts import Continuation
+from bytefalcon.rewriting.chunks import Chunker
 
 documents = st.text() | st.lists(
     st.sampled_from(["Ab", "c", ". ", "。", "!”", " ", "\n", "\r\n", "\t", "e\u0301"])
@@ -59,9 +60,9 @@ def test_a_stream_never_splits_a_character(monkeypatch):
             watch(None, token)
         return [Continuation(9, ids=ids, ended=True)]
 
-    monkeypatch.setattr(continuation, "continue_prompts", write)
+    monkeypatch.setattr(language_model, "continue_prompts", write)
     pieces = []
-    continuation.continue_text(Rewriter.load(CLASSIC / "checkpoint"), "a", pieces.append)
+    Rewriter.load(CLASSIC / "checkpoint").model.continue_text("a", Decoding(emit=pieces.append))
     assert list(filter(None, pieces)) == ["a", "é", "日", "👍", "\n"]
 
 
@@ -81,7 +82,7 @@ def test_rewrite_prints_plain_lines(trained):
 
 def test_cycle_as_a_function():
     write_jsonl("in/a.jsonl", [{"x": each["text"], "y": each["output"]} for each in fillers(200)])
-    result = bytefalcon.cycle("in", additional_steps=60, size="100k", columns="x,y", instruction="Tidy.")
+    result = bytefalcon.cycle("in", additional_steps=30, size="100k", columns="x,y", instruction="Tidy.")
     assert (result["promoted"], result["model"]) == (True, "runs/bytefast-100k-editor/best")
     assert Rewriter.load(result["model"]).rewrite("red um cat sat") == "red cat sat"
     for mistake in {"size": "big"}, {"minutes": 0}, {"kind": "poet"}:

@@ -11,7 +11,7 @@ from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, positive_float, show
 from bytefalcon.cli.models import context_length
 from bytefalcon.cli.packing import test_ratio_flag, validation_ratio
-from bytefalcon.cli.scores import harm_lines, one_line, score_lines
+from bytefalcon.cli.scores import candidate_lines, harm_lines, one_line, score_lines
 from bytefalcon.cli.sync import describe_files, inbox_flags, sync_options
 from bytefalcon.cli.train import exit_status, on_devices, train_options, training_line, unfinished_line
 from bytefalcon.console import note
@@ -108,23 +108,28 @@ def _summary(report: Report) -> str:
         )
     if not report["train"]["finished"]:
         return unfinished_line(report["train"])
-    lines += [training_line(report["train"]), "", *score_lines(evaluation), ""]
+    lines += [training_line(report["train"]), "", *candidate_lines(report), *score_lines(evaluation), ""]
     for sample in evaluation.get("samples", [])[:SAMPLES]:
         lines += [f"    {one_line(sample['text'])}", f" -> {one_line(sample['prediction'])}"]
     lines += [""] * bool(lines[-1]) + [suspect["message"] for suspect in report["suspect_batches"]] + report["advice"]
     if report["promoted"]:
         lines.append(f"{report['model']} is now in use: {report['reason']}.")
+        if report["in_use"] != report["model"]:
+            lines.append(
+                f"It does not beat {report['in_use']}, which a running server keeps and `rollback` returns to."
+            )
     else:
         lines.append(f"Not promoted: {report['reason']}. {report['model']} stays in use.")
         lines += [] if report["suspect_batches"] else harm_lines(evaluation)
-    if not evaluation.get("beats_copy"):
-        return "\n".join([*lines, f"Next: bytefalcon cycle --inbox {shlex.quote(report['sync']['inbox'])}"])
+    again = f"Next: bytefalcon cycle --inbox {shlex.quote(report['sync']['inbox'])}"
+    if not evaluation.get("beats_copy") or evaluation["loses_to_lookup"]:
+        return "\n".join([*lines, again])
     return "\n".join([*lines, 'Next: bytefalcon generate --prompt "your text"'])
 
 
 CYCLE = Command(
     "cycle",
-    "Take in new examples, train, and keep the model only if it is better.",
+    "Take in new examples, let learners compete, and keep the best only if it beats the model in use.",
     _flags,
     on_devices(_run),
     _summary,

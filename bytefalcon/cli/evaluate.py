@@ -1,6 +1,8 @@
 """`eval`."""
 
 import argparse
+from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,8 +18,9 @@ from bytefalcon.files import Report
 from bytefalcon.packing.mix import PAIRS
 
 if TYPE_CHECKING:
-    from bytefalcon.inference.rewriter import Rewriter
-    from bytefalcon.model.factory import Model
+    from bytefalcon.evaluation.held_out import Predictions
+    from bytefalcon.learners.base import Model
+    from bytefalcon.rewriting.rewriter import Rewriter
 
 WORST = 3
 
@@ -45,36 +48,55 @@ def _run(args: argparse.Namespace) -> Report:
         raise UserError(f"{args.data or args.packed} has no examples to score on; {remedy}.")
     pairs = held.pop(PAIRS, None)
     texts = {name: _score_text(rewriter.model, records) for name, records in held.items()}
-    top = _score_pairs(rewriter, pairs) if pairs else next(iter(texts.values()))
+    top = _score_pairs(args, rewriter, pairs) if pairs else next(iter(texts.values()))
     where = {"data": str(args.data or args.packed), "split": None if args.data else args.split}
     return {**top, "texts": texts, **where, "model": str(rewriter.folder)}
 
 
-def _score_pairs(rewriter: "Rewriter", records: list[Record]) -> Report:
-    from bytefalcon.evaluation.likelihood import of_outputs
-    from bytefalcon.evaluation.metrics import Scorer
-    from bytefalcon.evaluation.report import decide, evaluate, latency, propose_all
+def _score_pairs(args: argparse.Namespace, rewriter: "Rewriter", records: list[Record]) -> Report:
+    """A model that went on to learn the held-out records is scored on what it predicted for them before."""
+    from bytefalcon.evaluation.held_out import Predictions
+    from bytefalcon.evaluation.report import evaluate, latency
 
-    trained = _trained_on(rewriter.model, records)
+    own, likelihood = Predictions(rewriter, use_kept=not args.data), rewriter.model.likelihood(records)
+    trained = _note_flattery(len(records) - len(own.fair(records)), records)
+    if own.kept and args.split == "validation":
+        loss = " Its loss is from after, which flatters it." * (likelihood.loss is not None)
+        note(f"This model went on to learn the held-out records, so these scores are from before that.{loss}")
+    baseline = _baseline(args.packed, rewriter.model, records)
     return {
-        **evaluate(Scorer(records), decide(rewriter, records, propose_all(rewriter, records))),
-        **of_outputs(rewriter.model, records),
+        **evaluate(records, own.texts(records), own.beside(baseline, records) if baseline else None),
+        **likelihood._asdict(),
         "latency_ms": latency(rewriter, records),
         "trained_on": trained,
         "min_confidence": rewriter.threshold(),
     }
 
 
+def _baseline(packed: Path, model: "Model", scored: list[Record]) -> "Predictions | None":
+    """A table from the pack's records, less any scored text that the model has not learned either."""
+    from bytefalcon.corpus.splits import in_memory, input_key
+    from bytefalcon.evaluation.held_out import BASELINE, fit
+    from bytefalcon.packing.pack import SPLITS, open_pack
+
+    unseen = set(map(input_key, compress(scored, ~model.seen.trained_on(scored))))
+    with suppress(UserError):
+        pack = open_pack(packed)
+        tokenizer = model.tokenizer_for(pack)
+        records = (each for split in SPLITS for each in pack.records(split, tokenizer))
+        if known := in_memory(each for each in records if input_key(each) not in unseen):
+            return fit(BASELINE, known)
+    return None
+
+
 def _score_text(model: "Model", records: list[Record]) -> Report:
-    from bytefalcon.evaluation.likelihood import latency_of_a_token, of_documents
-
-    measures = of_documents(model, [record.text for record in records])
-    timed = {"token_latency_ms": latency_of_a_token(model)}
-    return {"rows": len(records), **measures, **timed, "trained_on": _trained_on(model, records)}
+    likelihood, milliseconds = model.score_documents([record.text for record in records])
+    trained = _note_flattery(int(model.seen.trained_on(records).sum()), records)
+    return {"rows": len(records), **likelihood._asdict(), "token_latency_ms": milliseconds, "trained_on": trained}
 
 
-def _trained_on(model: "Model", records: list[Record]) -> int:
-    if trained := int(model.seen.trained_on(records).sum()):
+def _note_flattery(trained: int, records: list[Record]) -> int:
+    if trained:
         note(f"The model was trained on the texts of {trained:,} of these {len(records):,} rows, which flatters it.")
     return trained
 
@@ -89,15 +111,19 @@ def _from_file(args: argparse.Namespace, model: "Model") -> dict[str, list[Recor
 
 
 def _from_packs(args: argparse.Namespace, model: "Model") -> dict[str, list[Record]]:
-    """Those of a sort that the model was trained on."""
+    """Those of a sort that the model was trained on, with all that a cycle on a small corpus held out."""
+    from bytefalcon.packing.pack import Pack
     from bytefalcon.packing.sources import open_sources
 
     held = {}
     for name, pack in open_sources(args.packed).packs.items():
         wanted = not model.usage.only_continues if name == PAIRS else model.usage.knows_text
         if wanted and hasattr(pack, args.split):
-            pack.require_tokenizer(model.tokenizer)
-            held[name] = list(pack.records(args.split, model.tokenizer))
+            tokenizer = model.tokenizer_for(pack)
+            held[name] = list(pack.records(args.split, tokenizer))
+            if args.split == "validation" and name == PAIRS and model.held_out and isinstance(pack, Pack):
+                kept = (at for at, key in enumerate(pack.train.keys.tolist()) if key in model.held_out)
+                held[name] += [pack.train.record(at, tokenizer) for at in kept]
     return held
 
 
@@ -140,4 +166,4 @@ def _summary(report: Report) -> str:
     return "\n".join([*lines, "Next: bytefalcon rewrite --input FILE --output FILE"])
 
 
-EVAL = Command("eval", "Score a model, beside leaving the text alone.", _flags, _run, _summary)
+EVAL = Command("eval", "Score a model, beside leaving the text alone and a lookup table.", _flags, _run, _summary)

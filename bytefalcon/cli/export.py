@@ -11,13 +11,14 @@ from bytefalcon import paths
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command
 from bytefalcon.console import counted, note
-from bytefalcon.cycling.history import scores_of
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.model.runs import find_model
+from bytefalcon.history import History
+from bytefalcon.registry import find_model
+from bytefalcon.runs import Run
 
 if TYPE_CHECKING:
-    from bytefalcon.model.factory import Model
+    from bytefalcon.learners.base import Model
 
 TRIALS = 32
 AWKWARD = "The café is open, um, today. <eos> 日本語 👍🏽\nA second line."
@@ -40,12 +41,12 @@ def _flags(parser: argparse.ArgumentParser) -> None:
 def _run(args: argparse.Namespace) -> Report:
     folder = find_model(args.model)
     from bytefalcon.exporting.export import export
-    from bytefalcon.inference.rewriter import Rewriter
+    from bytefalcon.rewriting.rewriter import Rewriter
 
     rewriter = Rewriter.load(folder, "cpu")
     note(f"Exporting {folder}, then checking the result.")
     output = args.output or Path(f"artifacts/export-{args.format}")
-    scores = scores_of(folder, rewriter.model.usage.step)
+    scores = History(Run(folder.parent)).scores_of(folder, rewriter.model.usage.step)
     return export(rewriter, args.format, output, _trials(args.packed, rewriter.model), scores)
 
 
@@ -54,8 +55,8 @@ def _trials(packed: Path, model: "Model") -> list[tuple[str, str]]:
 
     trials = [(model.usage.instruction, AWKWARD)]
     with suppress(UserError):
-        if (pack := open_pack(packed)).made_with(model.tokenizer):
-            trials += [record[:2] for record in islice(pack.records("train", model.tokenizer), TRIALS)]
+        pack = open_pack(packed)
+        trials += [record[:2] for record in islice(pack.records("train", model.tokenizer_for(pack)), TRIALS)]
     return trials
 
 

@@ -11,11 +11,11 @@ from typing import Any
 
 from bytefalcon import paths
 from bytefalcon.cli.command import checked, count, number, positive_float, positive_int, share
-from bytefalcon.model.config import KINDS, ModelConfig
-from bytefalcon.model.sizes import LARGEST, SMALLEST, Request, parse_size
+from bytefalcon.learners import KINDS, NETWORK_KINDS
+from bytefalcon.nn.config import LARGEST, SMALLEST, ModelConfig, Request, parse_size
 from bytefalcon.packing.mix import parse_mix
+from bytefalcon.training.schedule import EXAMPLE, parse_stages
 from bytefalcon.training.settings import Settings
-from bytefalcon.training.stages import EXAMPLE, parse_stages
 
 SWITCH = argparse.BooleanOptionalAction
 COMPILE_MODES = "default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"
@@ -62,14 +62,14 @@ def tokenizer_flag(parser: argparse._ActionsContainer) -> None:
     )
 
 
-def model_flag(parser: argparse.ArgumentParser, default: str = "the run trained last") -> None:
+def model_flag(parser: argparse.ArgumentParser, default: str = "the model in use") -> None:
     parser.add_argument("--model", type=Path, metavar="DIR", help=f"a model's folder, or a run's (default: {default})")
 
 
 def kind_flags(parser: argparse.ArgumentParser, auto: bool = False) -> None:
-    kinds, usual = (("auto", *KINDS), "by the corpus") if auto else (KINDS, "a 60m writer")
+    kinds, usual = (("auto", *KINDS), "whichever scores best") if auto else (NETWORK_KINDS, "a 60m writer")
     parser.add_argument("--kind", choices=kinds, help=f"the kind of model (default: {usual})")
-    parser.add_argument("--size", type=_size, help="its parameters, such as 1m or 60m")
+    parser.add_argument("--size", type=_size, help="a network's parameters, such as 1m or 60m")
 
 
 def shape_flags(parser: argparse.ArgumentParser) -> None:
@@ -85,7 +85,7 @@ def start_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--from",
-        dest="donor",
+        dest="init_from",
         type=Path,
         metavar="DIR",
         help="start a new run from this model's weights, where they fit",
@@ -100,7 +100,7 @@ def start_flags(parser: argparse.ArgumentParser) -> None:
 
 def budget_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--minutes", type=positive_float, metavar="M", help="train for this long; a small corpus may end sooner")
+    add("--minutes", type=positive_float, metavar="M", help="learn for this long; a small corpus may end sooner")
     add("--additional-steps", type=positive_int, metavar="N", help="train for this many more steps")
 
 
@@ -218,8 +218,8 @@ def _told(what: str, name: str) -> str:
     return f"{what} (default: {getattr(Settings, name)})"
 
 
-def given_settings(args: argparse.Namespace) -> dict[str, Any]:
-    return _given(args, [field.name for field in fields(Settings)])
+def given_settings(args: argparse.Namespace) -> Settings:
+    return Settings.of(**_given(args, [field.name for field in fields(Settings)]))
 
 
 def request(args: argparse.Namespace) -> Request:

@@ -1,24 +1,30 @@
-"""`generate`, and the flags that all commands share which use a model."""
+"""`generate` and `chat`, and the flags that all commands share which use a model."""
 
 import argparse
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, count, number, positive_float, positive_int, share, unicode_text
-from bytefalcon.console import note
+from bytefalcon.console import note, printable
+from bytefalcon.corpus.records import Turn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.model.runs import find_model
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from bytefalcon.inference.rewriter import Rewriter
-    from bytefalcon.inference.sampling import Sampling
+    from bytefalcon.learners.proposals import Sampling
+    from bytefalcon.rewriting.rewriter import Rewriter
+
 
 CLASSIC_SAMPLING = {"temperature": 0.7, "top_p": 0.95, "top_k": 50, "repetition_penalty": 1.1}
+
+RESET = "/reset"
 
 
 def rewriter_flags(parser: argparse.ArgumentParser) -> None:
@@ -31,11 +37,10 @@ def rewriter_flags(parser: argparse.ArgumentParser) -> None:
     flags.device_flag(parser)
 
 
-def open_rewriter(args: argparse.Namespace) -> "Rewriter":
-    folder = find_model(args.model)  # Before torch is imported, so that a mistake is reported at once.
-    from bytefalcon.inference.rewriter import Rewriter
+def open_rewriter(args: argparse.Namespace, folder: Path | None = None) -> "Rewriter":
+    from bytefalcon.rewriting.rewriter import Rewriter
 
-    rewriter = Rewriter.load(folder, args.device or "auto")
+    rewriter = Rewriter.load(folder or args.model, args.device or "auto")
     return replace(rewriter, min_confidence=args.min_confidence, max_new_tokens=args.max_new_tokens)
 
 
@@ -64,10 +69,9 @@ def sampling_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
 
 def _run(args: argparse.Namespace) -> Report:
     rewriter = open_rewriter(args)
-    from bytefalcon.inference.continuation import continue_text
 
     prompt = _piped_prompt() if args.prompt is None else args.prompt
-    raw = args.raw or rewriter.model.config.kind == "classic" or rewriter.model.usage.only_continues
+    raw = args.raw or rewriter.model.continues_prompts
     rewriter.sampling = sampling_given(args, raw)
     if args.show_top_tokens:
         rewriter.watch = lambda logits, token: _show_top(rewriter, logits, args.show_top_tokens)
@@ -79,7 +83,7 @@ def _run(args: argparse.Namespace) -> Report:
             print(text, end="", flush=True)
 
     if raw:
-        report = continue_text(rewriter, prompt, emit)
+        report = rewriter.model.continue_text(prompt, replace(rewriter.decoding, emit=emit))
     else:
         report = _rewrite(rewriter, args.instruction, prompt)
         emit(report["diff" if args.diff else "prediction"] + "\n")
@@ -97,7 +101,7 @@ def _piped_prompt() -> str:
 
 def _rewrite(rewriter: "Rewriter", instruction: str | None, prompt: str) -> Report:
     from bytefalcon.corpus.alignment import word_diff
-    from bytefalcon.packing.quoted import unquote_prompt
+    from bytefalcon.packing.framing import unquote_prompt
 
     text = prompt
     if instruction is None and (quoted := unquote_prompt(prompt)):
@@ -113,7 +117,7 @@ def _rewrite(rewriter: "Rewriter", instruction: str | None, prompt: str) -> Repo
 
 
 def sampling_given(args: argparse.Namespace, raw: bool) -> "Sampling":
-    from bytefalcon.inference.sampling import Sampling
+    from bytefalcon.learners.proposals import Sampling
 
     given = {field.name: value for field in fields(Sampling) if (value := getattr(args, field.name)) is not None}
     drawing = {"temperature": CLASSIC_SAMPLING["temperature"]} if given.keys() & {"top_p", "top_k"} else {}
@@ -121,9 +125,65 @@ def sampling_given(args: argparse.Namespace, raw: bool) -> "Sampling":
 
 
 def _show_top(rewriter: "Rewriter", logits: "Tensor", most: int) -> None:
+    assert rewriter.model.tokenizer
     values, tokens = logits.topk(min(most, len(logits)))
     names = (rewriter.model.tokenizer.spell([token]).decode(errors="backslashreplace") for token in tokens.tolist())
     note("  ".join(map("{}={!r} {:.3f}".format, tokens.tolist(), names, values.tolist())))
 
 
 GENERATE = Command("generate", "Rewrite one text.", _flags, _run, lambda report: "", prints_text=True)
+
+
+def _chat_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--instruction", type=unicode_text, metavar="TEXT", help="the system message (default: the corpus's commonest)"
+    )
+    rewriter_flags(parser)
+    sampling_flags(parser)
+
+
+def _chat(args: argparse.Namespace) -> Report:
+    rewriter = open_rewriter(args)
+
+    rewriter.require_pairs()
+    rewriter.sampling = sampling_given(args, raw=False)
+    if not rewriter.model.usage.converses:
+        note("This model was not trained on conversations, so it takes each message alone.")
+
+    def emit(text: str) -> None:
+        if not args.json:
+            print(printable(text, keep="\n\t") if sys.stdout.isatty() else text, end="", flush=True)
+
+    turns: list[Turn] = []
+    forgotten = 0
+    for message in _messages():
+        if message.strip() == RESET:
+            forgotten = len(turns)
+        elif message.strip():
+            turns.append(Turn("User", message))
+            turns.append(Turn("Assistant", rewriter.answer(args.instruction, turns[forgotten:], emit)))
+            emit("\n")
+    return {
+        "messages": [{"role": role.lower(), "content": text} for role, text in turns],
+        "model": str(rewriter.folder),
+    }
+
+
+def _messages() -> Iterator[str]:
+    """One to a line."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        try:
+            yield from (line.rstrip("\r\n") for line in sys.stdin)
+        except UnicodeDecodeError:
+            raise UserError(f"Standard input is not {sys.stdin.encoding}; convert it first.") from None
+        return
+    with suppress(ImportError):
+        import readline  # noqa: F401  Importing it gives `input` line editing.
+    note(f"{RESET} forgets what has been said, and Ctrl-D ends.")
+    with suppress(EOFError):
+        while True:
+            yield input("> ")
+    note("")
+
+
+CHAT = Command("chat", "Talk with a model, a line at a time.", _chat_flags, _chat, lambda report: "", prints_text=True)

@@ -7,27 +7,28 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
+import tomllib
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
-from bytefalcon.cli.chat import CHAT
 from bytefalcon.cli.command import Command, show
 from bytefalcon.cli.cycle import CYCLE
 from bytefalcon.cli.doctor import DOCTOR
 from bytefalcon.cli.evaluate import EVAL
 from bytefalcon.cli.export import EXPORT
-from bytefalcon.cli.generate import GENERATE
+from bytefalcon.cli.generate import CHAT, GENERATE
 from bytefalcon.cli.models import BENCHMARK, INIT, INSPECT
 from bytefalcon.cli.packing import AUDIT_PACKED, PACK, TOKENIZER
 from bytefalcon.cli.rewrite import REWRITE
 from bytefalcon.cli.runs import REPORT, ROLLBACK, STATUS
 from bytefalcon.cli.serve import SERVE
-from bytefalcon.cli.settings_file import with_saved_flags
 from bytefalcon.cli.sync import SYNC_DATA
 from bytefalcon.cli.train import TRAIN
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
+from bytefalcon.training.settings import BUDGET
 
 COMMANDS: list[Command] = [
     CYCLE,
@@ -50,6 +51,9 @@ COMMANDS: list[Command] = [
     TRAIN,
     INSPECT,
 ]
+
+FILE = Path("bytefalcon.toml")
+TRAINING = "cycle", "train"  # Keys outside any table are for these.
 
 
 class Parser(argparse.ArgumentParser):
@@ -125,3 +129,52 @@ def _prepare_streams() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
+def with_saved_flags(argv: Sequence[str], parsers: Mapping[str, argparse.ArgumentParser]) -> list[str]:
+    """The flags in `bytefalcon.toml` go in front of those typed, so the typed ones win."""
+    if not (argv and argv[0] in parsers and FILE.is_file()) or {"-h", "--help"} & set(argv):
+        return list(argv)
+    command, saved = argv[0], _read()
+    tables = {name: value for name, value in saved.items() if isinstance(value, dict)}
+    if unknown := tables.keys() - parsers.keys():
+        raise UserError(f"{FILE} has a table [{min(unknown)}], which is no command; rename or remove it.")
+    shared = {_flag(key): value for key, value in saved.items() if key not in tables and command in TRAINING}
+    others = {flag for name in TRAINING for flag in _actions(parsers[name])} - _actions(parsers[command]).keys()
+    wanted = {flag: value for flag, value in shared.items() if flag not in others}
+    wanted |= {_flag(key): value for key, value in tables.get(command, {}).items()}
+    budget = set(map(_flag, BUDGET))
+    if budget & {word.partition("=")[0] for word in argv}:  # A typed budget replaces a saved one of any sort.
+        wanted = {flag: value for flag, value in wanted.items() if flag not in budget}
+    words = (word for flag, value in wanted.items() for word in _words(parsers[command], flag, value))
+    return [command, *words, *argv[1:]]
+
+
+def _read() -> dict[str, Any]:
+    try:
+        return tomllib.loads(FILE.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{FILE} is not valid TOML in UTF-8 ({error}); correct it.") from None
+
+
+def _flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def _actions(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
+    return parser._option_string_actions
+
+
+def _words(parser: argparse.ArgumentParser, flag: str, value: Any) -> list[str]:
+    action, key = _actions(parser).get(flag), flag.removeprefix("--")
+    if action is None:
+        raise UserError(f"{FILE} sets {key}, which `{parser.prog}` does not have; see its --help.")
+    if isinstance(value, list | dict) or isinstance(value, bool) != (action.nargs == 0):
+        raise UserError(f"{FILE} must set {key} to {'true or false' if action.nargs == 0 else 'one value'}.")
+    if isinstance(value, bool):
+        return [flag] if value else [off for off in action.option_strings if off == f"--no-{key}"]
+    try:
+        parser._get_values(action, [str(value)])
+    except argparse.ArgumentError as error:
+        raise UserError(f"{FILE} has a bad {key} ({error.message}); correct it.") from None
+    return [f"{flag}={value}"]

@@ -2,20 +2,19 @@
 
 import argparse
 import shlex
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bytefalcon import paths
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, count, number, positive_int
-from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.model.runs import Run, find_model
-from bytefalcon.model.sizes import DEFAULT_SIZE
+from bytefalcon.nn.config import DEFAULT_SIZE
+from bytefalcon.registry import Registry, find_model
+from bytefalcon.runs import Run
 
 if TYPE_CHECKING:
-    from bytefalcon.model.factory import Model
+    from bytefalcon.learners.networks import NetworkModel
 
 context_length = number(int, 4, 2**20)
 
@@ -38,61 +37,55 @@ def _init_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _init(args: argparse.Namespace) -> Report:
-    from bytefalcon.packing.pack import open_pack
-    from bytefalcon.training.creation import new_model, require_on_target, save_initial, usual_kind
+    from bytefalcon.cycling.options import TrainOptions, network_learner
+    from bytefalcon.cycling.train import USUAL_KIND, new_model, require_on_target, save_initial
+    from bytefalcon.learners.base import kind_for_pack
 
-    request, pack = flags.request(args), None
-    with suppress(UserError):
-        pack = open_pack(paths.PACK)
-    kind = request.named_kind or usual_kind(pack)
+    request = TrainOptions(request=flags.request(args)).resolved().request
+    kind = request.named_kind or kind_for_pack(paths.PACK) or USUAL_KIND
     model = new_model(kind, request, args.tokenizer, args.context_length, args.seed)
     require_on_target(model, request)
-    output = args.output or Run.named(kind, request.size or DEFAULT_SIZE).initial
+    output = args.output or network_learner(kind).run(request.size or DEFAULT_SIZE).initial
     report = save_initial(model, output, args.force)
     if output == Run(output.parent).initial:
-        Run(output.parent).remember("opened")
+        with Registry.editing() as registry:
+            registry.opened = Run(output.parent)
     return report
-
-
-def _shape_line(report: Report) -> str:
-    config = report["config"]
-    shape = f"{config['num_hidden_layers']} blocks of width {config['hidden_size']}"
-    return f"{config['kind']} model of {report['parameters']['total']:,} parameters, in {shape}"
 
 
 def _init_summary(report: Report) -> str:
     output = Path(report["output"])
     start = "" if output == Run(output.parent).initial else f" --resume {shlex.quote(str(output))}"
-    return f"Wrote a new {_shape_line(report)}, to {output}.\nNext: bytefalcon train{start}"
+    return f"Wrote a new {report['description']}, to {output}.\nNext: bytefalcon train{start}"
 
 
 def _inspect_flags(parser: argparse.ArgumentParser) -> None:
-    flags.model_flag(parser, "the run trained last, if there is one")
+    flags.model_flag(parser, "the model in use, if there is one")
     flags.tokenizer_flag(parser)
 
 
 def _inspect(args: argparse.Namespace) -> Report:
-    from bytefalcon.model.runs import known_runs
-    from bytefalcon.model.saving import load_model
+    from bytefalcon.learners.base import load_model
     from bytefalcon.packing.tokenizer import ByteTokenizer
-    from bytefalcon.training.creation import describe
 
-    def facts(tokenizer: ByteTokenizer) -> Report:
+    def facts(tokenizer: ByteTokenizer | None) -> Report:
+        if tokenizer is None:
+            return {"vocab_size": 0, "atoms": 0, "fingerprint": None}
         return {"vocab_size": tokenizer.vocab_size, "atoms": len(tokenizer.atoms), "fingerprint": tokenizer.fingerprint}
 
-    if args.model is None and not known_runs("trained"):
+    if args.model is None and not Registry.read().runs():
         return {"model": None, "tokenizer": facts(ByteTokenizer.load(args.tokenizer))}
     folder = find_model(args.model)
     model = load_model(folder)
     named = args.tokenizer != paths.TOKENIZER or args.tokenizer.exists()
-    tokenizer = ByteTokenizer.load(args.tokenizer) if named else model.tokenizer
+    tokenizer = facts(ByteTokenizer.load(args.tokenizer) if named else model.tokenizer)
     return {
         "model": str(folder),
-        **describe(model),
+        **model.report(),
         **vars(model.usage),
         "min_confidence": model.usage.threshold(),
-        "tokenizer": facts(tokenizer),
-        "tokenizer_matches": tokenizer.fingerprint == model.tokenizer.fingerprint,
+        "tokenizer": tokenizer,
+        "tokenizer_matches": model.tokenizer is None or tokenizer == facts(model.tokenizer),
     }
 
 
@@ -101,7 +94,9 @@ def _inspect_summary(report: Report) -> str:
     if not report["model"]:
         return f"{lines[0]} There is no model yet.\nNext: bytefalcon cycle --inbox new/"
     lines += [] if report["tokenizer_matches"] else ["It is not the one that this model uses."]
-    lines += [f"{report['model']}: {_shape_line(report)}, at step {report['step']:,}."]
+    lines += [
+        f"{report['model']}: {report['description']}" + f", at step {report['step']:,}" * bool(report["step"]) + "."
+    ]
     lines += [f"Instruction: {report['instruction']!r}; it changes text above confidence {report['min_confidence']}."]
     return "\n".join([*lines, 'Next: bytefalcon generate --prompt "..."'])
 
@@ -126,22 +121,25 @@ def _benchmark(args: argparse.Namespace) -> Report:
 
     context = args.context_length or (4096 if choose_device(args.device or "auto").is_gpu else 512)
     model = _model_to_time(args, context)
-    settings = Settings.for_kind(model.config.kind, {"batch_size": 2, **flags.given_settings(args)})
-    return benchmark(model, settings, context, args.warmup, args.steps, args.sweep)
+    settings = flags.given_settings(args).over(Settings.of(batch_size=2)).with_defaults(model.defaults)
+    return benchmark(model, settings, context, args.warmup, args.steps, args.sweep) | model.report()
 
 
-def _model_to_time(args: argparse.Namespace, context: int) -> "Model":
-    from bytefalcon.model.saving import load_model
-    from bytefalcon.training.creation import new_model
+def _model_to_time(args: argparse.Namespace, context: int) -> "NetworkModel":
+    from bytefalcon.cycling.options import TrainOptions
+    from bytefalcon.cycling.train import USUAL_KIND, new_model
+    from bytefalcon.learners.networks import load_network
 
     if args.model:
-        return load_model(find_model(args.model))
-    request = flags.request(args)
-    return new_model(request.named_kind or "writer", request, args.tokenizer, context, seed=0)
+        return load_network(find_model(args.model))
+    request = TrainOptions(request=flags.request(args)).resolved().request
+    return new_model(request.named_kind or USUAL_KIND, request, args.tokenizer, context, seed=0)
 
 
 def _benchmark_summary(report: Report) -> str:
-    lines = [f"Timed a {_shape_line(report)}, on {report['device']} in {report['dtype']} ({report['compile_status']})."]
+    lines = [
+        f"Timed a {report['description']}, on {report['device']} in {report['dtype']} ({report['compile_status']})."
+    ]
     lines += [
         f"  {trial['batch_size']:>4} rows: {trial['tokens_per_second']:,.0f} tokens a second"
         for trial in report.get("sweep", [])

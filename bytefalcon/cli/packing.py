@@ -44,8 +44,7 @@ def _tokenizer_flags(parser: argparse.ArgumentParser) -> None:
 
 def _tokenizer(args: argparse.Namespace) -> Report:
     from bytefalcon.packing.build import text_corpora
-    from bytefalcon.packing.subwords import learn_subwords
-    from bytefalcon.packing.tokenizer import build_tokenizer
+    from bytefalcon.packing.tokenizer import build_tokenizer, learn_subwords
 
     corpora = [args.data] * (args.data.exists() or args.data != paths.CORPUS) + text_corpora()
     subwords = learn_subwords(corpora, args.learn) if args.learn else []
@@ -83,8 +82,7 @@ def _pack_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _pack(args: argparse.Namespace) -> Report:
-    from bytefalcon.data.edits.mining import edits_report
-    from bytefalcon.packing.build import PackOptions, pack, pack_texts
+    from bytefalcon.packing.build import PackOptions, edits_report, pack, pack_texts
 
     options = PackOptions(**{field.name: getattr(args, field.name) for field in fields(PackOptions)})
     texts = pack_texts(options)

@@ -35,7 +35,7 @@ def _run(args: argparse.Namespace) -> Report:
         raise UserError("The rows and the JSON report cannot both go to standard output; give --output FILE.")
     rewriter = open_rewriter(args)
     from bytefalcon.corpus.alignment import word_diff
-    from bytefalcon.data.intake.predictions import add_predictions
+    from bytefalcon.rewriting.files import add_predictions
 
     changed = 0
 

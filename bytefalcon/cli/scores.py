@@ -4,21 +4,41 @@ from bytefalcon.console import counted, printable
 from bytefalcon.files import Report
 
 WIDTH = 160
+USE_THE_TABLE = "Give it more --minutes, or use that table with `cycle --kind lookup`."
 WHAT_TO_TRY = "Try more examples, more --minutes, or `bytefalcon audit-packed` to look for conflicting ones."
 
 
-def score_lines(evaluation: Report, name: str = "this model") -> list[str]:
-    if not evaluation["rows"]:
+def candidate_lines(report: Report) -> list[str]:
+    if len(report["candidates"]) < 2:
+        return []
+    lines = []
+    for each in report["candidates"]:
+        scores = "not scored"
+        if each["rows"]:
+            scores = f"{each['exact_match']:5.1f}% exact, chrF {each['chrf']:5.1f} on {counted(each['rows'], 'record')}"
+        trial = ", after a trial only" * (not each["finished"])
+        lines.append(f"  {each['kind']:<11}{each['seconds']:>6.1f} s  {scores}{trial}")
+    return [*lines, "Chose the {kind}: {reason}.".format(**report["choice"]), ""]
+
+
+def score_lines(evaluation: Report) -> list[str]:
+    if not (rows := evaluation["rows"]):
         return ["No record was held out, so nothing shows that this model works; add more examples."]
     spans = {score: f"({low:.1f} to {high:.1f})" for score, (low, high) in evaluation["intervals"].items()}
+    previous = evaluation.get("previous")
+    same_records = previous is not None and previous["rows"] == rows
+    others = {"previous model": same_records and previous, "a lookup table": evaluation["lookup"]}
     lines = [
-        f"{'On ' + counted(evaluation['rows'], 'record'):<20}{'exact match':>12}{'':<18}{'chrF':>6}",
-        _row(name, evaluation, spans),
-        *([_row("previous model", evaluation["previous"], {})] if "previous" in evaluation else []),
+        f"{'On ' + counted(rows, 'record'):<20}{'exact match':>12}{'':<18}{'chrF':>6}{'':<17}{'CER':>6}",
+        _row("this model", evaluation, spans),
+        *(_row(name, scores, {}) for name, scores in others.items() if scores),
         _row("copying the text", evaluation["copy"], {}),
     ]
-    if "earlier_records" in evaluation and "new_records" in evaluation:
-        lines += [_part(name, evaluation[f"{name}_records"]) for name in ("earlier", "new")]
+    parts = [name for name in ("earlier", "new") if f"{name}_records" in evaluation]
+    if len(parts) == 2 or not same_records:
+        lines += [_part(name, evaluation[f"{name}_records"]) for name in parts]
+    if evaluation["loses_to_lookup"]:
+        lines.append(f"It loses to a table of each word's commonest replacement. {USE_THE_TABLE}")
     if not evaluation["beats_copy"]:
         lines.append(f"It does not beat leaving the text alone. {WHAT_TO_TRY}")
     elif not evaluation["surely_beats_copy"]:
@@ -29,7 +49,7 @@ def score_lines(evaluation: Report, name: str = "this model") -> list[str]:
 def harm_lines(evaluation: Report) -> list[str]:
     """For a model that stays in use. It keeps its saved threshold, which need not suit the new records."""
     new = evaluation.get("new_records")
-    if not new or all(score >= new["copy"][name] for name, score in new["previous_as_saved"].items()):
+    if not new or all(new["previous_as_saved"][name] >= new["copy"][name] for name in ("exact_match", "chrf")):
         return []
     own, copy = (
         "{exact_match:.1f}% exact, chrF {chrf:.1f}".format(**new[key]) for key in ("previous_as_saved", "copy")
@@ -39,7 +59,9 @@ def harm_lines(evaluation: Report) -> list[str]:
 
 def _row(name: str, scores: Report, spans: dict[str, str]) -> str:
     exact, chrf = spans.get("exact_match", ""), spans.get("chrf", "")
-    return f"  {name:<18}{scores['exact_match']:>11.1f}% {exact:<17}{scores['chrf']:>6.1f} {chrf}".rstrip()
+    return (
+        f"  {name:<18}{scores['exact_match']:>11.1f}% {exact:<17}{scores['chrf']:>6.1f} {chrf:<16}{scores['cer']:>6.1f}"
+    )
 
 
 def _part(name: str, scores: Report) -> str:

@@ -3,6 +3,7 @@
 import argparse
 import os
 import shlex
+from functools import partial
 from pathlib import Path
 
 from bytefalcon.cli.command import Command, number, positive_int, unicode_text
@@ -57,7 +58,7 @@ def _run(args: argparse.Namespace) -> Report:
     from bytefalcon.serving.app import build_app, serve
     from bytefalcon.serving.batcher import Batcher
 
-    batcher = Batcher(args.model, lambda: open_rewriter(args), args.max_queue)
+    batcher = Batcher(args.model, partial(open_rewriter, args), args.max_queue)
 
     def ready(url: str) -> None:
         note(f"Serving {batcher.rewriter.folder} at {url}; OpenAI clients use {url}/v1. Ctrl-C stops.")

@@ -15,7 +15,7 @@ from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 
 if TYPE_CHECKING:
-    from bytefalcon.training.train import TrainOptions
+    from bytefalcon.cycling.options import TrainOptions
 
 
 INTERRUPTED = 130
@@ -37,25 +37,34 @@ def _flags(parser: argparse.ArgumentParser) -> None:
 
 
 def train_options(args: argparse.Namespace) -> "TrainOptions":
-    from bytefalcon.training.train import TrainOptions
+    from bytefalcon.cycling.options import TrainOptions
 
     resume = getattr(args, "resume", "auto")
     return TrainOptions(
-        args.tokenizer, args.packed, args.output, resume, flags.request(args), flags.given_settings(args), args.donor
+        args.tokenizer,
+        args.packed,
+        args.output,
+        resume,
+        flags.request(args),
+        flags.given_settings(args),
+        args.init_from,
     )
 
 
 def _run(args: argparse.Namespace) -> Report:
     from bytefalcon.cycling.smoke import smoke_train
-    from bytefalcon.training.train import train
+    from bytefalcon.cycling.train import train
 
     return (smoke_train if args.smoke else train)(train_options(args))
 
 
 def training_line(report: Report) -> str:
     plan = report["plan"]
+    if not report["parameters"]["total"]:
+        return f"Fitted the {report['kind']} in {report['run']}, in {plan['spent']:.1f} s."
     what = f"the {report['kind']} in {report['run']} ({report['parameters']['total'] / 1e6:.1f}M parameters)"
     done = f"{report['step'] - plan['first_step']:,} steps in {clock(plan['spent'])}"
+    done += f", then {report['refit_steps']:,} on all records," * bool(report["refit_steps"])
     several = f"{report['devices']} x " * (report["devices"] > 1)
     return f"Trained {what}: {done} on {several}{report['device']}, in {report['dtype']}."
 
@@ -94,13 +103,16 @@ def _in_process_group(work: Work, args: argparse.Namespace) -> Report:
         raise UserError("--watch runs on one device; leave it out, and start each cycle from a timer.")
     if not launched:
         raise SystemExit(_launch(args))
+    from bytefalcon.learners.networks import load_checkpoint
     from bytefalcon.training import distributed
     from bytefalcon.training.trainer import follow
 
     with distributed.process_group(args.device or "auto"):
         if distributed.is_rank_zero():
-            return work(args)
-        follow()
+            report = work(args)
+            distributed.broadcast(None, before_training=True)  # There are no more jobs.
+            return report
+        follow(load_checkpoint)
     raise SystemExit(0)
 
 

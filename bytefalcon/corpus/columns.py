@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from bytefalcon.corpus import limits
+from bytefalcon.corpus.jsonl import Row, as_text, loads
 from bytefalcon.corpus.problems import Problem, column, shown
 from bytefalcon.corpus.reading import Columns, Reading
 from bytefalcon.corpus.records import Record, Turn, transcript
-from bytefalcon.corpus.values import Row, as_text, loads
 
 ROLES = {
     **dict.fromkeys(["system", "developer"], "System"),

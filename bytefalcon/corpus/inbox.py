@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from bytefalcon.corpus.readers import formats
+from bytefalcon.corpus import reader
 from bytefalcon.errors import UserError
 from bytefalcon.files import atomic_file
 
@@ -71,7 +71,7 @@ def _walk(folder: Path, recursive: bool, skipped: set[Path]) -> Iterator[Entry]:
         if path.name.startswith(LITTER) or Path(os.path.realpath(path)) in skipped:
             continue
         if path.name.startswith("."):
-            if path.is_file() and formats.is_known(path):
+            if path.is_file() and reader.is_known(path):
                 yield Entry((path,), "it is hidden; take the dot off its name")
         elif not path.is_dir():
             yield _entry(path)
@@ -88,7 +88,7 @@ def _entry(path: Path) -> Entry:
         return Entry((path,), "it is a broken link or not a regular file; put the file itself here")
     if any("\ud800" <= letter <= "\udfff" for letter in str(path)):
         return Entry((path,), "its name is not valid Unicode; rename it")
-    return Entry(formats.files_of(path)) if formats.is_known(path) else Entry((path,), formats.UNKNOWN)
+    return Entry(reader.files_of(path)) if reader.is_known(path) else Entry((path,), reader.UNKNOWN)
 
 
 def _open_for_writing(path: Path) -> bool:

@@ -9,13 +9,12 @@ from typing import Any
 
 from bytefalcon.console import counted
 from bytefalcon.corpus.inbox import Entry, at_rest, stamp
+from bytefalcon.corpus.jsonl import dumps
 from bytefalcon.corpus.ledger import Ledger, Seen
 from bytefalcon.corpus.problems import NotExamples, Problem
-from bytefalcon.corpus.reader import Reader
-from bytefalcon.corpus.readers.formats import open_examples
+from bytefalcon.corpus.reader import Reader, open_examples
 from bytefalcon.corpus.reading import Reading
 from bytefalcon.corpus.records import Record
-from bytefalcon.corpus.values import dumps
 from bytefalcon.files import Report, sha256_file
 
 CONTEXT_BYTES = 4096 - 4  # The default context, less the ids that frame a record.

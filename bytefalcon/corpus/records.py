@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-MOST_RECORDS, MOST_CHARACTERS = 15_000, 5_000_000  # In a sample.
 LATER_TURNS = 0.1  # The share of records that must answer one, for a corpus to count as conversations.
 
 
@@ -30,11 +29,15 @@ def are_conversations(records: Sequence[Record]) -> bool:
     return sum(later) > LATER_TURNS * len(records)
 
 
-def sample(records: Iterable[Record]) -> Iterator[Record]:
+def size(record: Record) -> int:
+    return len(record.text) + len(record.output)
+
+
+def sample(records: Iterable[Record], most: int = 15_000, most_characters: int = 5_000_000) -> Iterator[Record]:
     """The corpus is in hashed order, so its first records are a fair sample, which costs the same at any size."""
     characters = 0
     for count, record in enumerate(records, 1):
         yield record
-        characters += len(record.text) + len(record.output)
-        if count >= MOST_RECORDS or characters >= MOST_CHARACTERS:
+        characters += size(record)
+        if count >= most or characters >= most_characters:
             return

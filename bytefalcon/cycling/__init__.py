@@ -1,1 +1,1 @@
-"""One cycle: sync, pack, train, judge, promote."""
+"""The cycle, in which learners compete and the best may be promoted; and `train`, the manual path."""

@@ -1,34 +1,36 @@
-"""Sync, pack, train, judge, promote. Whatever is missing is made on the way."""
+"""Sync, pack, select, judge, promote. Whatever is missing is made on the way."""
 
-import shlex
-from contextlib import suppress
+import shutil
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import compress, islice
+from pathlib import Path
 
 from bytefalcon.console import counted, note
+from bytefalcon.corpus.jsonl import read_corpus
+from bytefalcon.corpus.splits import MOST_HELD_OUT, Dataset, in_memory
 from bytefalcon.corpus.sync import SyncOptions, sync
-from bytefalcon.cycling.choice import Choice, best_kind, choose_size
-from bytefalcon.cycling.history import History
-from bytefalcon.cycling.judge import Verdict, judge
-from bytefalcon.cycling.suspects import suspect_batches
-from bytefalcon.data.edits.mining import edits_report
+from bytefalcon.cycling.candidates import Candidate
+from bytefalcon.cycling.options import TrainOptions, matching_run, require_agreement
+from bytefalcon.cycling.promotion import judge, open_rival, suspect_batches
+from bytefalcon.cycling.selection import Selection
 from bytefalcon.errors import UserError
-from bytefalcon.files import Report, lock
-from bytefalcon.hardware.device import choose_device
-from bytefalcon.model.folder import DamagedModel, holds_model
-from bytefalcon.model.runs import Run, matching_run
-from bytefalcon.model.sizes import DEFAULT_SIZE, size_name
-from bytefalcon.packing.build import PackOptions, pack, pack_texts
-from bytefalcon.packing.pack import ClassicPack, Pack, open_pack, read_manifest
+from bytefalcon.evaluation.held_out import Predictions
+from bytefalcon.evaluation.metrics import count_copying, exact_match_interval, selection_metric
+from bytefalcon.evaluation.report import evaluate
+from bytefalcon.files import Report, now
+from bytefalcon.history import Cycle, History
+from bytefalcon.learners import DIRECT_KINDS
+from bytefalcon.learners.base import kind_for_pack, learner
+from bytefalcon.nn.config import Request
+from bytefalcon.packing.build import PackOptions, edits_report, pack, pack_texts
+from bytefalcon.packing.pack import ClassicPack, Pack, read_manifest
 from bytefalcon.packing.sources import PAIRS, open_sources
 from bytefalcon.packing.tokenizer import ByteTokenizer
-from bytefalcon.training.checkpoints import Checkpoint, State, load_checkpoint
-from bytefalcon.training.job import Job, prepare
-from bytefalcon.training.schedule import CPU_MINUTES, GPU_MINUTES
-from bytefalcon.training.train import TrainOptions, require_agreement, run_job, starting_point, with_donor
+from bytefalcon.registry import Registry, promoting, record, settle
+from bytefalcon.runs import Run, identity
 
-OUTGROWN = 3  # Times the present size, before a larger one is worth starting over for.
-WRITERS_OWN = "mtp_loss_weight", "experts", "mix", "z_loss", "scheduled_sampling"
+FEWEST_NEW = 10  # Held-out records, to tell that the new ones go badly.
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class CycleOptions:
     validation_ratio: float | None = None
     context_length: int | None = None  # None: that of the pack already there.
     test_ratio: float | None = None
+    networks_only: bool = False  # Unless a kind is named.
 
     @property
     def pack(self) -> PackOptions:
@@ -49,132 +52,156 @@ class CycleOptions:
 
 
 def cycle(options: CycleOptions) -> Report:
-    options = replace(options, train=with_donor(options.train))
-    request = options.train.request
-    run = Run(options.train.output) if options.train.output else matching_run(request, "trained")
-    if run:
-        require_agreement(run, request)
-    kind = _settled_kind(run, options)
+    settle()
+    train = options.train.resolved()
+    run, only = _run_and_kind(train)
+
     synced = sync(options.sync)
     note(f"The corpus holds {counted(synced['unique_rows'], 'example')}, {synced['added']:,} of them new.")
-    packed = pack(replace(options.pack, format="classic" if kind == "classic" else "records"))
-    packed |= edits_report(options.train.packed, options.train.tokenizer)
-    if "mix" in options.train.given:
+    packed = pack(replace(options.pack, format=learner(only).pack_format if only else "records"))
+    packed |= edits_report(train.packed, train.tokenizer)
+    if train.settings.mix:
         packed["texts"] = pack_texts(options.pack)
-    sources = open_sources(options.train.packed)
-    held = sources.packs[PAIRS]
-    choice = None
-    if run is None or run.config() is None:
-        run, options, choice = _choose(run, kind, options, held)
-        kind = choice["kind"]
-    assert kind is not None
+    sources = open_sources(train.packed)
+    data = _dataset(sources.packs[PAIRS], options)
 
-    with lock(run.folder):
-        history = History(run)
-        history.settle()
-        start = _start(starting_point(run, kind, options.train, sources), history)
-        if start.model.usage.only_continues and run.trained_models():
-            raise UserError(
-                f"{run.folder} has seen only plain text; start from it with --from {shlex.quote(str(run.folder))}, "
-                "or afresh with --output runs/NAME."
-            )
-        job = prepare(run, start, sources, options.train.given, cycle=True)
-        suspects = suspect_batches(job.model, held, options.sync) if isinstance(held, Pack) else []
-        for suspect in suspects:
-            note(suspect["message"])
-        trained = run_job(job)
-        verdict = _conclude(job, history, synced, suspects) if trained["finished"] else None
+    rivals = Rivals(train)
+    previous = next(iter(rivals.of(run)), None)
+    suspects = suspect_batches(data.train, previous.model.seen, options.sync) if previous else []
+    for suspect in suspects:
+        note(suspect["message"])
+
+    with ExitStack() as locks:
+        exploring = not only and _time_to_explore(run, previous, data, synced["unique_rows"])
+        selection = Selection(train, data, sources, locks, run, only, exploring, options.networks_only)
+        winner = selection.select()
+        facts = {
+            "data_sha256": synced["sha256"],
+            "pack": sources.packs[PAIRS].fingerprint,
+            "records": synced["unique_rows"],
+            "files": [file["path"] for file in synced["files"] if file["added"]],
+            "suspect_batches": suspects,
+        }
+        judged = _conclude(winner, selection, rivals, facts) if winner.result.finished else None
+
+    registry = Registry.read()
+    default = next((models[0] for each in registry.runs() if (models := each.models())), None)
     return {
         "sync": synced,
         "pack": packed,
-        "choice": choice,
-        "train": trained,
-        "evaluation": verdict and verdict.evaluation,
-        "promoted": bool(verdict and verdict.promote),
-        "reason": verdict.reason if verdict else "training has not finished",
-        "cycle": len(history.cycles) if verdict else None,
+        "candidates": judged.candidates if judged else [],
+        "choice": {"kind": winner.kind, "reason": winner.reason, "size": winner.size},
+        "train": winner.result.report(),
+        "evaluation": judged and judged.evaluation,
+        "promoted": bool(judged and judged.promoted),
+        "reason": judged.reason if judged else "training has not finished",
+        "cycle": judged and judged.cycle,
         "suspect_batches": suspects,
-        "advice": _advice(job, options.train.given) if verdict and not choice else [],
-        "model": str(run.trained_models()[0]) if run.trained_models() else None,
+        "advice": winner.advice() if judged else [],
+        "model": default and str(winner.run.models()[0] if train.output and winner.run.models() else default),
+        "in_use": registry.in_use and str(registry.in_use.best),
     }
 
 
-def _settled_kind(run: Run | None, options: CycleOptions) -> str | None:
-    """None leaves it to the corpus. A folder with a classic pack stays classic unless told otherwise."""
-    if run and (config := run.config()):
-        return config.kind
-    request = options.train.request
-    if request.kind is None and request.named_kind is None:
-        with suppress(UserError):
-            if isinstance(open_pack(options.train.packed), ClassicPack):
-                return "classic"
-    asked = request.shape | options.train.given
-    return request.named_kind or ("writer" if any(map(asked.get, WRITERS_OWN)) else None)
+class Rivals:
+    """The models that a winner must beat. Each is loaded once, unless another cycle replaces it meanwhile."""
+
+    def __init__(self, options: TrainOptions) -> None:
+        self._options = options
+        self._loaded: dict[object, Predictions | None] = {}
+
+    def of(self, run: Run | None) -> list[Predictions]:
+        """What commands use now, what is promoted, and what `train` left in the winner's own run.
+
+        A run that `--output` names has only its own.
+        """
+        own = run.kept_models() if run else []
+        if self._options.output:
+            return self._open(own)
+        manual, promoted = Registry.read().manual, run and History(run).current and run.best
+        default = self._open(manual.kept_models()[:1]) if manual else []
+        return list(dict.fromkeys(default + self.in_use() + self._open([each for each in own if each != promoted])))
+
+    def in_use(self) -> list[Predictions]:
+        run = Registry.read().in_use
+        return self._open([run.best]) if run and History(run).current else []
+
+    def _open(self, folders: list[Path]) -> list[Predictions]:
+        keys = [(folder.resolve(), identity(folder)) for folder in folders]
+        for folder, key in zip(folders, keys, strict=True):
+            if key not in self._loaded:
+                self._loaded[key] = open_rival(folder, self._options.settings.device)
+        return list(filter(None, map(self._loaded.get, keys)))
 
 
-def _choose(
-    run: Run | None, kind: str | None, options: CycleOptions, held: Pack | ClassicPack
-) -> tuple[Run, CycleOptions, Report]:
-    request, tokenizer = options.train.request, ByteTokenizer.load(options.train.tokenizer)
-    if kind is None:
-        assert isinstance(held, Pack)
-        picked = best_kind(held, tokenizer)
-    else:
-        picked = Choice(kind, "that is what the flags or the pack call for")
-    size = request.size or DEFAULT_SIZE
-    if picked.kind != "classic" and request.target is None:
-        size = _fitting_size(picked.kind, held, options.train.given)
-        if "hidden_size" not in request.shape:
-            request = replace(request, size=size)
-    run = run or Run.named(picked.kind, size)
-    note(f"Starting a new {picked.kind} in {run.folder}: {picked.reason}.")
-    choice = {**picked._asdict(), "size": request.target and size_name(request.target)}
-    return (run, replace(options, train=replace(options.train, request=replace(request, kind=picked.kind))), choice)
+def _run_and_kind(options: TrainOptions) -> tuple[Run | None, str | None]:
+    """The run to go on with, if any, and the kind if the flags, that run or the pack leave no choice."""
+    request, registry = options.request, Registry.read()
+    if request.kind in DIRECT_KINDS:
+        request = Request(request.kind)  # It has no size or shape.
+    run = Run(options.output) if options.output else matching_run(request, registry.runs(registry.unjudged))
+    if run:
+        require_agreement(run, request)
+    if kind := run.kind() if run else None:
+        return run, kind if request.named_kind or options.output or learner(kind).pack_format != "records" else None
+    return run, request.named_kind if request.kind else kind_for_pack(options.packed)
 
 
-def _fitting_size(kind: str, held: Pack | ClassicPack, given: dict[str, Any]) -> int:
-    device = choose_device(given.get("device", "auto"))
-    minutes = given.get("minutes") or (GPU_MINUTES if device.is_gpu else CPU_MINUTES)
-    return choose_size(kind, held.manifest["train_tokens"], device, minutes)
+def _dataset(held: Pack | ClassicPack, options: CycleOptions) -> Dataset:
+    """Split as the pack is. A classic pack has a split of its own, which only the pack can tell."""
+    recipe = held.manifest["fingerprint"]
+    if isinstance(held, Pack):
+        ratios = recipe["validation_ratio"], recipe["test_ratio"]
+        return Dataset.split(lambda: read_corpus(options.sync.data), *ratios, held.manifest["validation_ratio_chosen"])
+    tokenizer = ByteTokenizer.load(options.train.tokenizer)
+    train, validation = (held.records(split, tokenizer) for split in ("train", "validation"))
+    return Dataset(in_memory(train), list(islice(validation, MOST_HELD_OUT)))
 
 
-def _start(newest: Checkpoint, history: History) -> Checkpoint:
-    """Training that has been judged goes on from the promoted model. Steps keep counting up either way."""
-    before = newest.state
-    if not history.judged(before.global_step):
-        return newest
-    counts = before.global_step, before.tokens_seen, None, before.nonfinite_events
-    state = State(*counts, before.pack, before.data_step)
-    if holds_model(history.run.best):
-        with suppress(DamagedModel):  # The judge says so.
-            return load_checkpoint(history.run.best)._replace(state=state)
-    return newest._replace(state=state)
+def _time_to_explore(run: Run | None, previous: Predictions | None, data: Dataset, records: int) -> bool:
+    """A network in use goes on alone, until the corpus has doubled or the new records go badly."""
+    registry = Registry.read()
+    if run is None or run.kind() in (None, *DIRECT_KINDS):
+        return True
+    history = History(run)
+    if run != registry.in_use or run in (registry.manual, registry.unjudged) or not (previous and history.current):
+        return False
+    cycles = [History(each).cycles[number] for each, number in registry.cycles_of(run, named=False)]
+    if records >= 2 * [cycles[0], *(each for each in cycles if each.explored)][-1].records:
+        return True
+    new = previous.fair(list(compress(data.held_out, ~previous.model.seen.has_met(data.held_out))))
+    if len(new) < FEWEST_NEW:
+        return False
+    counts, usual = previous.counts(new), history.cycles[history.current].evaluation["exact_match"] or 0
+    return exact_match_interval(counts)[1] < usual or selection_metric(counts) < selection_metric(count_copying(new))
 
 
-def _conclude(job: Job, history: History, synced: Report, suspects: list[Report]) -> Verdict:
-    verdict = judge(job, strict=bool(suspects))
-    entry = {
-        "step": job.state.global_step,
-        "reason": verdict.reason,
-        "data_sha256": synced["sha256"],
-        "pack": job.pack.fingerprint,
-        "records": synced["unique_rows"],
-        "files": [file["path"] for file in synced["files"] if file["added"]],
-        "suspect_batches": suspects,
-        "evaluation": verdict.evaluation,
-    }
-    history.add(entry, job.run.final if verdict.promote else None)
-    return verdict
-
-
-def _advice(job: Job, given: dict[str, Any]) -> list[str]:
-    """What to type when the corpus has outgrown the run's kind or size."""
-    kind, held = job.model.config.kind, job.pack
-    if kind == "classic" or not isinstance(held, Pack):
-        return []
-    if kind == "editor" and (better := best_kind(held, job.model.tokenizer)).kind != kind:
-        return [f"This corpus now calls for a writer, as {better.reason}; add `--kind writer` to start one."]
-    size = _fitting_size(kind, held, given)
-    if size >= OUTGROWN * job.model.parameters()["total"] * 0.9:
-        return [f"This corpus can feed a larger model; add `--kind {kind} --size {size_name(size)}` to start one."]
-    return []
+def _conclude(winner: Candidate, selection: Selection, rivals: Rivals, facts: Report) -> Cycle | None:
+    """Judge the winner, and record the verdict. None if the user interrupted that."""
+    own, records, data, manual = winner.predictions, winner.records, selection.data, bool(selection.options.output)
+    evaluation = evaluate(records, own.texts(records), own.beside(selection.baseline, records) if records else None)
+    with promoting():
+        strict, beaten = bool(facts["suspect_batches"]), rivals.of(winner.run)
+        verdict = judge(winner, beaten, data, strict)
+        others = [rival for rival in rivals.in_use() if rival not in beaten]
+        took_over = verdict.promote and judge(winner, others, data, strict).promote
+        folder = winner.to_promote(selection.baseline) if verdict.promote else None
+        if not winner.result.finished:
+            return None
+        entry = Cycle(
+            cycle=Registry.read().next_cycle(winner.run, manual),
+            at=now(),
+            promoted=verdict.promote,
+            step=winner.result.progress.step,
+            reason=verdict.reason,
+            evaluation=evaluation | {"min_confidence": own.rewriter.threshold()} | (verdict.comparison or {}),
+            kind=winner.kind,
+            candidates=[each.report() for each in selection.candidates],
+            explored=selection.exploring,
+            manual=manual,
+            took_over=took_over,
+            **facts,
+        )
+        record(winner.run, entry, folder)
+    shutil.rmtree(winner.run.refit, ignore_errors=True)
+    return entry

@@ -10,16 +10,19 @@ from pathlib import Path
 
 from bytefalcon.corpus.sync import memory, sync
 from bytefalcon.cycling.cycle import CycleOptions, cycle
+from bytefalcon.cycling.options import TrainOptions, matching_run, request_for
 from bytefalcon.files import Report
-from bytefalcon.model.runs import Run, matching_run
-from bytefalcon.model.sizes import Request
-from bytefalcon.training.settings import BUDGET
-from bytefalcon.training.train import TrainOptions, train
+from bytefalcon.learners import NETWORK_KINDS
+from bytefalcon.registry import Registry
+from bytefalcon.runs import Run
+from bytefalcon.training.settings import BUDGET, Settings
 
 STEPS, RECORDS = 5, 200
 
 
 def smoke_train(options: TrainOptions) -> Report:
+    from bytefalcon.cycling.train import train  # A cycle may need no torch, and this always does.
+
     resume = options.resume if options.resume in ("auto", "none") else str(Path(options.resume).resolve())
     trial = replace(_trial(options), packed=options.packed.resolve(), resume=resume)
     with _scratch(options.tokenizer) as tokenizer:
@@ -29,7 +32,7 @@ def smoke_train(options: TrainOptions) -> Report:
 def smoke_cycle(options: CycleOptions) -> Report:
     """All of the inbox is read, since a bad file is what a trial is most likely to find."""
     real, trial = options.sync, _trial(options.train)
-    trial.given.pop("mix", None)  # The scratch folder holds the pairs alone.
+    trial = replace(trial, settings=trial.settings.without("mix"))  # The scratch folder holds the pairs alone.
     inbox, data, flags = (
         real.inbox and real.inbox.resolve(),
         real.data.resolve(),
@@ -45,19 +48,20 @@ def smoke_cycle(options: CycleOptions) -> Report:
         with scratch.data.open("rb") as file:
             Path("sample.jsonl").write_bytes(b"".join(islice(file, RECORDS)))
         sample = replace(scratch, inbox=None, data=Path("sample.jsonl"))
-        report = cycle(replace(options, sync=sample, train=replace(trial, tokenizer=tokenizer, packed=Path("pack"))))
-    return {**report, "sync": synced, "promoted": False, "model": None, "smoke": True}
+        trial = replace(trial, tokenizer=tokenizer, packed=Path("pack"))
+        report = cycle(replace(options, sync=sample, train=trial, networks_only=True))
+    return {**report, "sync": synced, "promoted": False, "model": None, "in_use": None, "smoke": True}
 
 
 def _trial(options: TrainOptions) -> TrainOptions:
-    """A new model of the shape that the real command would train."""
-    request = options.request
-    run = Run(options.output) if options.output else None if options.donor else matching_run(request, "trained")
-    if run and (config := run.config()):
-        request = Request(config.kind, shape=config.shape)
-    given = {name: value for name, value in options.given.items() if name not in (*BUDGET, "stop_at")}
-    given |= {"additional_steps": STEPS, "eval_batches": 1}
-    return replace(options, output=None, request=request, given=given, donor=options.donor and options.donor.resolve())
+    """A new network of the shape that the real command would train."""
+    request, source = options.request, options.init_from
+    runs = [] if source else Registry.read().runs()
+    run = Run(options.output) if options.output else matching_run(request, runs)
+    if run and (header := run.header()) and header.kind in NETWORK_KINDS:
+        request = request_for(header)
+    settings = Settings.of(additional_steps=STEPS, eval_batches=1).over(options.settings.without(*BUDGET, "stop_at"))
+    return replace(options, output=None, request=request, settings=settings, init_from=source and source.resolve())
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""Scores, always beside those of leaving the text alone."""
+"""Scores, always beside those of leaving the text alone and of a lookup table."""

@@ -1,9 +1,11 @@
 """Scores as percentages. Each row is reduced to counts; every score is a function of their sums."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import CHRF
 
 from bytefalcon.corpus.alignment import segments
@@ -11,68 +13,98 @@ from bytefalcon.corpus.records import Record
 from bytefalcon.files import Report
 
 RESAMPLES = 1000
+FEWEST_TO_BE_SURE, FEWEST_TO_BE_CLEAR = 6, 3  # Rows that differ. Fewer, all wins, are too likely by chance alone.
 
 
-class Scorer:
-    """Scores predictions for one list of records, and remembers the rows it has counted."""
+class Scores(NamedTuple):
+    exact_match: float
+    chrf: float  # Popović 2015.
+    cer: float  # The character error rate: edit distance over the length of the right outputs.
 
-    def __init__(self, records: Sequence[Record]) -> None:
-        self.records = records
-        self._row = cache(_row_counts)
-        self.copy = self.counts([record.text for record in records])
+    @classmethod
+    def of(cls, counts: np.ndarray) -> "Scores":
+        rows, exact, distance, length, *ngrams = counts.sum(axis=0).tolist()
+        return cls(100 * exact / rows, CHRF()._compute_f_score(ngrams), 100 * distance / max(length, 1))
 
-    def counts(self, predictions: Sequence[str]) -> np.ndarray:
-        """[N, 20]: a one, whether the row is exact, then chrF's counts."""
-        return np.array([self._row(p, record.output) for p, record in zip(predictions, self.records, strict=True)])
+    @property
+    def selection_metric(self) -> float:
+        """What thresholds and promotions go by. Exact match alone is blind on long texts, chrF on small errors."""
+        return self.exact_match + self.chrf
+
+    def shortfall(self, other: "Scores") -> float:
+        """The most that it is behind, on exact match or chrF. At most zero if it is behind on neither."""
+        return max(other.exact_match - self.exact_match, other.chrf - self.chrf)
+
+    def report(self) -> Report:
+        return {name: round(value, 2) for name, value in self._asdict().items()}
 
 
+def count(records: Sequence[Record], predictions: Sequence[str]) -> np.ndarray:
+    """[N, 22]: a one, whether the row is exact, its edit distance and its length, then chrF's counts."""
+    return np.array([_row_counts(each, record.output) for each, record in zip(predictions, records, strict=True)])
+
+
+def count_copying(records: Sequence[Record]) -> np.ndarray:
+    return count(records, [record.text for record in records])
+
+
+@lru_cache(20_000)  # Tuning a threshold counts the same few predictions again and again.
 def _row_counts(prediction: str, output: str) -> list[int]:
+    distance = Levenshtein.distance(prediction, output, score_hint=64)  # With a hint, long and alike is quick.
     # sacreBLEU has no public call for a row's counts. A test holds this to its `corpus_score`.
-    return [1, prediction == output, *CHRF()._extract_corpus_statistics([prediction], [[output]])[0]]
-
-
-def _from_totals(totals: np.ndarray) -> tuple[float, float]:
-    rows, exact, *ngrams = totals.tolist()
-    return 100 * exact / rows, CHRF()._compute_f_score(ngrams)
-
-
-def scores(counts: np.ndarray) -> Report:
-    exact, chrf = _from_totals(counts.sum(axis=0))
-    return {"exact_match": round(exact, 2), "chrf": round(chrf, 2)}
+    ngrams = CHRF()._extract_corpus_statistics([prediction], [[output]])[0]
+    return [1, prediction == output, distance, len(output), *ngrams]
 
 
 def selection_metric(counts: np.ndarray) -> float:
-    """What thresholds and promotions go by. Exact match alone is blind on long texts, chrF on small errors."""
-    return sum(_from_totals(counts.sum(axis=0)))
+    return Scores.of(counts).selection_metric
 
 
-def no_worse(counts: np.ndarray, baseline: np.ndarray) -> bool:
-    """On either score."""
-    ours, theirs = _from_totals(counts.sum(axis=0)), _from_totals(baseline.sum(axis=0))
-    return ours[0] >= theirs[0] and ours[1] >= theirs[1]
+def _resampled(counts: np.ndarray, rows: int) -> list[Scores]:
+    """A bootstrap. The seed is fixed, so two systems are drawn on the same rows."""
+    rng, pool = np.random.default_rng(0), len(counts)
+    draws = (np.bincount(rng.integers(pool, size=rows), minlength=pool) for _ in range(RESAMPLES))
+    return [Scores.of((draw @ counts)[None]) for draw in draws]
 
 
-def _resampled(counts: np.ndarray) -> np.ndarray:
-    """[RESAMPLES, 2] bootstrap scores. The seed is fixed, so two systems are drawn on the same rows."""
-    rng, rows = np.random.default_rng(0), len(counts)
-    draws = (np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(RESAMPLES))
-    return np.array([_from_totals(draw @ counts) for draw in draws])
+def exact_match_interval(counts: np.ndarray) -> list[float]:
+    """95%, by Wilson's method, which stays honest at 0 and 100."""
+    rows, share, z = len(counts), counts[:, 1].mean(), 1.96
+    spread = z * np.sqrt(share * (1 - share) / rows + z**2 / (4 * rows**2))
+    return abs(100 * (share + z**2 / (2 * rows) + np.array([-spread, spread])) / (1 + z**2 / rows)).round(2).tolist()
+
+
+def chrf_interval(counts: np.ndarray) -> list[float]:
+    """95%, by a bootstrap that can also draw a wholly right row and a wholly wrong one.
+
+    Without them, a few rows that agree would give an interval of no width. Agresti and Coull (1998) do so for a share.
+    """
+    extremes = np.tile(counts.mean(axis=0), (2, 1))
+    wanted = extremes[0, 5::3].copy()  # chrF counts n-grams predicted, wanted and shared, for each n.
+    extremes[:, 4::3], extremes[:, 6::3] = wanted, [wanted, 0 * wanted]
+    drawn = _resampled(np.concatenate([counts[np.lexsort(counts.T)], extremes]), len(counts))  # In any order.
+    return np.percentile([each.chrf for each in drawn], [2.5, 97.5]).round(2).tolist()
 
 
 def intervals(counts: np.ndarray) -> Report:
-    """95%: Wilson's for exact match, which stays honest at 0 and 100, and a bootstrap for chrF."""
-    rows, share, z = len(counts), counts[:, 1].mean(), 1.96
-    spread = z * np.sqrt(share * (1 - share) / rows + z**2 / (4 * rows**2))
-    exact = 100 * (share + z**2 / (2 * rows) + np.array([-spread, spread])) / (1 + z**2 / rows)
-    chrf = np.percentile(_resampled(counts)[:, 1], [2.5, 97.5])
-    return {"exact_match": abs(exact).round(2).tolist(), "chrf": chrf.round(2).tolist()}
+    return {"exact_match": exact_match_interval(counts), "chrf": chrf_interval(counts)}
 
 
 def surely_better(counts: np.ndarray, baseline: np.ndarray) -> bool:
-    """Whether the gain in the selection metric is outside the 95% interval of a paired bootstrap."""
-    if (counts != baseline).any(axis=1).sum() < 6:  # Fewer, all wins, are still likelier than 2.5% by chance.
+    """Whether the gain is outside the 95% interval of a paired bootstrap (Koehn 2004). For what is claimed."""
+    return _gains(counts, baseline, FEWEST_TO_BE_SURE, percentile=2.5)
+
+
+def clearly_better(counts: np.ndarray, baseline: np.ndarray) -> bool:
+    """Whether it gains in nine resamples of ten. For a choice, which costs something whichever way it is wrong."""
+    return _gains(counts, baseline, FEWEST_TO_BE_CLEAR, percentile=10)
+
+
+def _gains(counts: np.ndarray, baseline: np.ndarray, fewest: int, percentile: float) -> bool:
+    if not len(counts) or (counts != baseline).any(axis=1).sum() < fewest:
         return False
-    return bool(np.percentile((_resampled(counts) - _resampled(baseline)).sum(axis=1), 2.5) > 0)
+    ours, theirs = ([each.selection_metric for each in _resampled(side, len(side))] for side in (counts, baseline))
+    return bool(np.percentile(np.subtract(ours, theirs), percentile) > 0)
 
 
 def edit_scores(records: Sequence[Record], predictions: Sequence[str]) -> Report:

@@ -1,29 +1,31 @@
 """Writing an export, and checking it against the model that it came from."""
 
 import json
+import logging
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import warnings
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from safetensors.torch import save
 
 from bytefalcon.errors import UserError, require_extra
-from bytefalcon.exporting.bundle import bundle, flat_name
-from bytefalcon.exporting.graph import write_graph
 from bytefalcon.files import Report, atomic_folder, lock, read_json, write_json
-from bytefalcon.inference.chunks import Pair
-from bytefalcon.inference.rewriter import Rewriter
-from bytefalcon.model.editor import Editor
-from bytefalcon.model.factory import Model
-from bytefalcon.packing.ids import EOS, PAD
-from bytefalcon.packing.tokenizer_files import DEFINITION, render
+from bytefalcon.learners.proposals import Pair
+from bytefalcon.packing.framing import EOS, PAD
+from bytefalcon.rewriting.rewriter import Rewriter
+
+if TYPE_CHECKING:
+    from bytefalcon.learners.networks import ExportedNetwork
 
 VERSION = 1
-CARD, EXAMPLE, CONFIG = "README.md", "rewrite.py", "config.json"
+CONFIG = "config.json"
 NEEDS = {"onnx": ("onnx", "onnxscript", "onnxruntime"), "transformers": ("transformers",)}
 TOLERANCE = 1e-3  # In confidence.
 
@@ -33,26 +35,42 @@ model = rewrite.load()
 print(json.dumps(getattr(model, "rewriter", model).rewrite_pairs(json.load(sys.stdin), 0)))
 """
 
+_IMPORT = re.compile(r"^( *)from bytefalcon\.([\w.]+) import (.*)$", re.MULTILINE)
+
 
 def export(rewriter: Rewriter, form: str, output: Path, trials: list[Pair], scores: Report | None) -> Report:
     """Nothing is written unless the export rewrites every one of `trials` as the model does."""
-    model = rewriter.model
-    if model.config.kind == "classic":
-        raise UserError("Only a writer or an editor can be exported; train one with `bytefalcon cycle --kind auto`.")
+    model, parts, onnx = rewriter.model, rewriter.model.export(), form == "onnx"
     rewriter.require_pairs()
-    require_extra(form, *NEEDS[form])
+    require_extra(form, *NEEDS[form] * bool(parts.network or not onnx))
+    needed = {"restore": parts.restore} | ({"build": parts.network.build} if parts.network and not onnx else {})
+    modules = {role: function.__module__.removeprefix("bytefalcon.") for role, function in needed.items()}
+    functions = {role: (flat_name(module), needed[role].__name__) for role, module in modules.items()}
+    loader = PackageLoader("bytefalcon.exporting", "")
+    templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    told = {
+        "form": form,
+        "model": model,
+        "usage": model.usage,
+        "parts": parts,
+        "functions": functions,
+        "scores": scores,
+    }
     with lock(output):
         _require_replaceable(output)
         with atomic_folder(output) as folder:
-            # Rendered anew, because a classic tokenizer's files treat its atoms as control tokens.
-            tokenizer = render(model.tokenizer.atoms, model.config.max_position_embeddings)
-            config = (_write_onnx if form == "onnx" else _write_transformers)(model, folder, tokenizer)
-            _write_texts(model, form, folder, scores)
+            (runtime := folder / "runtime" if onnx else folder).mkdir(exist_ok=True)
+            for module in "rewriting.rewriter" if onnx else "exporting.transformers_model", *modules.values():
+                bundle(module, runtime)
+            for name in "README.md", "rewrite.py", *["modeling.py"] * (not onnx):
+                (folder / name).write_text(templates.get_template(f"{name}.jinja").render(told), encoding="utf-8")
+            config = (_write_onnx if onnx else _write_transformers)(parts.network, folder)
+            facts = {"format_version": VERSION, "usage": asdict(model.usage), "any_length": model.any_length}
             files = sorted(path.name for path in folder.iterdir())
-            write_json(folder / CONFIG, {**config, "bytefalcon": {**_facts(model, tokenizer), "files": files}})
+            write_json(folder / CONFIG, {**config, "bytefalcon": {**facts, **parts.facts, "files": files}})
             difference = _check(rewriter, folder, trials)
     checked = {"checked": len(trials), "confidence_difference": difference}
-    return {"format": form, "kind": model.config.kind, "model": str(rewriter.folder), "output": str(output), **checked}
+    return {"format": form, "kind": model.kind, "model": str(rewriter.folder), "output": str(output), **checked}
 
 
 def _require_replaceable(output: Path) -> None:
@@ -65,51 +83,45 @@ def _require_replaceable(output: Path) -> None:
         raise UserError(f"{output} holds things that are no part of an export; name a new folder with --output.")
 
 
-def _facts(model: Model, tokenizer: dict[str, bytes]) -> Report:
-    edits = {"edits": model.network.vocabulary.to_json()} if isinstance(model.network, Editor) else {}
-    definition = json.dumps(json.loads(tokenizer[DEFINITION]))
-    return {
-        "format_version": VERSION,
-        "shape": asdict(model.config),
-        "usage": asdict(model.usage),
-        **edits,
-        "tokenizer": definition,
-    }
+def _write_onnx(network: "ExportedNetwork | None", folder: Path) -> Report:
+    """One graph, for any batch size and length."""
+    if network is None:
+        return {}
+    import torch
 
-
-def _write_onnx(model: Model, folder: Path, tokenizer: dict[str, bytes]) -> Report:
-    write_graph(model.network, folder / "model.onnx")
-    (folder / "runtime").mkdir()
-    bundle("exporting.standalone", folder / "runtime")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):  # About torch's own insides. The result is checked instead.
+        program = torch.onnx.export(
+            network.traceable(),
+            tuple(network.inputs.values()),
+            input_names=list(network.inputs),
+            output_names=network.outputs,
+            dynamic_shapes=tuple({0: "rows", 1: "length"} for _ in network.inputs),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Stack traces, with this machine's paths in them.
+    program.save(folder / "model.onnx")
     return {}
 
 
-def _write_transformers(model: Model, folder: Path, tokenizer: dict[str, bytes]) -> Report:
-    weights = {f"network.{name}": weight.contiguous() for name, weight in model.network.state_dict().items()}
-    (folder / "model.safetensors").write_bytes(save(weights, {"format": "pt"}))
-    bundle("exporting.pretrained", folder)
+def _write_transformers(network: "ExportedNetwork | None", folder: Path) -> Report:
+    from safetensors.torch import save
+
+    from bytefalcon.exporting.transformers_model import placeholder
+
+    weights = (network.module if network else placeholder()).state_dict(prefix="network.")
+    content = save({name: weight.contiguous() for name, weight in weights.items()}, {"format": "pt"})
+    (folder / "model.safetensors").write_bytes(content)
     classes = {"AutoConfig": "ByteFalconConfig", "AutoModel": "ByteFalconModel"}
-    if model.config.causal:
+    if network and network.tokenizer:
         classes["AutoModelForCausalLM"] = "ByteFalconForCausalLM"
         write_json(folder / "generation_config.json", {"eos_token_id": EOS, "pad_token_id": PAD, "use_cache": False})
-        for name, content in tokenizer.items():
+        for name, content in network.tokenizer.items():
             (folder / name).write_bytes(content)
-    module = flat_name("exporting.pretrained")
-    return {"model_type": "bytefalcon", "auto_map": {auto: f"{module}.{name}" for auto, name in classes.items()}}
-
-
-def _write_texts(model: Model, form: str, folder: Path, scores: Report | None) -> None:
-    loader = PackageLoader("bytefalcon.exporting", "")
-    templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    facts = {
-        "form": form,
-        "config": model.config,
-        "usage": model.usage,
-        "parameters": model.parameters(),
-        "scores": scores,
-    }
-    for name in CARD, EXAMPLE:
-        (folder / name).write_text(templates.get_template(f"{name}.jinja").render(facts), encoding="utf-8")
+    return {"model_type": "bytefalcon", "auto_map": {auto: f"modeling.{name}" for auto, name in classes.items()}}
 
 
 def _check(rewriter: Rewriter, folder: Path, trials: list[Pair]) -> float:
@@ -135,3 +147,36 @@ def _check(rewriter: Rewriter, folder: Path, trials: list[Pair]) -> float:
     if [text for text, _ in theirs] != [mine.text for mine in ours] or difference > TOLERANCE:
         raise UserError("The export does not rewrite as the model does, so it was not kept; try the other --format.")
     return difference
+
+
+def flat_name(module: str) -> str:
+    return module.replace(".", "_")
+
+
+def bundle(module: str, folder: Path) -> None:
+    """Copy a module of ours, with all of ours that it imports, into one flat folder.
+
+    An export runs this very code, so there is no second implementation to keep in step.
+
+    Those modules import names, never whole modules: transformers follows only `from .module import name`.
+    What they import inside a function, or for type checking, is not for exports, and is left out.
+    """
+    target = folder / f"{flat_name(module)}.py"
+    if target.exists():
+        return
+    target.touch()
+
+    def flattened(line: re.Match[str]) -> str:
+        indent, source, names = line.groups()
+        if indent:
+            return f"{indent}pass"
+        bundle(source, folder)
+        return f"from .{flat_name(source)} import {names}"
+
+    target.write_text(_IMPORT.sub(flattened, _path(module).read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def _path(module: str) -> Path:
+    spec = find_spec(f"bytefalcon.{module}")
+    assert spec and spec.origin
+    return Path(spec.origin)

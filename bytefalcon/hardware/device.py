@@ -19,8 +19,7 @@ from torch import dtype as TorchDtype
 
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
-from bytefalcon.hardware.precision import cuda_precisions, rocm_precisions
-from bytefalcon.hardware.system import GIB, cpu_name
+from bytefalcon.hardware.system import GIB, cpu_name, cuda_precisions, rocm_precisions
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 

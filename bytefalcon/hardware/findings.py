@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from bytefalcon.files import Report
-from bytefalcon.hardware.precision import gfx_target
+from bytefalcon.hardware.system import gfx_target
 
 FUSED_ATTENTION_FLAG = "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL"
 HIDING_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")

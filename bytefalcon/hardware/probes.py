@@ -14,8 +14,7 @@ from torch import Tensor
 
 from bytefalcon.files import Report, write_json
 from bytefalcon.hardware.device import Device, choose_device, matmul_peak
-from bytefalcon.hardware.precision import gfx_target
-from bytefalcon.hardware.system import GIB
+from bytefalcon.hardware.system import GIB, gfx_target
 
 # Errors relative to the reference's largest value. Rounding stays well below; a wrong kernel is near 1.
 TOLERANCES = {"bf16": 3e-2, "fp16": 5e-3, "fp32": 2e-3}

@@ -1,1 +1,1 @@
-"""Using a trained model."""
+"""Where `Rewriter` was first published. It is now in `bytefalcon.rewriting`."""

@@ -13,7 +13,7 @@ from bytefalcon.console import counted
 from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, settled, sha256_file
-from bytefalcon.packing.ids import BOS, CONTROL_NAMES, EOS, PAD, UNK
+from bytefalcon.packing.framing import BOS, CONTROL_NAMES, EOS, PAD, UNK, unquote
 from bytefalcon.packing.pack import (
     FRAMING_TOKENS,
     REPACK,
@@ -25,7 +25,6 @@ from bytefalcon.packing.pack import (
     splits_of,
 )
 from bytefalcon.packing.pack_writer import write_splits
-from bytefalcon.packing.quoted import unquote
 from bytefalcon.packing.tokenizer import ByteTokenizer, Ids
 
 IDS_AT_ONCE = 1 << 22

@@ -6,6 +6,7 @@ from typing import Literal
 
 from bytefalcon import paths
 from bytefalcon.console import counted
+from bytefalcon.corpus.splits import default_ratio
 from bytefalcon.errors import UserError
 from bytefalcon.files import (
     Report,
@@ -21,6 +22,7 @@ from bytefalcon.files import (
 from bytefalcon.packing.mix import is_source_name
 from bytefalcon.packing.pack import (
     CLASSIC_VERSION,
+    EDITS,
     MANIFEST,
     SPLITS,
     VERSION,
@@ -37,7 +39,7 @@ from bytefalcon.packing.tokenizer_files import DEFINITION
 
 VERSIONS = {"records": VERSION, "classic": CLASSIC_VERSION}
 LAYOUTS = {VERSION: "instruction, text, output", CLASSIC_VERSION: r'instruction\n\n"text"\n\n"output"<eos>'}
-PACK_FILES = (MANIFEST, "edits.json", *data_files(VERSION))
+PACK_FILES = (MANIFEST, EDITS, *data_files(VERSION))
 
 
 @dataclass(frozen=True)
@@ -94,11 +96,6 @@ def pack_texts(options: PackOptions) -> Report:
 
 def text_corpora() -> list[Path]:
     return sorted(path for path in paths.TEXTS.glob("*.jsonl") if is_source_name(path.stem))
-
-
-def default_ratio(records: int) -> float:
-    """A tenth, then about 500 records, then 0.5%. It only falls, so growth moves records into training."""
-    return min(0.1, max(500 / max(records, 1), 0.005))
 
 
 def _previous_manifest(output: Path) -> Report | None:
@@ -195,3 +192,9 @@ def _require_training_records(data: Path, counts: Report) -> None:
         f"Validation takes all of {data} ({counted(held_out, 'record')}), which leaves "
         "nothing to train on; add examples with other texts, or pass --validation-ratio 0."
     )
+
+
+def edits_report(folder: Path, tokenizer: Path) -> Report:
+    """What a pack's report gains from mining. A classic pack gains nothing, as no edits are learned from one."""
+    pack = open_pack(folder)
+    return {"edits": pack.edits(ByteTokenizer.load(tokenizer)).report()} if isinstance(pack, Pack) else {}

@@ -7,21 +7,27 @@ Version 3 (`Pack`) keeps each record's three fields apart and unframed, with an 
 import hashlib
 import json
 from collections.abc import Iterator
+from contextlib import suppress
+from copy import copy
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bytefalcon.corpus.edits import Change
+from bytefalcon.corpus.mining import EditSurvey, survey_edits
 from bytefalcon.corpus.records import Record
+from bytefalcon.corpus.splits import Seen, input_key
 from bytefalcon.errors import UserError
-from bytefalcon.files import Report, read_json, require_version, settled, sha256_file
-from bytefalcon.packing.ids import EOS
-from bytefalcon.packing.quoted import unquote
-from bytefalcon.packing.tokenizer import ByteTokenizer, Ids, utf8
+from bytefalcon.files import Report, read_json, require_version, settled, sha256_file, write_json
+from bytefalcon.packing.framing import EOS, unquote
+from bytefalcon.packing.tokenizer import ByteTokenizer, Ids
 
 VERSION, CLASSIC_VERSION = 3, 2
 MANIFEST = "packed_manifest.json"
+EDITS, EDITS_VERSION = "edits.json", 2
 SPLITS = ("train", "validation")
 TEST = "test"  # A third, in version 3, which training and cycles never read.
 FRAMING_TOKENS = 4  # <instruction>, <text>, <output> and <eos>
@@ -39,14 +45,6 @@ def splits_of(version: int) -> tuple[str, ...]:
 def data_files(version: int) -> list[str]:
     kinds = ("bin",) if version == CLASSIC_VERSION else ("bin", "idx")
     return [f"{split}.{kind}" for split in splits_of(version) for kind in kinds]
-
-
-def short_hash(data: bytes) -> bytes:
-    return hashlib.blake2b(data, digest_size=8).digest()
-
-
-def text_key(text: str) -> int:
-    return int.from_bytes(short_hash(utf8(text)), "little")
 
 
 class Split:
@@ -70,6 +68,13 @@ class Split:
 
     def record(self, i: int, tokenizer: ByteTokenizer) -> Record:
         return Record(*map(tokenizer.decode, self.ids(i)))
+
+    def input_keys(self, tokenizer: ByteTokenizer) -> NDArray[np.uint64]:
+        """[N] the `input_key` of each record."""
+        keys = self.text_keys.copy()
+        for index in np.flatnonzero(self.lengths[:, 1] == 0).tolist():
+            keys[index] = input_key(self.record(index, tokenizer))
+        return keys
 
 
 class _PackFolder:
@@ -128,8 +133,40 @@ class Pack(_PackFolder):
         held: Split = getattr(self, split)
         return (held.record(i, tokenizer) for i in range(len(held)))
 
-    def validation_records(self, tokenizer: ByteTokenizer) -> Iterator[Record]:
-        return self.records("validation", tokenizer)
+    def seen(self, tokenizer: ByteTokenizer) -> Seen:
+        """What a model has met once it has trained on this pack."""
+        return Seen(self.train.input_keys(tokenizer), np.concatenate([self.train.keys, self.validation.keys]))
+
+    def holding_out(self, boundary: int, trained: Seen, tokenizer: ByteTokenizer) -> "Pack":
+        """This pack with its split moved, in memory: validation is the input keys below `boundary`.
+
+        A training record stays one if the model has `trained` on it, as it could not be scored on it anyway.
+        """
+        keys, view = self.train.input_keys(tokenizer), copy(self)
+        held = np.concatenate(
+            [
+                (keys < boundary) & ~np.isin(keys, trained.trained_texts),
+                self.validation.input_keys(tokenizer) < boundary,
+            ]
+        )
+        entries = np.concatenate([self.train.entries, self.validation.entries])
+        entries["start"][len(self.train) :] += len(self.train.tokens)
+        tokens = np.concatenate([self.train.tokens, self.validation.tokens])
+        view.train, view.validation = Split(tokens, entries[~held]), Split(tokens, entries[held])
+        return view
+
+    def edits(self, tokenizer: ByteTokenizer) -> EditSurvey:
+        """Of the training records. It is kept in the pack's folder."""
+        path, trained = self.folder / EDITS, hashlib.sha256(self.train.keys.tobytes()).hexdigest()
+        with suppress(OSError, UserError, LookupError, TypeError):  # A cache that cannot be read is made again.
+            saved = read_json(path)
+            if (saved["format_version"], saved["records"]) == (EDITS_VERSION, trained):
+                phrases, changes = saved["survey"].pop("phrases"), saved["survey"].pop("changes")
+                return EditSurvey(tuple(phrases), tuple(map(Change._make, changes)), **saved["survey"])
+        survey = survey_edits(self.records("train", tokenizer))
+        with suppress(PermissionError):
+            write_json(path, {"format_version": EDITS_VERSION, "records": trained, "survey": asdict(survey)})
+        return survey
 
 
 class ClassicPack(_PackFolder):
@@ -142,8 +179,8 @@ class ClassicPack(_PackFolder):
         forms = map(tokenizer.decode, between_ends(getattr(self, split)))
         return filter(None, map(unquote, forms))
 
-    def validation_records(self, tokenizer: ByteTokenizer) -> Iterator[Record]:
-        return self.records("validation", tokenizer)
+    def seen(self, tokenizer: ByteTokenizer) -> Seen:
+        return Seen.of(self.records("train", tokenizer), self.records("validation", tokenizer))
 
 
 def between_ends(stream: Ids, window: int = 1 << 22) -> Iterator[Ids]:

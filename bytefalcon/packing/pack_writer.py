@@ -14,21 +14,11 @@ from numpy.typing import NDArray
 from bytefalcon.console import counted, progress
 from bytefalcon.corpus.jsonl import parse_line, read_corpus
 from bytefalcon.corpus.limits import RECORD_BYTES
+from bytefalcon.corpus.splits import short_hash
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.packing.ids import EOS
-from bytefalcon.packing.pack import (
-    CLASSIC_VERSION,
-    ENTRY,
-    FRAMING_TOKENS,
-    TOKEN,
-    VERSION,
-    Pack,
-    data_files,
-    short_hash,
-    splits_of,
-)
-from bytefalcon.packing.quoted import quote
+from bytefalcon.packing.framing import EOS, quote
+from bytefalcon.packing.pack import CLASSIC_VERSION, ENTRY, FRAMING_TOKENS, TOKEN, VERSION, Pack, data_files, splits_of
 from bytefalcon.packing.tokenizer import SEPARATOR, ByteTokenizer, Ids
 
 CHUNK_BYTES = 1 << 19  # Small enough for a chunk's arrays to stay in the processor's cache.

@@ -7,7 +7,7 @@ The files are those of a Hugging Face tokenizer, but encoding is done here, on w
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Self
@@ -15,8 +15,11 @@ from typing import Self
 import numpy as np
 import regex
 from numpy.typing import NDArray
+from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
 from bytefalcon.console import note
+from bytefalcon.corpus.jsonl import read_corpus
+from bytefalcon.corpus.splits import SEPARATOR, text_key
 from bytefalcon.errors import UserError
 from bytefalcon.files import (
     Report,
@@ -28,7 +31,7 @@ from bytefalcon.files import (
     sha256_file,
     write_json,
 )
-from bytefalcon.packing.ids import CONTROL_COUNT, CONTROL_NAMES
+from bytefalcon.packing.framing import CONTROL_COUNT, CONTROL_NAMES
 from bytefalcon.packing.tokenizer_files import (
     DEFINITION,
     FIRST_ATOM,
@@ -42,7 +45,6 @@ from bytefalcon.packing.tokenizer_files import (
 )
 
 MOST_ATOMS = 2**16 - FIRST_ATOM  # A pack stores ids as uint16.
-SEPARATOR = b"\xff"  # UTF-8 never holds this byte, so it can part any two texts.
 
 REPORT = "byte_tokenizer_report.json"
 TOKENIZER_FILES = (DEFINITION, SETTINGS, REPORT, "special_tokens_map.json", "added_tokens.json")
@@ -52,6 +54,11 @@ UNLISTED = "\U00013080"  # A hieroglyph: the kind of character that no inventory
 Ids = NDArray[np.uint16]
 
 _WORD_CHARACTER = regex.compile(r"\w")  # Unlike that of `re`, it counts combining marks, as Rust's does.
+
+MOST_CHARACTERS = 20_000_000  # From one corpus, which is in hashed order, so its start is a fair sample.
+LONGEST = 24
+WORDS = r" ?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+|\s+"  # No atom reaches across two of these.
+UNHELD = 0.1, 0.8  # Validation takes the lowest keys and a test split the highest. These are neither, as a rule.
 
 
 def utf8(text: str) -> bytes:
@@ -217,3 +224,32 @@ def _note_new_ids(output: Path, tokenizer: ByteTokenizer) -> None:
         return
     if previous.fingerprint != tokenizer.fingerprint:
         note(f"The ids in {output} change, so pack again. Models made before keep their own tokenizer.")
+
+
+def learn_subwords(corpora: Sequence[Path], count: int) -> list[str]:
+    """Candidate atoms, best first: the characters that take several bytes, then what byte-pair encoding merges."""
+    if not corpora:
+        raise UserError("There is no corpus to learn from; make one with `bytefalcon sync-data --inbox new/`.")
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(WORDS), "isolated")
+    alphabet = 128 + count // 2
+    trainer = trainers.BpeTrainer(
+        vocab_size=2 * (alphabet + count),
+        min_frequency=2,
+        limit_alphabet=alphabet,
+        max_token_length=LONGEST,
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator((text for corpus in corpora for text in _texts(corpus)), trainer)
+    numbers = tokenizer.get_vocab()
+    return [surface for surface in sorted(numbers, key=numbers.__getitem__) if len(surface.encode()) > 1]
+
+
+def _texts(corpus: Path) -> Iterator[str]:
+    characters = 0
+    for record in read_corpus(corpus):
+        if UNHELD[0] <= text_key(record.text or record.instruction) / 2**64 < UNHELD[1]:
+            yield from record
+            characters += sum(map(len, record))
+            if characters >= MOST_CHARACTERS:
+                return

@@ -11,7 +11,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, pre_token
 
 from bytefalcon.errors import UserError
 from bytefalcon.files import read_json
-from bytefalcon.packing.ids import CONTROL_NAMES
+from bytefalcon.packing.framing import CONTROL_NAMES
 
 DEFINITION, SETTINGS = "tokenizer.json", "tokenizer_config.json"
 

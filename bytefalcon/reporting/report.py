@@ -6,19 +6,18 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bytefalcon.corpus.alignment import segments
-from bytefalcon.cycling.history import History
 from bytefalcon.files import Report, atomic_file, now, write_json
-from bytefalcon.model.runs import Run
 from bytefalcon.reporting import charts
 from bytefalcon.reporting.charts import Chart, Line, Point, Tick, chart, smoothed
-from bytefalcon.reporting.status import status
+from bytefalcon.reporting.status import current_cycle, status
+from bytefalcon.runs import Run
 from bytefalcon.training.journal import COLUMNS, read_log
 
 VERSION = 1
 
 
-def write_report(run: Run, folder: Path) -> Report:
-    facts = gather(run)
+def write_report(run: Run, named: bool, folder: Path) -> Report:
+    facts = gather(run, named)
     write_json(folder / "report.json", facts)
     for ending in "md", "html":
         with atomic_file(folder / f"report.{ending}") as file:
@@ -27,14 +26,14 @@ def write_report(run: Run, folder: Path) -> Report:
     return {"run": str(run.folder), **{kind: str(folder / name) for kind, name in files.items()}}
 
 
-def gather(run: Run) -> Report:
-    history, log, config = History(run), read_log(run), run.config()
+def gather(run: Run, named: bool) -> Report:
+    current, log = current_cycle(run, named), read_log(run)
     return {
         "format_version": VERSION,
         "created_at": now(),
-        "kind": config and config.kind,
-        **status(run),
-        "evaluation": history.cycles[history.current - 1]["evaluation"] if history.current else None,
+        "kind": run.kind(),
+        **status(run, named),
+        "evaluation": current and current.evaluation,
         "curves": {name: [(entry["step"], entry[name]) for entry in log if name in entry] for name in COLUMNS[1:]},
     }
 
@@ -67,7 +66,13 @@ def _charts(facts: Report) -> list[Chart | None]:
     def by_cycle(score: str) -> list[Line]:
         ours: list[Point] = [(entry["cycle"], entry["evaluation"][score]) for entry in scored]
         copy: list[Point] = [(entry["cycle"], entry["evaluation"]["copy"][score]) for entry in scored]
-        return [Line("model", "main dots", ours), Line("copying", "baseline dots", copy)]
+        tables = [(entry["cycle"], entry["evaluation"].get("lookup")) for entry in scored]
+        lookup: list[Point] = [(number, table[score]) for number, table in tables if table]
+        return [
+            Line("model", "main dots", ours),
+            Line("lookup", "second dots", lookup),
+            Line("copying", "baseline dots", copy),
+        ]
 
     losses = [
         Line("raw", "faint", curves["loss"]),

@@ -16,7 +16,7 @@ from bytefalcon.corpus.alignment import segments
 from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_file
-from bytefalcon.inference.proposals import Rewrite
+from bytefalcon.learners.proposals import Rewrite
 from bytefalcon.serving.batcher import Batcher
 from bytefalcon.serving.openai import OpenAIRoutes
 from bytefalcon.serving.requests import (

@@ -1,23 +1,22 @@
 """One model for many requests: those that wait together are rewritten together."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
-from bytefalcon.inference.proposals import Rewrite
-from bytefalcon.inference.rewriter import Rewriter
-from bytefalcon.model.runs import find_model
-from bytefalcon.model.saving import identity
+from bytefalcon.learners.proposals import Rewrite
+from bytefalcon.registry import promoted_model
+from bytefalcon.rewriting.rewriter import Pairs, Rewriter
+from bytefalcon.runs import identity
 
 BATCH_CHARACTERS = 50_000
 GATHERING_SECONDS = 0.002
 POLL_SECONDS = 1.0
-
-Pairs = Sequence[tuple[str | None, str]]
 
 
 class Waiting(NamedTuple):
@@ -27,10 +26,10 @@ class Waiting(NamedTuple):
 
 
 class Batcher:
-    def __init__(self, path: Path | None, load: Callable[[], Rewriter], most_waiting: int) -> None:
+    def __init__(self, path: Path | None, load: Callable[[Path | None], Rewriter], most_waiting: int) -> None:
         self._path, self._load = path, load
-        self._stamp = self._current_stamp()
-        self.rewriter = load()
+        self._promoted = self._look()
+        self.rewriter = load(path)
         self.rewriter.require_pairs()
         self._queue: asyncio.Queue[Waiting] = asyncio.Queue(most_waiting)
 
@@ -58,21 +57,20 @@ class Batcher:
                     waiting.answer.set_result(answer)
 
     async def follow(self) -> None:
-        """A newly promoted model is loaded beside the old one, which answers until then."""
+        """Only a promotion or a rollback changes the model. The old one answers until the new one is loaded."""
         while True:
             await asyncio.sleep(POLL_SECONDS)
             try:
-                if (stamp := await asyncio.to_thread(self._current_stamp)) != self._stamp:
-                    self._stamp = stamp
-                    self.rewriter = await asyncio.to_thread(self._load)
-                    note(f"Now serving {self.rewriter.folder}, at step {self.rewriter.model.usage.step:,}.")
+                if (promoted := await asyncio.to_thread(self._look)) and promoted != self._promoted:
+                    self._promoted = promoted
+                    self.rewriter = await asyncio.to_thread(self._load, promoted[0])
+                    note(f"Now serving {self.rewriter.folder}: {self.rewriter.model.describe()}.")
             except (UserError, OSError) as error:
                 note(f"Still serving the model from before. {error}")
 
-    def _current_stamp(self) -> tuple[int, int] | None:
-        with suppress(UserError):
-            return identity(find_model(self._path))
-        return None
+    def _look(self) -> tuple[Path, tuple[int, int]] | None:
+        folder = promoted_model(self._path)
+        return (folder, stamp) if folder and (stamp := identity(folder)) else None
 
     async def _gather(self) -> list[Waiting]:
         batch = [await self._queue.get()]
@@ -93,7 +91,4 @@ def _size(waiting: Waiting) -> int:
 
 def _answer(rewriter: Rewriter, batch: list[Waiting]) -> list[list[Rewrite]]:
     proposals = iter(rewriter.propose([pair for waiting in batch for pair in waiting.pairs]))
-    return [
-        [next(proposals).at(rewriter.threshold(instruction) if asked is None else asked) for instruction, _ in pairs]
-        for pairs, asked, _ in batch
-    ]
+    return [rewriter.decide(pairs, list(islice(proposals, len(pairs))), asked) for pairs, asked, _ in batch]

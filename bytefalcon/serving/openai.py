@@ -12,7 +12,6 @@ from aiohttp import web
 from bytefalcon.corpus.columns import Chat
 from bytefalcon.corpus.problems import Problem
 from bytefalcon.files import Report
-from bytefalcon.inference.conversation import text_to_answer
 from bytefalcon.serving.batcher import Batcher
 from bytefalcon.serving.requests import Refused, one_text, optional_number, optional_text, read_body, texts
 
@@ -92,7 +91,7 @@ class OpenAIRoutes:
             raise Refused("`messages` has no user message; add the text to rewrite as one.")
         instruction = one_text(chat.system, "content") or None
         turns = [turn._replace(content=one_text(turn.content, "content")) for turn in chat.turns]
-        text = await asyncio.to_thread(text_to_answer, self._batcher.rewriter, instruction, turns)
+        text = await asyncio.to_thread(self._batcher.rewriter.text_to_answer, instruction, turns)
         return await self._respond(request, Exchange(body, True, instruction, [text]))
 
     async def completions(self, request: web.Request) -> web.StreamResponse:

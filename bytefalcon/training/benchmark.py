@@ -4,35 +4,28 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import torch
 
 from bytefalcon.console import progress
-from bytefalcon.corpus.records import Record
-from bytefalcon.data.batches import Examples
-from bytefalcon.data.edits.examples import EditExamples
-from bytefalcon.data.framing import StreamExamples
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.hardware.device import Device, choose_device, matmul_peak
-from bytefalcon.model.editor import Editor
-from bytefalcon.model.factory import Model, is_embedding
-from bytefalcon.packing.ids import CONTROL_COUNT
-from bytefalcon.training.creation import describe
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stepper import CPU_MICRO_TOKENS, Stepper
+from bytefalcon.training.trainable import Trainable
 
 MOST_STEPS, MOST_SECONDS = 100, 20.0  # With no --steps, whichever comes first.
 MOST_ROWS = 1024
 
 
-def benchmark(model: Model, settings: Settings, context: int, warmup: int, steps: int | None, sweep: bool) -> Report:
+def benchmark(
+    model: Trainable, settings: Settings, context: int, warmup: int, steps: int | None, sweep: bool
+) -> Report:
     """A sweep doubles the batch until it no longer fits, or twice fails to go faster."""
     assert settings.batch_size is not None
     device = choose_device(settings.device, settings.dtype)
     peak = matmul_peak(device)
-    if isinstance(model.network, Editor):
-        context = min(context, model.config.window_size)
+    context = int(model.random_examples(1, context).lengths[0])
     most = MOST_ROWS if device.is_gpu else max(1, CPU_MICRO_TOKENS // context)
     trials: list[Report] = []
     for rows in [2**power for power in range(most.bit_length())] if sweep else [settings.batch_size]:
@@ -44,7 +37,7 @@ def benchmark(model: Model, settings: Settings, context: int, warmup: int, steps
             break
     if not trials:
         raise UserError(f"{device.name} has no room for that batch; lower --batch-size, or try --sweep.")
-    best, flops = max(trials, key=_speed), flops_per_token(model, context)
+    best, flops = max(trials, key=_speed), model.network.flops_per_token(context)
     return {
         **best,
         "context_length": context,
@@ -53,24 +46,8 @@ def benchmark(model: Model, settings: Settings, context: int, warmup: int, steps
         "mfu": round(100 * flops * _speed(best) / peak, 2),
         "device": device.name,
         "dtype": device.precision,
-        **describe(model),
         **({"sweep": trials} if sweep else {}),
     }
-
-
-def flops_per_token(model: Model, context: int) -> int:
-    """Six for each weight that a token is multiplied by, and 12 D for each position that it attends to."""
-    config = model.config
-    spared = "memory_mixer", "phrase_head", "change_head"  # These run on a few positions only.
-    weights = sum(
-        weight.numel() * (config.experts_per_token / config.experts if ".experts." in name else 1)
-        for name, weight in model.network.named_parameters()
-        if weight.ndim == 2 and not is_embedding(name) and not any(part in name for part in spared)
-    )
-    tied_heads = 2 * config.padded_vocab_size * config.embedding_size
-    windows = [config.window(layer) for layer in config.attention_layers]
-    attended = sum(min(context, window[0]) if window else context for window in windows) / (2 if config.causal else 1)
-    return round(6 * (weights + tied_heads) + 12 * config.hidden_size * attended)
 
 
 def _speed(trial: Report) -> float:
@@ -78,11 +55,11 @@ def _speed(trial: Report) -> float:
 
 
 def _trial(
-    model: Model, settings: Settings, device: Device, context: int, warmup: int, steps: int | None
+    model: Trainable, settings: Settings, device: Device, context: int, warmup: int, steps: int | None
 ) -> Report | None:
     """None if the batch does not fit."""
     rows: Sequence[int] = range(settings.batch_size or 1)
-    examples = _random_examples(model, len(rows), context)
+    examples = model.random_examples(len(rows), context)
     stepper = Stepper(model.network, settings, device, bool(settings.compile))
     if device.is_gpu:
         torch.cuda.reset_peak_memory_stats()
@@ -111,12 +88,3 @@ def _trial(
         "compile_status": stepper.compiler.status,
         "optimizer_backend": stepper.optimizer.backend,
     }
-
-
-def _random_examples(model: Model, rows: int, context: int) -> Examples:
-    rng = np.random.default_rng(0)
-    if not isinstance(model.network, Editor):
-        return StreamExamples(rng.integers(CONTROL_COUNT, model.config.vocab_size, rows * context), context)
-    words = rng.integers(10_000, size=(rows, context - 1)).astype(str)
-    records = [Record("", " ".join(row), " ".join(row[rng.random(len(row)) > 0.1])) for row in words]
-    return EditExamples(records.__getitem__, np.arange(rows), model.network.vocabulary, context)

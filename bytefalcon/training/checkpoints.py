@@ -1,24 +1,23 @@
 """A checkpoint: a saved model, with the optimizer's tensors and where the run stands."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import safetensors.torch
 from torch import Tensor
 
 from bytefalcon.console import note
-from bytefalcon.errors import UserError
 from bytefalcon.files import read_json, require_version, settled, write_json
-from bytefalcon.model.factory import Model
-from bytefalcon.model.folder import DamagedModel, is_classic_folder
-from bytefalcon.model.runs import Run
-from bytefalcon.model.saving import load_model, read_tensors, save_model, write_tensors
+from bytefalcon.runs import DamagedModel, Run, before_refit, holds_model, is_foreign
 from bytefalcon.training import distributed
 from bytefalcon.training.distributed import is_sharded, read_shards, write_shards
 from bytefalcon.training.guard import Guard
 from bytefalcon.training.schedule import Plan
 from bytefalcon.training.stepper import Stepper
+from bytefalcon.training.trainable import Trainable
 
 FILE, VERSION = "training_state.json", 1
 
@@ -56,28 +55,28 @@ class State:
     @classmethod
     def load(cls, folder: Path) -> "State | None":
         path = settled(folder) / FILE
-        if not path.is_file():
+        if not path.is_file() or is_foreign(folder):
             return None
-        try:
-            saved = read_json(path)
-        except UserError:
-            raise DamagedModel(path) from None
-        if is_classic_folder(folder):
-            step = int(saved.get("global_step", 0))
-            tokens, events = (int(saved.get(key) or 0) for key in ("tokens_seen", "nonfinite_events"))
-            return cls(step, tokens, nonfinite_events=events, data_step=step)
+        saved = read_json(path)
         require_version(path, saved.pop("format_version"), VERSION)
         return cls(**{**saved, "plan": Plan(**saved["plan"]), "guard": Guard(**saved["guard"])})
+
+    def restarted(self) -> "State":
+        """With no plan. The counts and the place in the data go on."""
+        return State(self.global_step, self.tokens_seen, None, self.nonfinite_events, self.pack, self.data_step)
 
 
 class Checkpoint(NamedTuple):
     folder: Path
-    model: Model
+    model: Trainable
     state: State
     optimizer: dict[str, Tensor]
 
 
-def save_checkpoint(run: Run, model: Model, state: State, stepper: Stepper, milestone: bool) -> Path:
+Loader = Callable[[Path], Checkpoint]  # The trainer is given one, since it knows no kind of model.
+
+
+def save_checkpoint(run: Run, model: Trainable, state: State, stepper: Stepper, milestone: bool) -> Path:
     """Every process must call this, and it returns when the checkpoint is whole."""
     weights, optimizer = stepper.weights(), stepper.optimizer.state_dict()
     sharded = any(map(is_sharded, optimizer.values()))
@@ -92,27 +91,26 @@ def save_checkpoint(run: Run, model: Model, state: State, stepper: Stepper, mile
             (folder / MILESTONE).touch()
 
     if distributed.is_rank_zero():
-        save_model(model, run.checkpoint(state.global_step), add_files, weights)
+        model.save_at(state.global_step, run.checkpoint(state.global_step), weights, add_files)
     elif sharded:
         write_shards(distributed.broadcast(Path()) / SHARDS, optimizer)
     distributed.broadcast(None)
     return run.checkpoint(state.global_step)
 
 
-def load_checkpoint(folder: Path) -> Checkpoint:
-    """Any saved model will do. What it lacks starts afresh."""
-    model, tensors, shards = load_model(folder), settled(folder) / OPTIMIZER, settled(folder) / SHARDS
+def read_checkpoint(folder: Path, model: Trainable, otherwise: State) -> Checkpoint:
+    """For the `model` that was loaded from this folder. Any saved model will do: what it lacks starts afresh."""
+    tensors, shards = settled(folder) / OPTIMIZER, settled(folder) / SHARDS
     optimizer = read_shards(shards) if shards.is_dir() else read_tensors(tensors) if tensors.is_file() else {}
-    return Checkpoint(folder, model, State.load(folder) or State(model.usage.step), optimizer)
+    return Checkpoint(folder, model, State.load(folder) or otherwise, optimizer)
 
 
-def newest_checkpoint(run: Run) -> Checkpoint | None:
+def newest_checkpoint(run: Run, load: Loader) -> Checkpoint | None:
     """The latest point that training can go on from. Damaged ones are passed over, unless all are."""
     damaged: list[DamagedModel] = []
-    trained = run.trained_models()
-    for folder in [*run.checkpoints().values(), *(end for end in (run.final, run.best) if end in trained)]:
+    for folder in [*run.checkpoints().values(), *filter(holds_model, [run.final]), *run.kept_models()]:
         try:
-            return load_checkpoint(folder)
+            return load(before_refit(folder))
         except DamagedModel as error:
             note(f"Passing over {folder}: {error.path.name} is damaged or missing.")
             damaged.append(error)
@@ -124,9 +122,18 @@ def newest_checkpoint(run: Run) -> Checkpoint | None:
 def prune(run: Run, keep: int, current: int) -> None:
     """Milestones stay, and so do the classic script's checkpoints, which we could not make again."""
     earlier = [folder for step, folder in run.checkpoints().items() if step <= current]
-    ours = [folder for folder in earlier if not (is_classic_folder(folder) or (folder / MILESTONE).exists())]
+    ours = [folder for folder in earlier if not (is_foreign(folder) or (folder / MILESTONE).exists())]
     for folder in ours[keep:] if keep else []:
         # Renamed first, so that a half-deleted folder never looks like a checkpoint.
         folder.rename(folder.with_name(f".{folder.name}.tmp-pruned"))
     for leftover in (run.folder / "checkpoints").glob(".step-*.tmp-*"):
         shutil.rmtree(leftover, ignore_errors=True)
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
+    """Python does the writing, so that a full disk is an OSError and the file gets the usual mode."""
+    path.write_bytes(safetensors.torch.save({name: t.detach().cpu().contiguous() for name, t in tensors.items()}))
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    return safetensors.torch.load(path.read_bytes())

@@ -13,10 +13,10 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from bytefalcon.console import note
-from bytefalcon.model.attention import Projection
-from bytefalcon.model.blocks import Convolution
-from bytefalcon.model.config import ModelConfig
-from bytefalcon.model.layers import FeedForward
+from bytefalcon.nn.attention import Projection
+from bytefalcon.nn.blocks import Convolution
+from bytefalcon.nn.config import ModelConfig
+from bytefalcon.nn.layers import FeedForward
 from bytefalcon.training.schedule import Plan
 from bytefalcon.training.settings import Settings
 

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import Device
-from bytefalcon.model.factory import Network
+from bytefalcon.nn.blocks import Network
 
 PATIENCE = timedelta(minutes=30)  # With a process that is silent. One that has died is noticed at once.
 PATIENCE_AT_FIRST = timedelta(days=1)  # While rank 0 syncs and packs.

@@ -5,8 +5,6 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-from bytefalcon.model.config import ModelConfig
-
 SETTLING_STEPS = 30
 SUSTAINED_STEPS = 8
 LOSS_SPIKE, LOSS_SPIKE_NATS = 3.0, 0.5  # Both this many times and this much above the usual.
@@ -45,14 +43,6 @@ class Guard:
         self.loss += weight * (loss - self.loss)
         self.norm += weight * (norm - self.norm)
         return None
-
-
-def first_loss_range(config: ModelConfig) -> tuple[float, float]:
-    """A new model guesses evenly. Far from that, the device or the data is broken."""
-    if config.kind == "editor":
-        return 1.0, 20.0  # Among six states; then, if every piece has them, among phrases and changes.
-    even = math.log(config.vocab_size)
-    return even - 1, (even + 1) * (1 + config.mtp_loss_weight)
 
 
 class Pace:

@@ -3,30 +3,34 @@
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from bytefalcon.console import note
-from bytefalcon.data.batches import Examples
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import Device, choose_device
-from bytefalcon.model.factory import Model
-from bytefalcon.model.folder import DamagedModel, holds_model
-from bytefalcon.model.runs import Run
-from bytefalcon.model.saving import load_model
-from bytefalcon.packing.pack import ClassicPack, Pack
+from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import PAIRS, Sources
+from bytefalcon.runs import DamagedModel, Run, before_refit
 from bytefalcon.training import distributed
-from bytefalcon.training.checkpoints import Checkpoint, State
-from bytefalcon.training.examples import adapt, examples_for, mean_loss, weighted
+from bytefalcon.training.batches import Examples
+from bytefalcon.training.checkpoints import Checkpoint, Loader, State
 from bytefalcon.training.sampler import MixtureSampler
-from bytefalcon.training.schedule import make_plan
+from bytefalcon.training.schedule import make_plan, parse_stages
 from bytefalcon.training.settings import BUDGET, Settings
-from bytefalcon.training.stages import require_fit
+from bytefalcon.training.trainable import Trainable, held_out_loss, mixed_loss
 
 FOR_ONE_COMMAND = ("stop_at", "device", "fsdp")
+
+
+class Purpose(NamedTuple):
+    """By default, that of `train`."""
+
+    cycle: bool = False  # Whether a cycle will judge the result.
+    boundary: int | None = None  # The input keys below this are held out, in place of the pack's validation.
+    until: float = 1.0  # The share of the plan after which a trial pauses.
 
 
 class JobSpec(NamedTuple):
@@ -36,17 +40,18 @@ class JobSpec(NamedTuple):
     start: Path
     state: State
     pack: Path
-    given: dict[str, Any]
-    cycle: bool
+    given: Settings
+    purpose: Purpose
 
 
 @dataclass
 class Job:
     spec: JobSpec
     run: Run
+    load: Loader
     origin: Path  # The folder that the weights came from.
     untrained: bool
-    model: Model
+    model: Trainable
     optimizer: dict[str, Tensor]
     state: State
     settings: Settings
@@ -55,43 +60,39 @@ class Job:
     sampler: MixtureSampler
     validation: dict[str, Examples]
 
-    @property
-    def pack(self) -> Pack | ClassicPack:
-        return self.sources.packs[PAIRS]
 
-
-def prepare(run: Run, start: Checkpoint, sources: Sources, given: dict[str, Any], cycle: bool) -> Job:
+def prepare(run: Run, start: Checkpoint, sources: Sources, given: Settings, purpose: Purpose, load: Loader) -> Job:
     """An unfinished plan goes on with the settings that it had, except those given anew."""
-    model, state, fingerprint = start.model, start.state, sources.fingerprint
-    spec = JobSpec(
-        Run(run.folder.resolve()), start.folder.resolve(), deepcopy(state), sources.folder.resolve(), given, cycle
-    )
+    model, state, fingerprint, cycle = start.model, start.state, sources.fingerprint, purpose.cycle
+    places = Run(run.folder.resolve()), start.folder.resolve()
+    spec = JobSpec(*places, deepcopy(state), sources.folder.resolve(), given, purpose)
     resuming = _resumes(state, fingerprint, given, cycle)
-    chosen = {**state.chosen, **given} if resuming else given
-    settings = Settings.for_kind(model.config.kind, chosen)
-    require_fit(settings.stages, model.config)
+    chosen = given.over(Settings.of(**state.chosen)) if resuming else given
+    settings = chosen.with_defaults(model.defaults)
+    model.require_stages(parse_stages(settings.stages))
     device = replace(choose_device(settings.device, settings.dtype), pin_memory=settings.pin_memory)
-    sources = _mixed(sources, settings.mix, model.config.kind, cycle)
+    sources = _selected(sources, settings.mix, model, purpose)
+
     seen, untrained = model.seen, start.folder == run.initial and not len(model.seen.records)
-    adapt(model, sources)
+    model.adapt(sources)
     if resuming:
         model.seen = seen
     sampler = MixtureSampler(model, sources, settings, model.seen.fresh if cycle else np.empty(0, np.uint64))
-    validation = {name: examples_for(model, sources, name, "validation") for name in sources.packs}
+    validation = {name: model.examples(sources, name, "validation") for name in sources.packs}
 
-    if resuming:
-        note(f"Resuming at step {state.global_step:,} of {state.plan.last_step:,}.")
-    else:
+    if not resuming:
         data_step, epoch = state.data_step if state.pack in ("", fingerprint) else 0, sampler.steps_per_epoch
         plan = make_plan(settings, state.global_step, data_step / epoch, epoch, cycle, device.is_gpu)
-        counts = state.global_step, state.tokens_seen, None, state.nonfinite_events
-        state = State(*counts, fingerprint, data_step, cycle, plan=plan, scaler=state.scaler)
-    state.chosen = {name: value for name, value in chosen.items() if name not in FOR_ONE_COMMAND}
+        state = replace(
+            state.restarted(), pack=fingerprint, data_step=data_step, cycle=cycle, plan=plan, scaler=state.scaler
+        )
+    state.chosen = chosen.without(*FOR_ONE_COMMAND).flags
     if not cycle and distributed.is_rank_zero():
-        state.best_validation_loss = loss_of(run.best, sources, settings, device)
+        state.best_validation_loss = _loss_to_beat(run, load, sources, settings, device)
     return Job(
         spec,
         run,
+        load,
         start.folder,
         untrained,
         model,
@@ -105,35 +106,39 @@ def prepare(run: Run, start: Checkpoint, sources: Sources, given: dict[str, Any]
     )
 
 
-def _resumes(state: State, fingerprint: str, given: dict[str, Any], cycle: bool) -> bool:
+def _resumes(state: State, fingerprint: str, given: Settings, cycle: bool) -> bool:
     """A cycle that trained to its end but was never judged is resumed too, with no steps left."""
-    budget, before = ({name: chosen[name] for name in BUDGET if name in chosen} for chosen in (given, state.chosen))
+    budget, before = ({name: each[name] for name in BUDGET if name in each} for each in (given.flags, state.chosen))
     unfinished = not state.finished or (cycle and state.cycle)
     return unfinished and state.pack == fingerprint and state.cycle == cycle and budget in ({}, before)
 
 
-def _mixed(sources: Sources, mix: str | None, kind: str, cycle: bool) -> Sources:
-    mixed = sources.mixed(mix or (PAIRS if sources.pairs and (cycle or kind != "writer") else None))
-    if kind != "writer" and mixed.texts:
+def _selected(sources: Sources, mix: str | None, model: Trainable, purpose: Purpose) -> Sources:
+    """The sources that the job trains on, with the split that it is to use."""
+    mixed = sources.mixed(mix or (PAIRS if sources.pairs and (purpose.cycle or not model.reads_plain_text) else None))
+    if mixed.texts and not model.reads_plain_text:
         raise UserError("Only a writer trains on plain text; add --kind writer.")
-    if cycle and not mixed.pairs:
+    if purpose.cycle and not mixed.pairs:
         raise UserError(f"A cycle is judged on pairs; add {PAIRS} to --mix, or use `bytefalcon train`.")
-    return mixed
+    if purpose.boundary is None or not isinstance(mixed.pairs, Pack):
+        return mixed
+    mixed.pairs.require_tokenizer(model.tokenizer)
+    pairs = mixed.pairs.holding_out(purpose.boundary, model.seen, model.tokenizer)
+    return replace(mixed, packs=mixed.packs | {PAIRS: pairs})
 
 
-def loss_of(
-    folder: Path, sources: Sources, settings: Settings, device: Device, split: str = "validation"
-) -> float | None:
-    """A saved model's loss on today's records. One recorded on other records cannot be compared."""
-    if not holds_model(folder):
-        return None
-    try:
-        model = load_model(folder)
-    except DamagedModel as error:
-        note(f"Passing over {folder}: {error.path.name} is damaged or missing.")
-        return None
-    adapt(model, sources)
-    held = {name: examples_for(model, sources, name, split) for name in sources.packs}
-    return weighted(
-        {name: mean_loss(model, each, settings.eval_batches, device) for name, each in held.items()}, sources
-    )
+def _loss_to_beat(run: Run, load: Loader, sources: Sources, settings: Settings, device: Device) -> float | None:
+    """That of the run's best model on today's records. One recorded on other records cannot be compared."""
+    for folder in run.kept_models():
+        try:
+            model = load(before_refit(folder)).model
+        except DamagedModel as error:
+            note(f"Passing over {folder}: {error.path.name} is damaged or missing.")
+            continue
+        model.adapt(sources)
+        held = {name: model.examples(sources, name, "validation") for name in sources.packs}
+        losses = {
+            name: held_out_loss(model.network, each, device, settings.eval_batches) for name, each in held.items()
+        }
+        return mixed_loss({name: loss.mean for name, loss in losses.items()}, sources)
+    return None

@@ -1,4 +1,4 @@
-"""What a run writes down as it goes: its log, `loss.csv` and `STATUS.json`. This file does not import torch."""
+"""What a run writes down: its log, `loss.csv`, `STATUS.json` and its result. This file does not import torch."""
 
 import csv
 import io
@@ -6,16 +6,68 @@ import json
 import os
 import time
 from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from bytefalcon.errors import require_extra
 from bytefalcon.files import Report, atomic_file, now, write_json
-from bytefalcon.model.runs import Run
+from bytefalcon.packing.mix import PAIRS
+from bytefalcon.runs import Run
+from bytefalcon.training.schedule import Plan
 
 VERSION = 1
-LOG, LOSSES, STATUS = "log.jsonl", "loss.csv", "STATUS.json"
+LOG, LOSSES, STATUS, RESULT = "log.jsonl", "loss.csv", "STATUS.json", "training_result.json"
 COLUMNS = ("step", "loss", "grad_norm", "learning_rate", "tokens_per_second", "validation_loss")
 SECONDS_BETWEEN_STATUSES = 2.0
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where training stands. The defaults are those of a kind that takes no steps, here and below."""
+
+    step: int = 0
+    first_step: int = 0
+    last_step: int = 0
+    loss: float | None = None
+    validation_loss: float | None = None
+    source_losses: dict[str, float | None] = field(default_factory=lambda: {PAIRS: None})
+    tokens_per_second: float = 0.0
+
+
+@dataclass(frozen=True)
+class Counts:
+    global_step: int = 0
+    tokens_seen: int = 0
+    best_validation_loss: float | None = None
+    nonfinite_events: int = 0
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    run: str
+    final_checkpoint: str
+    final_model: str
+    plan: Plan
+    kind: str = ""
+    parameters: dict[str, int] = field(default_factory=dict)
+    origin: Report | None = None  # What `--from` gave the run.
+    progress: Progress = field(default_factory=Progress)
+    state: Counts = field(default_factory=Counts)
+    finished: bool = True
+    interrupted: bool = False
+    recoveries: int = 0
+    left_out: int = 0
+    refit_steps: int = 0
+    sources: dict[str, float] = field(default_factory=lambda: {PAIRS: 1.0})
+    device: str = "cpu"
+    devices: int = 1
+    dtype: str = "none"
+    optimizer_backend: str = "none"
+    compile_status: str = "eager"
+
+    def report(self) -> Report:
+        facts = asdict(self)
+        return {"from": facts.pop("origin"), **facts.pop("progress"), **facts}
 
 
 def read_log(run: Run) -> list[Report]:
@@ -56,9 +108,9 @@ class Journal:
     def event(self, step: int, event: str, message: str) -> None:
         self._log(step, {"event": event, "message": message})
 
-    def status(self, phase: str, at_once: bool = True, **facts: Any) -> None:
+    def status(self, phase: str, progress: Progress, at_once: bool = True, **more: Any) -> None:
         if at_once or time.monotonic() - self._status_at >= SECONDS_BETWEEN_STATUSES:
-            self._status_at = time.monotonic()
+            self._status_at, facts = time.monotonic(), asdict(progress) | more
             write_json(
                 self._run.folder / STATUS, {"format_version": VERSION, "phase": phase, "updated_at": now(), **facts}
             )
@@ -73,7 +125,7 @@ class Journal:
 
 
 class Unwritten(Journal):
-    """The journal of a process that does not lead."""
+    """The journal of every rank but 0."""
 
     def __init__(self) -> None:
         pass

@@ -1,6 +1,7 @@
-"""Which weights go to which optimizer, at what share of the rate, and how they decay."""
+"""Which weights go to which optimizer, at what share of the rate, and how they decay; and our Muon."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -8,13 +9,15 @@ import torch
 from torch import Tensor
 
 from bytefalcon.hardware.device import Device
-from bytefalcon.model.factory import Network, is_embedding
-from bytefalcon.training.distributed import own_part, placed_like
-from bytefalcon.training.muon import MOMENTUM, Muon
+from bytefalcon.nn.blocks import Network, is_embedding
+from bytefalcon.training.distributed import own_part, placed_like, whole
 from bytefalcon.training.settings import Settings
 
-MUON_RATE, EMBEDDING_RATE, SGD_RATE = 0.02 / 3e-3, 15.0, 100.0  # Times `--learning-rate`.
-_STATES = {Muon: "momentum", torch.optim.AdamW: "exp_avg", torch.optim.SGD: "momentum_buffer"}
+MUON_RATE, SGD_RATE = 0.02 / 3e-3, 100.0  # Times `--learning-rate`.
+
+MOMENTUM = 0.9
+_QUINTIC = (3.4445, -4.7750, 2.0315)  # The same iteration as torch's.
+_ITERATIONS = 5
 
 
 class Optimizer:
@@ -22,20 +25,19 @@ class Optimizer:
 
     def __init__(self, network: Network, settings: Settings, device: Device) -> None:
         self._names: dict[Tensor, str] = {weight: name for name, weight in network.named_parameters()}
-        self._settings, classic = settings, network.config.kind == "classic"
+        self._settings = settings
         matrices, embeddings, rest = [], [], []
         for weight, name in self._names.items():
-            in_block = name.startswith("blocks.") and not name.endswith(("taps", "router.weight"))
             if is_embedding(name):
                 embeddings.append(weight)
-            elif weight.ndim == 2 and (classic or in_block):
+            elif weight.ndim == 2 and network.is_hidden_matrix(name):
                 matrices.append(weight)
             else:
                 rest.append(weight)
         share = SGD_RATE if settings.optimizer == "sgd" else 1.0
         groups: list[dict[str, Any]] = [
             {"params": rest, "share": share, "decays": False},
-            {"params": embeddings, "share": share if classic else max(share, EMBEDDING_RATE)},
+            {"params": embeddings, "share": max(share, network.embedding_rate)},
             *([] if settings.optimizer == "muon" else [{"params": matrices, "share": share}]),
         ]
         self._fused = settings.fused_optimizer and settings.optimizer != "sgd"
@@ -74,7 +76,7 @@ class Optimizer:
     @contextmanager
     @torch.no_grad()
     def _decaying_cautiously(self, decay: float) -> Iterator[None]:
-        """A weight decays only where the update also moved it towards zero."""
+        """A weight decays only where the update also moved it towards zero (Chen et al. 2025)."""
         groups = (group for group in self.param_groups if group.get("decays", True))
         held = [(own_part(w), own_part(w).clone(), group["lr"] * decay) for group in groups for w in group["params"]]
         yield
@@ -86,7 +88,7 @@ class Optimizer:
         return {f"{self._names[weight]}:{key}": value for weight, state in states for key, value in state.items()}
 
     def load_state_dict(self, saved: dict[str, Tensor]) -> None:
-        """A weight starts afresh if it had another optimizer, or has grown since, as an editor's heads do."""
+        """A weight starts afresh if it had another optimizer, or has grown since."""
         for part in self._parts:
             part.state.clear()
             for weight in (weight for group in part.param_groups for weight in group["params"]):
@@ -98,3 +100,72 @@ class Optimizer:
                         key: placed_like(value, weight) for key, value in state.items() if value.ndim or self._fused
                     }
                     part.state[weight] = state | beside
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum, made orthogonal before it is applied to a matrix (Jordan et al. 2024).
+
+    `torch.optim.Muon` runs one matrix at a time, and in bf16 even where that is a hundred times slower.
+    """
+
+    def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float, dtype: torch.dtype) -> None:
+        by_shape = defaultdict(list)
+        for matrix in matrices:
+            by_shape[matrix.shape].append(matrix)
+        super().__init__([{"params": group} for group in by_shape.values()], {"lr": lr, "weight_decay": weight_decay})
+        self.dtype = dtype
+
+    @torch.no_grad()
+    def step(self, wanted: Tensor) -> None:  # type: ignore[override]
+        """Where the scalar `wanted` is False nothing changes, and the host does not have to ask."""
+        for group in self.param_groups:
+            matrices, state = group["params"], self.state[group["params"][0]]
+            gradients = torch.stack([matrix.grad for matrix in matrices])
+            if not state:
+                state["momentum"] = torch.zeros_like(gradients)
+            momentum = own_part(state["momentum"]).lerp_(
+                own_part(gradients).nan_to_num_(0, 0, 0), wanted * (1 - MOMENTUM)
+            )
+            own_part(gradients).lerp_(momentum, MOMENTUM)
+            updates = own_part(placed_like(orthogonalize(whole(gradients.to(self.dtype))), matrices[0])).float()
+            rows, columns = matrices[0].shape
+            rate, weights = wanted * group["lr"], list(map(own_part, matrices))
+            torch._foreach_mul_(weights, 1 - rate * group["weight_decay"])
+            torch._foreach_sub_(weights, updates.mul_(rate * max(1, rows / columns) ** 0.5).unbind())
+
+
+_STATES = {Muon: "momentum", torch.optim.AdamW: "exp_avg", torch.optim.SGD: "momentum_buffer"}
+
+
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """[N, R, C] -> the same shape, with every singular value brought close to one."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if tall else matrices
+    x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    # Working on the Gram matrix squares the condition number, which only fp32 has the digits for.
+    oblong = x.shape[2] >= 2 * x.shape[1] and x.dtype == torch.float32
+    x = iterate_on_gram(x) if oblong else iterate(x)
+    return x.mT if tall else x
+
+
+def iterate(x: Tensor) -> Tensor:
+    """Newton-Schulz, on [N, R, C] with R <= C and no singular value above one."""
+    a, b, c = _QUINTIC
+    for _ in range(_ITERATIONS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+def iterate_on_gram(x: Tensor) -> Tensor:
+    """The same result. Each iteration is a factor that depends on x xᵀ alone, so x is needed only twice."""
+    a, b, c = _QUINTIC
+    gram, product = x @ x.mT, None
+    for left in reversed(range(_ITERATIONS)):
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        factor.diagonal(dim1=1, dim2=2).add_(a)
+        product = factor if product is None else factor @ product
+        if left:
+            gram = factor @ gram @ factor
+    assert product is not None
+    return product @ x

@@ -5,13 +5,12 @@ from functools import cache
 import numpy as np
 
 from bytefalcon.console import counted, note
-from bytefalcon.data.batches import Examples, Order
 from bytefalcon.errors import UserError
-from bytefalcon.model.factory import Model
 from bytefalcon.packing.sources import PAIRS, Sources
-from bytefalcon.training.examples import examples_for, step_tokens
+from bytefalcon.training.batches import Examples, Order
+from bytefalcon.training.schedule import Stage, parse_stages
 from bytefalcon.training.settings import Settings
-from bytefalcon.training.stages import Stage, parse_stages
+from bytefalcon.training.trainable import Trainable
 
 FRESH_SHARE, MOST_REPEATS = 0.3, 3  # The share of an epoch that a cycle would give to its new records.
 PERIOD = 1000  # Steps, after which the sources' turns repeat.
@@ -20,7 +19,7 @@ PERIOD = 1000  # Steps, after which the sources' turns repeat.
 class MixtureSampler:
     """A step is of one source, so that its rows are alike. The sources take turns, as often as they weigh."""
 
-    def __init__(self, model: Model, sources: Sources, settings: Settings, fresh: np.ndarray) -> None:
+    def __init__(self, model: Trainable, sources: Sources, settings: Settings, fresh: np.ndarray) -> None:
         self._model, self._sources, self._settings, self._fresh = model, sources, settings, fresh
         self._turns = interleave(sources.weights)
         self.examples, self._order = cache(self._examples), cache(self._ordered)
@@ -41,14 +40,14 @@ class MixtureSampler:
         return self.examples(name, stage.context), pool[order[own_step]].tolist()
 
     def _examples(self, name: str, context: int) -> Examples:
-        return examples_for(self._model, self._sources, name, "train", context)
+        return self._model.examples(self._sources, name, "train", context)
 
     def _ordered(self, name: str, context: int, batch: float) -> tuple[np.ndarray, Order]:
         """The examples of an epoch, and the order that indexes them."""
         examples, settings = self.examples(name, context), self._settings
         pool, scale = _pool(examples, self._fresh), batch * settings.gradient_accumulation
         rows = settings.batch_size and max(1, round(settings.batch_size * scale))
-        return pool, Order(examples.lengths[pool], settings.seed, round(step_tokens(self._model.config) * scale), rows)
+        return pool, Order(examples.lengths[pool], settings.seed, round(self._model.step_tokens() * scale), rows)
 
     def _require_examples(self) -> None:
         remedy = "split them, raise --context-length for a new run, or use --kind editor, which reads any length"

@@ -1,7 +1,9 @@
-"""How long a stretch of training lasts, and the learning rate along it."""
+"""How long training lasts, the learning rate along it, and the stages that `--stages` divides it into."""
 
 import math
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 
 from bytefalcon.training.settings import Settings
 
@@ -11,6 +13,9 @@ DRIFT = 0.02  # Of the time allowed.
 # More passes than this teach nothing new, so a small corpus ends early whatever the time allowed.
 USUAL_EPOCHS, MOST_EPOCHS, FEWEST_STEPS = 40, 120, 200
 CPU_MINUTES, GPU_MINUTES = 10.0, 30.0
+
+EXAMPLE = "0:batch=0.5,context=256;0.6:batch=2"
+_LIMITS = {"batch": (float, 1 / 64, 64), "context": (int, 4, 2**20), "window": (int, 2, 2**20), "mtp": (float, 0, 100)}
 
 
 @dataclass
@@ -37,6 +42,11 @@ class Plan:
         affordable = step + max(0, round((self.seconds - self.spent) / seconds_per_step))
         if abs(affordable - self.last_step) * seconds_per_step > DRIFT * self.seconds:
             self.last_step = min(affordable, self.most_step)
+
+    def give_up(self, seconds: float) -> None:
+        """Leave some of the time allowed, but never more than half of it, to other work."""
+        if self.seconds is not None:
+            self.seconds = max(self.seconds - seconds, self.seconds / 2)
 
     def end_soon(self, step: int) -> None:
         """Leave just enough steps to bring the rate down."""
@@ -82,3 +92,48 @@ def _warmup_steps(plan: Plan, settings: Settings) -> int:
     if settings.warmup_ratio is not None:
         return round(settings.warmup_ratio * plan.steps)
     return min(WARMUP_STEPS, plan.steps // 4)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What a stage does not name is as in a run with none."""
+
+    start: float = 0.0  # A share of the run.
+    batch: float = 1.0  # Times the usual step.
+    context: int = 0
+    window: int = 0
+    mtp: float | None = None
+
+    @property
+    def rate(self) -> float:
+        """A batch four times as large has half the noise, and bears twice the rate."""
+        return math.sqrt(self.batch)
+
+
+@cache
+def parse_stages(text: str | None) -> tuple[Stage, ...]:
+    try:
+        stages = [_stage(*part.split(":")) for part in text.split(";")] if text else []
+    except (ValueError, TypeError, KeyError):
+        limits = ", ".join(f"{name} from {low:g} to {high:,}" for name, (_, low, high) in _LIMITS.items())
+        raise ValueError(f"{text!r} is not like {EXAMPLE!r}, with starts below 1 and {limits}") from None
+    if any(one.start >= other.start for one, other in pairwise(stages)):
+        raise ValueError(f"the stages of {text!r} do not start one after another")
+    return tuple(stages if stages and stages[0].start == 0 else [Stage(), *stages])
+
+
+def stage_at(text: str | None, share_done: float) -> Stage:
+    return [stage for stage in parse_stages(text) if stage.start <= share_done][-1]
+
+
+def _stage(start: str, changes: str) -> Stage:
+    values = {}
+    for change in filter(str.strip, changes.split(",")):
+        name, value = map(str.strip, change.split("="))
+        kind, low, high = _LIMITS[name]
+        values[name] = kind(value)
+        if not low <= values[name] <= high:
+            raise ValueError
+    if not 0 <= float(start) < 1:
+        raise ValueError
+    return Stage(float(start), **values)

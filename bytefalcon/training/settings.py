@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bytefalcon.errors import UserError
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -72,33 +70,26 @@ class Settings:
     compile_fullgraph: bool = False
     compile_timeout: float = 600.0
 
+    given: frozenset[str] = frozenset()  # Which of the above were asked for. The rest give way to other settings.
+
     @classmethod
-    def for_kind(cls, kind: str, chosen: dict[str, Any]) -> "Settings":
-        for name, kinds in _ONLY_FOR.items():
-            if chosen.get(name) and kind not in kinds:
-                raise UserError(f"--{name.replace('_', '-')} needs --kind {kinds[0]}; add that, or leave it out.")
-        implied = {"schedule": "cosine"} if chosen.get("lr_decay_steps") else {}
-        return cls(**{**_BY_KIND[kind], **implied, **chosen})
+    def of(cls, **flags: Any) -> "Settings":
+        return cls(**flags, given=frozenset(flags))
+
+    @property
+    def flags(self) -> dict[str, Any]:
+        """What was asked for, as a checkpoint stores it."""
+        return {name: getattr(self, name) for name in sorted(self.given)}
+
+    def over(self, weaker: "Settings") -> "Settings":
+        return Settings.of(**weaker.flags | self.flags)
+
+    def without(self, *names: str) -> "Settings":
+        return Settings.of(**{name: value for name, value in self.flags.items() if name not in names})
+
+    def with_defaults(self, defaults: "Settings") -> "Settings":
+        implied = Settings.of(schedule="cosine") if self.lr_decay_steps else Settings()
+        return self.over(implied).over(defaults)
 
 
 BUDGET = ("minutes", "additional_steps", "max_steps", "epochs")
-
-_CAUSAL = "writer", "classic"
-_ONLY_FOR = {"z_loss": _CAUSAL, "scheduled_sampling": _CAUSAL, "adversarial": ("editor",)}
-_BY_KIND: dict[str, dict[str, Any]] = {
-    "writer": {},
-    "editor": {"weight_decay": 0.2, "adversarial": 0.03},
-    "classic": {
-        "optimizer": "adamw",
-        "schedule": "cosine",
-        "batch_size": 4,
-        "gradient_accumulation": 4,
-        "learning_rate": 2e-5,
-        "weight_decay": 0.1,
-        "warmup_ratio": 0.02,
-        "minimum_lr_ratio": 0.1,
-        "lr_decay_steps": 100_000,
-        "eval_every": 500,
-        "keep_checkpoints": 5,
-    },
-}

@@ -12,12 +12,12 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from bytefalcon.console import counted, note
-from bytefalcon.data.batches import Batch, Examples
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import Device, keep_freed_memory
-from bytefalcon.model.factory import Network
-from bytefalcon.model.loss_config import PLAIN, LossConfig
+from bytefalcon.nn.blocks import Network
+from bytefalcon.nn.layers import LossConfig
 from bytefalcon.training import distributed
+from bytefalcon.training.batches import Batch, Examples
 from bytefalcon.training.compiler import Compiler
 from bytefalcon.training.distributed import placed_like, shard, whole
 from bytefalcon.training.optimizer import Optimizer
@@ -27,7 +27,7 @@ CPU_MICRO_TOKENS = 2048  # Larger is slower there, and a CPU out of memory is ki
 
 
 class Stepped(NamedTuple):
-    measures: Tensor  # The mean loss, the gradient's norm, then each layer's experts' tokens. Still on the device.
+    measures: Tensor  # The mean loss, the gradient's norm, then what the network logs. Still on the device.
     tokens: int
 
 
@@ -38,14 +38,14 @@ class Losses(nn.Module):
         super().__init__()
         self.network, self._device = network, device
 
-    def forward(self, batch: Batch, loss_config: LossConfig = PLAIN, **more: Tensor) -> Tensor:
+    def forward(self, batch: Batch, loss_config: LossConfig | None = None, **more: Tensor) -> Tensor:
         with self._device.autocast():
             return self.network.losses(
                 {name: self._device.put(array) for name, array in batch.arrays.items()} | more, loss_config
             )
 
     def perturbation(self, batch: Batch, size: float) -> Tensor:
-        """[B, T, D]: the move of each row's embeddings, of this size, that raises its loss fastest."""
+        """[B, T, D]: the move of this size in a row's embeddings that most raises its loss (Miyato et al. 2017)."""
         shape = *batch.arrays["real"].shape, self.network.config.hidden_size
         probe = torch.zeros(shape, device=self._device.torch, requires_grad=True)
         (slope,) = torch.autograd.grad(self(batch, perturbation=probe)[0], probe)
@@ -71,19 +71,20 @@ class Stepper:
         indices: Sequence[int],
         rate: float,
         seed: Sequence[int],
-        loss_config: LossConfig = PLAIN,
+        loss_config: LossConfig | None = None,
+        decay_share: float = 1.0,
     ) -> Stepped:
         """All that is random follows from `seed`, so a checkpoint needs no generator's state."""
         totals, tokens = self.gradients(examples, indices, seed, loss_config)
         self.scaler.unscale_(self.optimizer)  # type: ignore[arg-type]
         norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.max_grad_norm or math.inf)
         measures = torch.cat([totals[:1], whole(norm)[None], totals[1:]])
-        self.optimizer.step(rate, measures.isfinite().all(), loss_config.weight_decay)
+        self.optimizer.step(rate, measures.isfinite().all(), decay_share)
         self.scaler.update()
         return Stepped(measures, tokens)
 
     def gradients(
-        self, examples: Examples, indices: Sequence[int], seed: Sequence[int], loss_config: LossConfig = PLAIN
+        self, examples: Examples, indices: Sequence[int], seed: Sequence[int], loss_config: LossConfig | None = None
     ) -> tuple[Tensor, int]:
         """Out of memory, the micro-batches are halved and the step keeps its size."""
         while True:
@@ -111,14 +112,13 @@ class Stepper:
         self.network.load_state_dict({name: placed_like(saved[name], weight) for name, weight in own.items()})
 
     def _spread(self) -> nn.Module:
-        losses, config = Losses(self.network, self.device), self.network.config
+        losses = Losses(self.network, self.device)
         if distributed.world_size() > 1 and self.settings.fsdp:
             shard(self.network, self.device)
             return losses
         self.network.to(self.device.torch)
-        idle_head = config.kind == "classic" and not config.mtp_loss_weight
         return (
-            DistributedDataParallel(losses, find_unused_parameters=idle_head)
+            DistributedDataParallel(losses, find_unused_parameters=self.network.has_idle_weights)
             if distributed.world_size() > 1
             else losses
         )
@@ -141,20 +141,20 @@ class Stepper:
             for part in parts[distributed.rank() :: distributed.world_size()]
         ]
 
-    def _try(self, batches: list[Batch], seed: Sequence[int], loss_config: LossConfig) -> tuple[Tensor, int]:
-        """Losses are summed, and divided once by the whole step's targets. None of a kind adds nothing."""
+    def _try(self, batches: list[Batch], seed: Sequence[int], loss_config: LossConfig | None) -> tuple[Tensor, int]:
+        """Each loss is summed and divided once by the whole step's targets. A loss with no targets counts as zero."""
         main, later, tokens = distributed.sum_over_ranks(
             np.sum([(*batch.scored, batch.tokens) for batch in batches], 0).tolist()
         )
-        ahead = self.network.config.mtp_loss_weight if loss_config.ahead is None else loss_config.ahead
-        shares = 1 / max(main, 1), ahead / max(later, 1)
+        asked = loss_config.auxiliary_weight if loss_config else None
+        shares = 1 / max(main, 1), (self.network.config.mtp_loss_weight if asked is None else asked) / max(later, 1)
         totals = self.compiler.run(lambda: self._accumulate(batches, shares, seed, loss_config), len(batches) > 1)
         if distributed.world_size() > 1:
             torch.distributed.all_reduce(totals)
         return totals, tokens
 
     def _accumulate(
-        self, batches: list[Batch], shares: tuple[float, float], seed: Sequence[int], loss_config: LossConfig
+        self, batches: list[Batch], shares: tuple[float, float], seed: Sequence[int], loss_config: LossConfig | None
     ) -> Tensor:
         self.network.zero_grad()
         totals, size = [], self.settings.adversarial
@@ -168,7 +168,7 @@ class Stepper:
                 self.scaler.scale(
                     loss * distributed.world_size()
                 ).backward()  # Torch averages gradients over the ranks.
-            totals.append(torch.cat([loss[None], sums[3:]]).detach())
+            totals.append(torch.cat([loss[None], sums[4:]]).detach())
         return torch.stack(totals).sum(0)
 
     def _exchanging(self, last: bool) -> AbstractContextManager[Any]:

@@ -1,4 +1,4 @@
-"""The training loop, for every kind of model."""
+"""The training loop, for every kind of network."""
 
 import io
 import signal
@@ -6,28 +6,26 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import asdict, replace
 
 import torch
 
 from bytefalcon.console import Update, clock, note, progress
 from bytefalcon.errors import UserError
-from bytefalcon.files import Report
+from bytefalcon.files import write_json
 from bytefalcon.hardware.system import hot_gpu
-from bytefalcon.model.experts import shares_by_layer
-from bytefalcon.model.folder import holds_model
-from bytefalcon.model.saving import save_model
+from bytefalcon.history import History
 from bytefalcon.packing.sources import open_sources
+from bytefalcon.runs import holds_model
 from bytefalcon.training import distributed
-from bytefalcon.training.checkpoints import load_checkpoint, prune, save_checkpoint
+from bytefalcon.training.checkpoints import Loader, prune, save_checkpoint
 from bytefalcon.training.compiler import repays_compiling
-from bytefalcon.training.examples import adapt, mean_loss, weighted
-from bytefalcon.training.guard import Guard, Pace, first_loss_range
+from bytefalcon.training.guard import Guard, Pace
 from bytefalcon.training.job import Job, JobSpec, prepare
-from bytefalcon.training.journal import Journal, Unwritten
-from bytefalcon.training.recipe import next_recipe
-from bytefalcon.training.stepper import Stepper
+from bytefalcon.training.journal import Counts, Journal, Progress, TrainResult, Unwritten
+from bytefalcon.training.schedule import rate_factor, stage_at
+from bytefalcon.training.stepper import Stepped, Stepper
+from bytefalcon.training.trainable import held_out_loss, mixed_loss
 
 SECONDS_BETWEEN_SAVES = 120.0  # At most, whatever `--save-every` says.
 GPU_CHECK_EVERY = 25
@@ -38,7 +36,9 @@ class Trainer:
         self.job, self.model, self.state, self.settings = job, job.model, job.state, job.settings
         plan, on_gpu = job.state.plan, job.device.is_gpu
         compile = (
-            repays_compiling(plan, job.model.config, on_gpu) if job.settings.compile is None else job.settings.compile
+            repays_compiling(plan, job.model.network.config, on_gpu)
+            if job.settings.compile is None
+            else job.settings.compile
         )
         self.stepper = Stepper(job.model.network, job.settings, job.device, compile)
         self.stepper.optimizer.load_state_dict(job.optimizer)
@@ -62,13 +62,11 @@ class Trainer:
     def run(self) -> None:
         job, state, settings = self.job, self.state, self.settings
         with stop_requests() as stop, progress("Training") as show:
-            self.journal.status("starting", **self.facts())
+            self.journal.status("starting", self.progress())
             if settings.eval_at_start:
                 self.validate()
             while not state.finished and not self.paused():
-                stage, rate, loss_config = next_recipe(state, settings)
-                examples, indices = job.sampler.step(state.data_step, stage)
-                stepped = self.stepper.step(examples, indices, rate, (settings.seed, state.global_step), loss_config)
+                rate, stepped = self.step()
                 self.count(stepped.tokens)
                 self.unchecked.append((state.global_step, rate, stepped.measures))
                 overdue = self.confer(stop.is_set())
@@ -84,10 +82,24 @@ class Trainer:
                     self.save()
                 self.show(show)
             if state.finished and (state.plan.steps or not distributed.broadcast(holds_model(job.run.final))):
-                self.save_model(job.run.final)
+                self.save_final()
+            if state.finished and not state.cycle and not distributed.broadcast(job.run.kept_models()):
+                self.keep_as_best()  # Nothing is held out, so the only model is the best.
+
+    def step(self) -> tuple[float, Stepped]:
+        """One update, and its rate. All that changes from step to step follows from where the run stands."""
+        state, settings = self.state, self.settings
+        step, done = state.global_step, state.plan.share_done(state.global_step)
+        stage = stage_at(settings.stages, done)
+        rate = settings.learning_rate * state.rate_scale * stage.rate * rate_factor(step, state.plan, settings)
+        examples, indices = self.job.sampler.step(state.data_step, stage)
+        asked, decay_share = self.model.loss_config(settings, stage, done), 1 - done if settings.falling_decay else 1.0
+        return rate, self.stepper.step(examples, indices, rate, (settings.seed, step), asked, decay_share)
 
     def paused(self) -> bool:
-        return self.interrupted or self.state.global_step >= (self.settings.stop_at or torch.inf)
+        step = self.state.global_step
+        trial_over = self.state.plan.share_done(step) >= self.job.spec.purpose.until
+        return self.interrupted or trial_over or step >= (self.settings.stop_at or torch.inf)
 
     def due(self, every: int) -> bool:
         return every > 0 and self.state.global_step % every == 0
@@ -114,19 +126,19 @@ class Trainer:
         """Fetch the latest measures, the one place where the host waits. False if that led to a rollback."""
         unchecked, self.unchecked = self.unchecked, []
         values = torch.stack([measures for *_, measures in unchecked]).tolist()
-        for (step, rate, _), (loss, norm, *use) in zip(unchecked, values, strict=True):
+        for (step, rate, _), (loss, norm, *logged) in zip(unchecked, values, strict=True):
             if fault := self.state.guard.fault(loss, norm, self.stepper.scaler.is_enabled()):
                 if self.recover(step, fault):
                     return False
                 continue
-            low, high = first_loss_range(self.model.config)
+            low, high = self.model.first_loss_range()
             if step == 1 and self.job.untrained and not low <= loss <= high:
                 self.alert(
                     "first loss", f"The first loss is {loss:.2f}, not {low:.1f} to {high:.1f}; run `bytefalcon doctor`."
                 )
             if norm < torch.inf and (step % self.settings.log_every == 0 or step in (1, self.state.plan.last_step)):
                 speed = round(self.pace.tokens_per_second, 1)
-                more = {"expert_use": shares_by_layer(use, self.model.config.experts)} if use else {}
+                more = self.model.log_fields(logged)
                 self.journal.measures(
                     step, loss=loss, grad_norm=norm, learning_rate=rate, tokens_per_second=speed, **more
                 )
@@ -157,8 +169,8 @@ class Trainer:
 
     def roll_back(self) -> None:
         """`data_step` stays where it is, so the batches since the last checkpoint are passed over."""
-        safe = load_checkpoint(self.safe_folder)
-        adapt(safe.model, self.job.sources)
+        safe = self.job.load(self.safe_folder)
+        safe.model.adapt(self.job.sources)
         self.stepper.load_weights(safe.model.network.state_dict())
         self.stepper.optimizer.load_state_dict(safe.optimizer)
         self.state.global_step, self.state.tokens_seen = (self.safe_state.global_step, self.safe_state.tokens_seen)
@@ -166,21 +178,20 @@ class Trainer:
         self.journal.rewind(self.state.global_step)
 
     def validate(self) -> None:
-        """`train` keeps the model with the lowest loss as `best/`. A cycle's goes by scores, afterwards."""
+        """`train` keeps the model with the lowest loss. A cycle goes by scores, afterwards."""
         job, state = self.job, self.state
-        held = (
-            job.validation if distributed.is_rank_zero() or self.settings.fsdp else {}
-        )  # A slice cannot compute alone.
-        own = {name: mean_loss(self.model, each, self.settings.eval_batches, job.device) for name, each in held.items()}
+        held = job.validation if distributed.is_rank_zero() or self.settings.fsdp else {}  # FSDP needs every rank.
+        network, batches = self.model.network, self.settings.eval_batches
+        own = {name: held_out_loss(network, each, job.device, batches).mean for name, each in held.items()}
         self.source_losses = distributed.broadcast(own)
-        loss = self.validation_loss = weighted(self.source_losses, job.sources)
+        loss = self.validation_loss = mixed_loss(self.source_losses, job.sources)
         if loss is None or not loss < torch.inf:
             return
         self.journal.measures(state.global_step, validation_loss=loss, source_losses=self.source_losses)
         if state.best_validation_loss is None or loss < state.best_validation_loss:
             state.best_validation_loss = loss
             if not state.cycle and state.global_step > 0:
-                self.save_model(job.run.best)
+                self.keep_as_best()
         if state.lowest_loss is None or loss < state.lowest_loss:
             state.lowest_loss, state.stale_evaluations = loss, 0
             return
@@ -191,22 +202,24 @@ class Trainer:
                 "early stop", f"The validation loss has stopped falling; ending at step {state.plan.last_step:,}."
             )
 
-    def save_model(self, path: Path) -> None:
-        self.model.usage.step = self.state.global_step
+    def keep_as_best(self) -> None:
+        step, weights = self.state.global_step, self.stepper.weights()
+        if distributed.is_rank_zero():
+            History(self.job.run).keep_trained(lambda path: self.model.save_at(step, path, weights))
+
+    def save_final(self) -> None:
         weights = self.stepper.weights()
         if distributed.is_rank_zero():
-            save_model(self.model, path, weights=weights)
+            self.model.save_at(self.state.global_step, self.job.run.final, weights)
 
     def save(self) -> None:
         run, state, stepper = self.job.run, self.state, self.stepper
-        self.model.usage.step = state.global_step
         state.halvings, state.scaler = stepper.halvings, stepper.scaler.state_dict()
         milestone = self.due(self.settings.milestone_every)
         self.safe_folder = save_checkpoint(run, self.model, state, stepper, milestone)
         self.safe_state, self.saved_at = replace(state), time.monotonic()
         if distributed.is_rank_zero():
             prune(run, self.settings.keep_checkpoints, state.global_step)
-            run.remember("trained")
         if self.job.device.is_gpu and (warning := hot_gpu()):
             self.alert("hot GPU", warning)
 
@@ -215,23 +228,17 @@ class Trainer:
         left = (plan.last_step - state.global_step) * self.pace.seconds_per_step
         share = plan.share_done(state.global_step)
         update(share, f"{clock(left)} left, step {state.global_step:,}, loss {state.guard.loss:.3f}")
-        self.journal.status("training", at_once=False, **self.facts(), seconds_left=round(left))
+        self.journal.status("training", self.progress(), at_once=False, seconds_left=round(left))
         if self.pace.has_slowed():
             self.alert(
                 "slow", "Training has slowed to under half its pace; look for another busy program, or for heat."
             )
 
-    def facts(self) -> Report:
-        state = self.state
-        return {
-            "step": state.global_step,
-            "first_step": state.plan.first_step,
-            "last_step": state.plan.last_step,
-            "loss": state.guard.loss if state.guard.steps else None,
-            "validation_loss": self.validation_loss,
-            "source_losses": self.source_losses,
-            "tokens_per_second": round(self.pace.tokens_per_second, 1),
-        }
+    def progress(self) -> Progress:
+        state, speed = self.state, round(self.pace.tokens_per_second, 1)
+        steps = state.global_step, state.plan.first_step, state.plan.last_step
+        loss = state.guard.loss if state.guard.steps else None
+        return Progress(*steps, loss, self.validation_loss, self.source_losses, speed)
 
     def alert(self, event: str, message: str) -> None:
         note(message)
@@ -261,11 +268,41 @@ def stop_requests() -> Iterator[threading.Event]:
         restore()
 
 
-def follow() -> None:
-    spec: JobSpec | None = distributed.broadcast(None, before_training=True)
-    assert spec is not None
-    if not spec.start.exists():
-        raise UserError(f"This machine cannot see {spec.start}; mount the working folder at one path on all of them.")
-    with redirect_stderr(io.StringIO()):  # Rank 0 says it all.
-        start = load_checkpoint(spec.start)._replace(state=spec.state)
-        Trainer(prepare(spec.run, start, open_sources(spec.pack), spec.given, spec.cycle)).run()
+def follow(load: Loader) -> None:
+    """All that a rank other than 0 does: its share of each job, until it is sent None."""
+    spec: JobSpec | None
+    while spec := distributed.broadcast(None, before_training=True):
+        if not spec.start.exists():
+            raise UserError(f"This machine cannot see {spec.start}; mount the working folder at one path on all.")
+        with redirect_stderr(io.StringIO()):  # Rank 0 says it all.
+            start = load(spec.start)._replace(state=spec.state)
+            Trainer(prepare(spec.run, start, open_sources(spec.pack), spec.given, spec.purpose, load)).run()
+
+
+def run_job(job: Job) -> TrainResult:
+    distributed.broadcast(job.spec, before_training=True)
+    run, state, trainer = job.run, job.state, Trainer(job)
+    used = {name: value for name, value in asdict(job.settings).items() if name != "given"}
+    write_json(run.folder / "settings.json", {"format_version": 1, **used, "dtype": job.device.precision})
+    try:
+        trainer.run()
+    finally:
+        trainer.journal.status("finished" if state.finished else "stopped", trainer.progress())
+    return TrainResult(
+        run=str(run.folder),
+        final_checkpoint=str(trainer.safe_folder),
+        final_model=str(run.final if state.finished else trainer.safe_folder),
+        plan=state.plan,
+        progress=trainer.progress(),
+        state=Counts(state.global_step, state.tokens_seen, state.best_validation_loss, state.nonfinite_events),
+        finished=state.finished,
+        interrupted=trainer.interrupted and not state.finished,
+        recoveries=state.recoveries,
+        left_out=job.sampler.left_out,
+        sources=job.sources.weights,
+        device=job.device.name,
+        devices=distributed.world_size(),
+        dtype=job.device.precision,
+        optimizer_backend=trainer.stepper.optimizer.backend,
+        compile_status=trainer.stepper.compiler.status,
+    )

@@ -9,11 +9,11 @@ from typing import Any, TextIO
 
 from bytefalcon.corpus import limits
 from bytefalcon.corpus.columns import find_layout
+from bytefalcon.corpus.jsonl import DECODER, dumps, loads, not_json
 from bytefalcon.corpus.problems import Problem, shown
 from bytefalcon.corpus.readers.source import Answers, Part, Rows
 from bytefalcon.corpus.readers.text import TextFile
 from bytefalcon.corpus.reading import Reading
-from bytefalcon.corpus.values import DECODER, dumps, loads, not_json
 
 LISTS = {"data", "examples", "rows", "records", "items", "pairs"}
 SPACE = re.compile(r"[ \t\r\n\ufeff\x1a]*")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import BinaryIO, Protocol, runtime_checkable
 
 from bytefalcon.corpus.columns import Layout
+from bytefalcon.corpus.jsonl import Row
 from bytefalcon.corpus.problems import Problem
 from bytefalcon.corpus.readers.text import TextFile
-from bytefalcon.corpus.values import Row
 
 # A Problem in place of a row spoils that row alone. One that is raised ends the file.
 Rows = Iterable[tuple[int, Row | Problem]]

@@ -10,10 +10,10 @@ from statistics import median
 from bytefalcon.console import counted
 from bytefalcon.corpus import limits
 from bytefalcon.corpus.columns import KNOWN, Layout, chosen_layout, find_layout, plain, unclear
+from bytefalcon.corpus.jsonl import Row
 from bytefalcon.corpus.problems import Problem, shown
 from bytefalcon.corpus.readers.source import Rows
 from bytefalcon.corpus.reading import Reading
-from bytefalcon.corpus.values import Row
 
 Cells = list[str]
 Line = tuple[int, Cells]

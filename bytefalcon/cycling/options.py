@@ -1,0 +1,86 @@
+"""What `train` and `cycle` are asked for, and which run and kinds that means. This file does not import torch."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from bytefalcon import paths
+from bytefalcon.console import note
+from bytefalcon.errors import UserError
+from bytefalcon.learners import NETWORK_KINDS
+from bytefalcon.learners.base import Learner, NetworkLearner, learner
+from bytefalcon.nn.config import Request
+from bytefalcon.registry import find_model
+from bytefalcon.runs import Header, Run, read_header
+from bytefalcon.training.settings import Settings
+
+RESHAPING = {"hidden_size", "num_hidden_layers", "attention_every"}  # The rest of a shape follows from these.
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    tokenizer: Path = paths.TOKENIZER
+    packed: Path = paths.PACK
+    output: Path | None = None  # The run's folder.
+    resume: str = "auto"  # Or "none", or a path.
+    request: Request = field(default_factory=Request)
+    settings: Settings = field(default_factory=Settings)
+    init_from: Path | None = None  # The model that a new run takes its first weights from.
+
+    @property
+    def asked(self) -> list[str]:
+        """The names of the flags that turn something on."""
+        return self.request.shape_asked + [name for name, value in self.settings.flags.items() if value]
+
+    def allows(self, each: Learner) -> bool:
+        return not each.refusal(self.asked) and (each.reads_plain_text or self.settings.mix is None)
+
+    def resolved(self) -> "TrainOptions":
+        """With the kind, shape and run that its other flags imply."""
+        takers = [kind for kind in NETWORK_KINDS if not learner(kind).refusal(self.request.shape_asked)]
+        implied = takers[0] if len(takers) == 1 else self.request.kind
+        options = replace(self, request=replace(self.request, kind=self.request.named_kind or implied))
+        return options._like(find_model(self.init_from)) if self.init_from else options
+
+    def _like(self, source: Path) -> "TrainOptions":
+        """With `--from`, the new run is by default of that model's kind and shape, and named after its run."""
+        if self.resume not in ("auto", "none"):
+            raise UserError("--from starts a new run and --resume goes on with one; give one of them.")
+        header, request = read_header(source), self.request
+        kind = network_learner(request.named_kind or header.kind).kind
+        if kind == header.kind and not request.target and not request.shape.keys() & RESHAPING:
+            request = replace(request, shape=request_for(header).shape | request.shape)
+        homes = (folder for folder in source.resolve().parents if folder.parent == paths.RUNS.resolve())
+        output = self.output or paths.RUNS / f"{next(homes, source.resolve()).name}-tuned"
+        return replace(self, init_from=source, request=replace(request, kind=kind), output=output)
+
+
+def request_for(header: Header) -> Request:
+    """For another model of the same kind and shape. Its tokenizer gives the vocabulary."""
+    return Request(header.kind, shape={name: value for name, value in header.shape.items() if name != "vocab_size"})
+
+
+def network_learner(kind: str) -> NetworkLearner:
+    if not isinstance(found := learner(kind), NetworkLearner):
+        raise UserError(f"A {kind} model takes no steps; use `bytefalcon cycle` for it, or name another run or kind.")
+    return found
+
+
+def matching_run(request: Request, runs: list[Run]) -> Run | None:
+    """The first that agrees with all that the user asked for. A trial's folder is hidden, and is no match."""
+    for run in runs:
+        if (header := run.header()) and request.named_kind in (None, header.kind) and request.fits(header.shape):
+            kind = learner(header.kind)
+            sized = request.size is None or (isinstance(kind, NetworkLearner) and run == kind.run(request.size))
+            if sized and not run.folder.name.startswith("."):
+                return run
+    return None
+
+
+def require_agreement(run: Run, request: Request) -> None:
+    """The classic script ignored shape flags on a resume, and its users' scripts always pass them."""
+    if (header := run.header()) is None:
+        return
+    if request.named_kind not in (None, header.kind):
+        raise UserError(f"{run.folder} holds a model of kind {header.kind}; name a new run with --output.")
+    if differing := [name for name, value in request.shape.items() if header.shape.get(name, value) != value]:
+        note(f"{run.folder} keeps its own {', '.join(differing)}; for another shape, name a new run with --output.")

@@ -1,0 +1,157 @@
+"""Whether a cycle's winner is better than the model in use, and whether a new batch looks mixed up."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from itertools import compress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bytefalcon.console import note
+from bytefalcon.corpus.ledger import by_file
+from bytefalcon.corpus.records import Record, sample
+from bytefalcon.corpus.splits import Dataset, Seen
+from bytefalcon.corpus.sync import SyncOptions
+from bytefalcon.cycling.candidates import Candidate
+from bytefalcon.cycling.selection import is_simpler
+from bytefalcon.evaluation.held_out import Predictions
+from bytefalcon.evaluation.metrics import Scores, clearly_better, count_copying, selection_metric
+from bytefalcon.evaluation.report import summarize
+from bytefalcon.files import Report
+from bytefalcon.learners.base import Model
+from bytefalcon.rewriting.rewriter import Rewriter
+from bytefalcon.runs import DamagedModel
+
+MOST_FORGOTTEN = 3.0  # Points of either score, on earlier records, that a gain on new ones may cost.
+LOSS_ROWS, LOSS_CHARACTERS = 500, 50_000
+
+SAMPLE, FEWEST_ROWS, MOST_CHARACTERS = 2000, 10, 2000
+CLEAR_KINSHIP, SUSPECT_SHARE = 0.1, 0.25
+
+
+class Verdict(NamedTuple):
+    promote: bool
+    reason: str
+    comparison: Report | None = None  # What the evaluation gains.
+
+
+def open_rival(folder: Path, device: str) -> Predictions | None:
+    """None if it cannot be scored."""
+    try:
+        rewriter = Rewriter.load(folder, device)
+    except DamagedModel as error:
+        note(f"{folder} cannot be compared, as {error.path} is damaged or missing.")
+        return None
+    return None if rewriter.usage.only_continues else Predictions(rewriter)
+
+
+def judge(winner: Candidate, rivals: Sequence[Predictions], data: Dataset, strict: bool) -> Verdict:
+    """It must beat every rival. If `strict`, it may forget nothing."""
+    verdicts = [_against(winner, rival, data, strict) for rival in rivals] or [Verdict(True, "it is the first")]
+    return next((verdict for verdict in verdicts if not verdict.promote), verdicts[0])
+
+
+def _against(winner: Candidate, rival: Predictions, data: Dataset, strict: bool) -> Verdict:
+    ours, theirs, records = winner.predictions.model, rival.model, rival.fair(winner.records)
+    if not records:
+        if ours.kind != theirs.kind:
+            return Verdict(False, f"no held-out record can show that it is better than the {theirs.kind} in use")
+        return _break_tie(ours, theirs, data.train, "train")
+
+    as_saved, new, copy = rival.counts(records), winner.predictions.counts(records), count_copying(records)
+    rival.tune(records)  # Or tuning alone would favour the new model.
+    old, known = rival.counts(records), theirs.seen.has_met(records)
+    comparison = {"previous": {**Scores.of(old).report(), "kind": theirs.kind, "rows": len(records)}}
+    for name, rows in ("earlier_records", known), ("new_records", ~known):
+        if rows.any():
+            before = {
+                "previous": Scores.of(old[rows]).report(),
+                "previous_as_saved": Scores.of(as_saved[rows]).report(),
+            }
+            comparison[name] = summarize(new[rows], copy[rows]) | before
+
+    def level() -> Verdict:
+        unseen = not theirs.seen.trained_on(records).any()
+        return _break_tie(ours, theirs, records if unseen else [], "validation")
+
+    return compare(new, old, copy, known, strict, (ours.kind, theirs.kind), level)._replace(comparison=comparison)
+
+
+def compare(
+    new: np.ndarray,
+    old: np.ndarray,
+    copy: np.ndarray,
+    known: np.ndarray,
+    strict: bool,
+    kinds: tuple[str, str],
+    break_tie: Callable[[], Verdict],
+) -> Verdict:
+    """`known` [N] is True for the records that the old model had met. `kinds` are the new one's and the old one's."""
+    gain = selection_metric(new) - selection_metric(old)
+    if gain < 0:
+        return Verdict(False, "it scores lower than the model in use")
+    allowed = 0 if strict else MOST_FORGOTTEN
+    if known.any() and not known.all() and Scores.of(new[known]).shortfall(Scores.of(old[known])) > allowed:
+        return Verdict(False, "it scores lower on the earlier records than the model in use")
+    if is_simpler(*kinds[::-1]) and clearly_better(old, copy) and not clearly_better(new, old):
+        return Verdict(False, f"it is not ahead of the simpler {kinds[1]} in use by more than chance")
+    if gain > 0:
+        return Verdict(True, "it scores higher than the model it replaces")
+    return (
+        Verdict(True, "it scores as well as the model it replaces, and is simpler")
+        if is_simpler(*kinds)
+        else break_tie()
+    )
+
+
+def _break_tie(ours: Model, theirs: Model, records: Sequence[Record], side: str) -> Verdict:
+    """For two models of one kind: by their loss on `records` if they have one, else by what they have learned from."""
+    level, records = "scores cannot tell it from the last one", list(sample(records, LOSS_ROWS, LOSS_CHARACTERS))
+    new, old = (model.likelihood(records).loss if records else None for model in (ours, theirs))
+    if new is not None and old is not None:
+        return Verdict(new < old, f"{level}, and its {side} loss is {'lower' if new < old else 'no lower'}")
+    changed = not np.array_equal(ours.seen.records, theirs.seen.records)
+    return Verdict(changed, f"{level}, and it learned from {'newer' if changed else 'the same'} examples")
+
+
+def suspect_batches(records: Sequence[Record], seen: Seen, sync: SyncOptions) -> list[Report]:
+    """New files whose outputs do not belong to their texts, as when one column of a sheet was sorted.
+
+    Only where the earlier records set a standard: in some tasks no output resembles its text.
+    """
+    met = seen.has_met(records)
+    fresh, earlier = (list(compress(records, side))[:SAMPLE] for side in (~met, met))
+    if min(len(fresh), len(earlier)) < FEWEST_ROWS or (usual := kinship(earlier)) < CLEAR_KINSHIP:
+        return []
+    return [
+        {"path": os.path.relpath(path), "message": _message(os.path.relpath(path), path == sync.data.resolve())}
+        for path, batch in by_file(fresh, sync.work_dir, sync.data).items()
+        if len(batch) >= FEWEST_ROWS and kinship(batch) < SUSPECT_SHARE * usual
+    ]
+
+
+def kinship(records: Sequence[Record]) -> float:
+    """How much more a text resembles its own output than another row's."""
+    texts, outputs = [_trigrams(r.text) for r in records], [_trigrams(r.output) for r in records]
+    own, other = (np.mean(list(map(_overlap, texts, side))) for side in (outputs, outputs[1:] + outputs[:1]))
+    return float(own - other)
+
+
+def _trigrams(text: str) -> set[str]:
+    start = text[:MOST_CHARACTERS].lower()
+    return {start[at : at + 3] for at in range(len(start))}
+
+
+def _overlap(one: set[str], other: set[str]) -> float:
+    return len(one & other) / max(len(one | other), 1)
+
+
+def _message(name: str, by_hand: bool) -> str:
+    remedy = (
+        "check the rows added to it"
+        if by_hand
+        else f"take it out with `bytefalcon sync-data --undo {shlex.quote(name)}`"
+    )
+    return f"The new outputs in {name} resemble their own texts no more than others; if they are mixed up, {remedy}."

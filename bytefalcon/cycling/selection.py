@@ -1,0 +1,193 @@
+"""Which learners compete in a cycle, how they share its budget, and who wins.
+
+Cheap learners go first, and one that is never wrong ends the cycle. Otherwise each plausible network gets a short
+trial and the leader gets the rest: successive halving (Jamieson and Talwalkar 2016), in one round.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cache, reduce
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bytefalcon.console import note
+from bytefalcon.corpus.splits import Dataset
+from bytefalcon.cycling.candidates import Candidate, DirectCandidate
+from bytefalcon.cycling.options import TrainOptions
+from bytefalcon.errors import UserError
+from bytefalcon.evaluation.held_out import BASELINE, Predictions, fit
+from bytefalcon.evaluation.metrics import clearly_better, count_copying, selection_metric, surely_better
+from bytefalcon.files import lock
+from bytefalcon.learners import DIRECT_KINDS, KINDS, NETWORK_KINDS
+from bytefalcon.learners.base import Assessment, DirectLearner, NetworkLearner, Prospect, learner
+from bytefalcon.packing.sources import Sources
+from bytefalcon.runs import Run
+
+if TYPE_CHECKING:
+    from bytefalcon.cycling.trials import NetworkCandidate
+
+ENOUGH_TO_END = 20  # Records that a cheap learner must get right, with none wrong, to end the cycle.
+SETTLED = Assessment(Prospect.LIKELY, "that is what the flags, the run or the pack call for")
+CONTINUED = Assessment(Prospect.LIKELY, "it is the kind that was trained last")
+
+
+@dataclass
+class Selection:
+    options: TrainOptions
+    data: Dataset
+    sources: Sources
+    locks: ExitStack  # Holds each run that is written to, until the cycle ends.
+    run: Run | None  # The one that the cycle was given, or would go on with.
+    only: str | None  # The kind, if there is no choice.
+    exploring: bool  # If not, the run's kind is the only network.
+    networks_only: bool = False
+    candidates: list[Candidate] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.continued = self.run.kind() if self.run else None
+        self._fitted = cache(lambda kind: fit(kind, self.data.train, self.data.held_out))
+
+    @property
+    def baseline(self) -> Predictions:
+        return self._fitted(BASELINE)
+
+    def select(self) -> Candidate:
+        """The winner or, if training was stopped, the candidate that it was stopped in."""
+        direct = [self._fit(kind, assessment) for kind, assessment in self._plausible(DIRECT_KINDS).items()]
+        if self.exploring and (flawless := next(filter(_is_flawless, direct), None)):
+            flawless.reason = "it is right on every held-out record"
+            return self._won(flawless)
+        if not (networks := self._networks()):
+            return self._won(self._preferred(direct))
+
+        leader = self._leader(networks) if len(networks) > 1 else networks[0]
+        if leader.tried and leader.result.interrupted:
+            return leader
+        counted_already = direct if leader.tried else []
+        leader.finish(sum(each.seconds for each in self.candidates if each not in (leader, *counted_already)))
+        if not leader.result.finished:
+            return leader
+        if direct:
+            leader.glance()
+        if not any(_leads(each, leader, surely_better) for each in direct):
+            leader.score_fully()
+        winner = self._preferred([*direct, leader])
+        if winner is not leader:
+            winner.reason = f"the {leader.kind} is not clearly better"
+            leader.drop()
+        return self._won(winner)
+
+    def _plausible(self, kinds: Sequence[str]) -> dict[str, Assessment]:
+        """The likeliest first. With nothing held out to choose by, only that one network."""
+        if self.only:
+            return {self.only: SETTLED} if self.only in kinds else {}
+        request = self.options.request
+        if kinds is DIRECT_KINDS and (self.networks_only or request.target or request.shape or not self.data.held_out):
+            return {}
+        if kinds is NETWORK_KINDS and self.continued and not self.exploring:
+            return {self.continued: CONTINUED}
+        allowed = [kind for kind in kinds if self.options.allows(learner(kind))]
+        ranked = sorted(
+            ((kind, learner(kind).assess(self.data)) for kind in allowed), key=lambda each: -each[1].prospect
+        )
+        return dict([each for each in ranked if each[1].prospect][: None if self.data.held_out else 1])
+
+    def _fit(self, kind: str, assessment: Assessment) -> DirectCandidate:
+        maker = learner(kind)
+        assert isinstance(maker, DirectLearner)
+        run = self.run if self.run and (self.options.output or self.continued == kind) else maker.run()
+        candidate = DirectCandidate(kind=kind, run=run, reason=assessment.reason, data=self.data)
+        candidate.fit(self._fitted)
+        self.candidates.append(candidate)
+        return candidate
+
+    def _networks(self) -> list["NetworkCandidate"]:
+        if not (plausible := self._plausible(NETWORK_KINDS)):
+            if not self.candidates:
+                raise UserError("No kind of model takes all of those flags and suits the corpus; name one with --kind.")
+            return []
+        from bytefalcon.cycling.trials import NetworkCandidate  # Only now is torch needed.
+
+        networks = []
+        for kind, (_, reason) in plausible.items():
+            maker = learner(kind)
+            assert isinstance(maker, NetworkLearner)
+            run = self.run if self.continued in (None, kind) else None
+            networks.append(NetworkCandidate.open(maker, run, reason, self.data, self.sources, self.options))
+            self.locks.enter_context(lock(networks[-1].home.folder))
+        self.candidates += networks
+        return networks
+
+    def _leader(self, networks: list["NetworkCandidate"]) -> "NetworkCandidate":
+        """A short trial is weak evidence, so the likeliest leads unless another is clearly ahead."""
+        lost = sum(each.seconds for each in self.candidates)
+        for network in list(networks):
+            try:
+                network.try_out(lost)
+            except UserError as error:
+                network.drop()
+                if networks == [network]:
+                    raise
+                note(f"The {network.kind} is left out. {error}")
+                networks.remove(network)
+                self.candidates.remove(network)
+                continue
+            if network.result.interrupted:
+                return network
+            network.glance()
+        leader = reduce(lambda best, other: other if _leads(other, best, clearly_better) else best, networks)
+        leader.reason = leader.reason if leader is networks[0] else "it led the trial"
+        for network in networks:
+            if network is not leader:
+                network.drop()
+        return leader
+
+    def _preferred(self, simplest_first: Sequence[Candidate]) -> Candidate:
+        """The simpler one, if another's lead is within chance.
+
+        A tie is enough for the kind that is being continued, or against a model that has not been shown to work.
+        """
+        best, *others = simplest_first
+        for other in others:
+            favoured = other.kind == self.continued or not _works(best)
+            if (favoured and not _leads(best, other, _higher)) or _leads(other, best, clearly_better):
+                best = other
+        return best
+
+    def _won(self, winner: Candidate) -> Candidate:
+        self.locks.enter_context(lock(winner.run.folder))
+        winner.conclude()
+        return winner
+
+
+def is_simpler(kind: str, than: str) -> bool:
+    return KINDS.index(kind) < KINDS.index(than)
+
+
+def _is_flawless(candidate: DirectCandidate) -> bool:
+    """The few held-out records of a small corpus are not enough, so its folds must agree."""
+
+    def never_wrong() -> bool:
+        return candidate.predictions.texts(candidate.records) == [each.output for each in candidate.records]
+
+    if not never_wrong():
+        return False
+    candidate.fit_on_all()
+    return len(candidate.records) >= ENOUGH_TO_END and never_wrong()
+
+
+def _works(candidate: Candidate) -> bool:
+    return clearly_better(candidate.predictions.counts(candidate.records), count_copying(candidate.records))
+
+
+def _leads(one: Candidate, other: Candidate, by: Callable[[np.ndarray, np.ndarray], bool]) -> bool:
+    """On the records that both were scored on."""
+    theirs = set(other.records)
+    shared = [record for record in one.records if record in theirs]
+    return bool(shared) and by(one.predictions.counts(shared), other.predictions.counts(shared))
+
+
+def _higher(counts: np.ndarray, other: np.ndarray) -> bool:
+    return selection_metric(counts) > selection_metric(other)

@@ -1,1 +1,0 @@
-"""Text as pieces, and a rewrite as one edit for each piece."""

@@ -1,0 +1,94 @@
+"""A model's predictions for records that it has not learned from, and the thresholds that they call for."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+
+from bytefalcon.console import counted, progress
+from bytefalcon.corpus.records import Record
+from bytefalcon.corpus.splits import record_key
+from bytefalcon.evaluation.metrics import Scores, count, count_copying
+from bytefalcon.learners.base import DirectLearner, Model, learner
+from bytefalcon.learners.proposals import Proposal
+from bytefalcon.rewriting.rewriter import Rewriter
+
+BASELINE = "lookup"
+CHUNK = 512
+FEWEST_TO_TUNE = 50  # Records of one instruction.
+THRESHOLDS = 0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1.0  # Few, so that tuning flatters little.
+
+
+class Predictions:
+    """Each proposal is made once. Where the model kept one from before it learned the record, that one stands."""
+
+    def __init__(self, rewriter: Rewriter, use_kept: bool = True) -> None:
+        self.rewriter, self.model = rewriter, rewriter.model
+        self.kept = rewriter.model.held_out if use_kept else {}
+        self._made: dict[Record, Proposal] = {}
+
+    @classmethod
+    def of(cls, model: Model) -> "Predictions":
+        return cls(Rewriter(model, Path()))
+
+    def fair(self, records: Sequence[Record]) -> list[Record]:
+        """Those that it can be scored on without flattery."""
+        trained = self.model.seen.trained_on(records)
+        return [each for each, seen in zip(records, trained, strict=True) if not seen or record_key(each) in self.kept]
+
+    def proposals(self, records: Sequence[Record]) -> list[Proposal]:
+        new = [each for each in records if each not in self._made]
+        self._made |= {each: kept.proposal for each in new if (kept := self.kept.get(record_key(each)))}
+        if new := [each for each in new if each not in self._made]:
+            with progress("Scoring", quiet=len(new) <= CHUNK) as update:
+                for start in range(0, len(new), CHUNK):
+                    update(start / len(new), counted(len(new), "record"))
+                    chunk = new[start : start + CHUNK]
+                    self._made.update(zip(chunk, self.rewriter.propose([each[:2] for each in chunk]), strict=True))
+        return [self._made[each] for each in records]
+
+    def texts(self, records: Sequence[Record], min_confidence: float | None = None) -> list[str]:
+        decided = self.rewriter.decide([each[:2] for each in records], self.proposals(records), min_confidence)
+        return [each.text for each in decided]
+
+    def counts(self, records: Sequence[Record]) -> np.ndarray:
+        return count(records, self.texts(records))
+
+    def tune(self, records: Sequence[Record]) -> None:
+        """Set the model's thresholds."""
+        self.model.usage.min_confidence, self.model.usage.thresholds = tune_thresholds(records, self.proposals(records))
+
+    def beside(self, baseline: "Predictions", records: Sequence[Record]) -> list[str]:
+        """The baseline's outputs, with no threshold. For a kept prediction, those that were kept with it."""
+        kept = [self.kept.get(record_key(each)) for each in records]
+        rest = iter(baseline.texts(list(compress(records, [not each for each in kept])), min_confidence=0))
+        return [each.lookup if each else next(rest) for each in kept]
+
+
+def fit(kind: str, records: Sequence[Record], held_out: Sequence[Record] = ()) -> Predictions:
+    """A new model of a kind that takes no steps, such as the baseline."""
+    maker = learner(kind)
+    assert isinstance(maker, DirectLearner)
+    return Predictions.of(maker.learn(records, held_out))
+
+
+def tune_thresholds(records: Sequence[Record], proposals: Sequence[Proposal]) -> tuple[float, dict[str, float]]:
+    """One for each instruction with enough records, and one for the rest: what suits one task can ruin another."""
+    tried = np.array([count(records, [proposal.at(each).text for proposal in proposals]) for each in THRESHOLDS])
+    copy, instructions = count_copying(records), [record.instruction for record in records]
+    own, rest = {}, np.ones(len(instructions), bool)
+    for name, uses in Counter(instructions).items():
+        if FEWEST_TO_TUNE <= uses < len(instructions):
+            rows = np.array([instruction == name for instruction in instructions])
+            own[name], rest = _best_threshold(tried[:, rows], Scores.of(copy[rows])), rest & ~rows
+    rest |= not rest.any()
+    return _best_threshold(tried[:, rest], Scores.of(copy[rest])), own
+
+
+def _best_threshold(tried: np.ndarray, copy: Scores) -> float:
+    """The best of those that lose to copying on neither score, as 1 cannot. Of equals, the middle one."""
+    values = [each.selection_metric if each.shortfall(copy) <= 0 else -np.inf for each in map(Scores.of, tried)]
+    best = [threshold for threshold, value in zip(THRESHOLDS, values, strict=True) if value == max(values)]
+    return best[(len(best) - 1) // 2]

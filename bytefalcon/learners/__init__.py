@@ -1,0 +1,14 @@
+"""The kinds of model, a folder each. Nothing outside that folder asks which kind a model is.
+
+Each list runs from the simplest kind up, and a kind's package names its learner `LEARNER`.
+"""
+
+DIRECT_KINDS = (  # Fitted in one call, without torch.
+    "lookup",
+)
+NETWORK_KINDS = (  # Trained in steps, by the one trainer.
+    "editor",
+    "writer",
+    "classic",
+)
+KINDS = DIRECT_KINDS + NETWORK_KINDS

@@ -1,0 +1,268 @@
+"""What every kind provides: a learner, which makes models, and a model, which proposes changes.
+
+This file does not import torch, and nor does a kind's `__init__.py`, which holds its learner.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields
+from enum import IntEnum
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+
+from bytefalcon import paths
+from bytefalcon.corpus.records import Record, sample
+from bytefalcon.corpus.splits import Dataset, Seen
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report, atomic_folder, read_json, require_version, settled, write_json
+from bytefalcon.learners import KINDS
+from bytefalcon.learners.proposals import Decoding, InferenceConfig, Pair, Part, Proposal, Propose, RunNetwork
+from bytefalcon.nn.config import ModelConfig, size_name
+from bytefalcon.packing.pack import ClassicPack, Pack, open_pack
+from bytefalcon.packing.tokenizer import ByteTokenizer
+from bytefalcon.runs import Header, Run, identity, is_foreign, read_header, seal, verify, write_header
+
+if TYPE_CHECKING:
+    from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
+
+USAGE, SEEN = "usage.json", "seen.npz"
+HELD_OUT, HELD_OUT_VERSION = "held_out.json", 1
+
+
+class Parameters(NamedTuple):
+    total: int = 0
+    trainable: int = 0
+    embedding: int = 0
+    non_embedding: int = 0
+
+
+class Likelihood(NamedTuple):
+    """Of the right outputs. A model leaves out what it cannot tell."""
+
+    loss: float | None = None
+    bits_per_byte: float | None = None
+    perplexity: float | None = None
+    next_token_accuracy: float | None = None
+
+
+class HeldOut(NamedTuple):
+    """What was predicted for a record before the model learned from it."""
+
+    proposal: Proposal
+    lookup: str  # By the baseline, from the same other records.
+
+
+class Export(NamedTuple):
+    """What an export is made from. The modules of its functions are copied into it."""
+
+    restore: Callable[[Report, RunNetwork], Propose]  # From `facts`, and a way to run the network.
+    facts: Report
+    network: "ExportedNetwork | None" = None
+    disclosure: str = ""  # What the files show of the examples, as a clause for the model card.
+
+
+@dataclass(kw_only=True)
+class Model(ABC):
+    """A kind must give `propose`, `describe` and `write`. The rest have defaults."""
+
+    kind: ClassVar[str]
+    any_length: ClassVar[bool] = True  # If not, a long text is cut between words for it.
+
+    usage: InferenceConfig = field(default_factory=InferenceConfig)
+    seen: Seen = field(default_factory=Seen)
+    held_out: dict[int, HeldOut] = field(default_factory=dict)  # By record key, if it was then fitted on them.
+    tokenizer: ByteTokenizer | None = None
+
+    @abstractmethod
+    def propose(self, pairs: list[Pair], decoding: Decoding) -> list[Proposal]:
+        """One for each instruction and passage."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """In a line, as "a table of 12 words"."""
+
+    @abstractmethod
+    def write(self, folder: Path) -> None:
+        """Add the kind's own files, which its learner's `read` takes."""
+
+    def save(self, path: Path, add_files: Callable[[Path], None] | None = None) -> None:
+        with atomic_folder(path) as folder:
+            write_header(folder, self.header())
+            write_json(folder / USAGE, asdict(self.usage))
+            self.seen.save(folder / SEEN)
+            if self.held_out:
+                rows = [(str(key), each.proposal.parts, each.lookup) for key, each in self.held_out.items()]
+                write_json(folder / HELD_OUT, {"format_version": HELD_OUT_VERSION, "records": rows}, indent=None)
+            self.write(folder)
+            if add_files:
+                add_files(folder)
+            seal(folder)
+
+    def header(self) -> Header:
+        return Header(self.kind, {})
+
+    def parameters(self) -> Parameters:
+        return Parameters()
+
+    def report(self) -> Report:
+        """Every kind has every key of a network's shape, with zero for a part that it lacks."""
+        parameters = self.parameters()
+        absent = dict.fromkeys([*(each.name for each in fields(ModelConfig)), "padded_vocab_size"], 0)
+        return {
+            "description": self.describe(),
+            "parameters": parameters._asdict(),
+            "parameters_millions": round(parameters.total / 1e6, 3),
+            "config": absent | {"kind": self.kind},
+        }
+
+    def tokenizer_for(self, pack: Pack | ClassicPack) -> ByteTokenizer:
+        """To read the pack's records with: the model's own or, if it has none, the one that the pack names."""
+        tokenizer = self.tokenizer or ByteTokenizer.load(Path(pack.manifest.get("tokenizer", paths.TOKENIZER)))
+        pack.require_tokenizer(tokenizer)
+        return tokenizer
+
+    def move_to(self, device: str) -> None:  # noqa: B027
+        """Compute on this device from now on, if the kind can."""
+
+    def likelihood(self, records: Sequence[Record]) -> Likelihood:
+        return Likelihood()
+
+    def export(self) -> Export:
+        raise UserError(f"A {self.kind} model cannot be exported; train a writer or an editor with --kind.")
+
+    # The rest concern language models.
+
+    @property
+    def continues_prompts(self) -> bool:
+        """Whether `generate` continues its prompt unasked, and does not rewrite it."""
+        return self.usage.only_continues
+
+    def continue_text(self, prompt: str, decoding: Decoding) -> Report:
+        raise UserError(f"This {self.kind} can only change a text, not continue one; leave out --raw.")
+
+    def score_documents(self, documents: Sequence[str]) -> tuple[Likelihood, float]:
+        """With the milliseconds that it takes to write a token."""
+        raise UserError("Only a writer can be scored on plain text; name one with --model.")
+
+    def has_room(self, instruction: str, text: str) -> bool:
+        """Whether it can read this conversation and still answer it."""
+        return True
+
+
+class Prospect(IntEnum):
+    NONE = 0
+    POSSIBLE = 1
+    LIKELY = 2
+
+
+class Assessment(NamedTuple):
+    """A cheap opinion of how a kind suits a corpus. It decides who is tried, and who wins a level trial."""
+
+    prospect: Prospect
+    reason: str
+
+
+class Learner(ABC):
+    kind: ClassVar[str]
+    options: ClassVar[Collection[str]] = ()  # The flags that only some kinds take, by their names as settings.
+    reads_plain_text: ClassVar[bool] = False
+    pack_format: ClassVar[Literal["records", "classic"]] = "records"
+
+    def assess(self, data: Dataset) -> Assessment:
+        return Assessment(Prospect.POSSIBLE, "it may suit any corpus")
+
+    @abstractmethod
+    def read(self, folder: Path, header: Header) -> Model:
+        """The model that `Model.write` wrote. What all kinds share is added afterwards."""
+
+    def refusal(self, asked: Collection[str]) -> UserError | None:
+        """For the first of these flags that is only for other kinds."""
+        for name in asked:
+            if name not in self.options and (owners := [kind for kind in KINDS if name in learner(kind).options]):
+                return UserError(f"--{name.replace('_', '-')} needs --kind {owners[0]}; add that, or leave it out.")
+        return None
+
+
+class DirectLearner(Learner):
+    """One that needs no steps. It is quick enough to be fitted again for every fold."""
+
+    @abstractmethod
+    def fit(self, records: Sequence[Record]) -> Model: ...
+
+    def learn(self, records: Sequence[Record], held_out: Sequence[Record] = ()) -> Model:
+        """`fit`, with what every model must know of its records."""
+        model = self.fit(records)
+        model.seen = Seen().after(Seen.of(records, held_out))
+        model.usage.instruction = Counter(record.instruction for record in records).most_common(1)[0][0]
+        model.usage.knows_pairs = True
+        model.usage.note_texts(list(sample(records)))
+        return model
+
+    def run(self) -> Run:
+        return Run(paths.RUNS / f"bytefast-{self.kind}")
+
+
+class NetworkLearner(Learner):
+    """One whose models are `Trainable`."""
+
+    config: ClassVar[type[ModelConfig]]
+    sizes: ClassVar[tuple[int, ...]]  # Those that a cycle chooses from, smallest first.
+    usual_target: ClassVar[int | None] = None  # The size that `init` holds a shape to, if none is given.
+    run_suffix: ClassVar[str] = ""
+
+    @abstractmethod
+    def model_class(self) -> type["NetworkModel"]:
+        """Imported here, as it needs torch."""
+
+    def read(self, folder: Path, header: Header) -> Model:
+        return self.model_class().read(folder, header)
+
+    def run(self, size: int) -> Run:
+        return Run(paths.RUNS / f"bytefast-{size_name(size)}{self.run_suffix}")
+
+
+def learner(kind: str) -> Learner:
+    if kind not in KINDS:
+        raise UserError(f"This release has no kind of model called {kind!r}; upgrade ByteFalcon.")
+    return import_module(f"bytefalcon.learners.{kind}").LEARNER
+
+
+def kind_for_pack(folder: Path) -> str | None:
+    """The kind that a pack in the classic format calls for."""
+    with suppress(UserError):
+        if isinstance(open_pack(folder), ClassicPack):
+            return next(kind for kind in KINDS if learner(kind).pack_format == "classic")
+    return None
+
+
+def load_model(path: Path) -> Model:
+    """On the CPU, ready to use. A folder that is replaced while it is being read is read again."""
+    for _ in range(3):
+        before = identity(path)
+        try:
+            model = _load(settled(path))
+        except (UserError, OSError):
+            if identity(path) == before:
+                raise
+        else:
+            if identity(path) == before:
+                return model
+    return _load(settled(path))
+
+
+def _load(folder: Path) -> Model:
+    header = read_header(folder)
+    if is_foreign(folder):
+        return learner(header.kind).read(folder, header)
+    verify(folder)
+    model = learner(header.kind).read(folder, header)
+    model.usage, model.seen = InferenceConfig(**read_json(folder / USAGE)), Seen.load(folder / SEEN)
+    if (folder / HELD_OUT).exists():
+        saved = read_json(folder / HELD_OUT)
+        require_version(folder / HELD_OUT, saved["format_version"], HELD_OUT_VERSION)
+        for key, parts, lookup in saved["records"]:
+            model.held_out[int(key)] = HeldOut(Proposal(list(map(Part._make, parts))), lookup)
+    return model

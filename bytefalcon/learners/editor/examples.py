@@ -1,0 +1,102 @@
+"""An editor's examples: records cut into windows, and the noise that keeps it from learning them by heart."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from random import Random
+
+import numpy as np
+
+from bytefalcon.corpus.alignment import align
+from bytefalcon.corpus.augmentation import AUGMENTED_SHARE, ErrorInjector, by_instruction
+from bytefalcon.corpus.edits import Edit, Piece, split
+from bytefalcon.corpus.records import Record
+from bytefalcon.learners.editor.features import (
+    SPELLING,
+    Labels,
+    Window,
+    instruction_length,
+    labelled_batch,
+    labels,
+    window,
+)
+from bytefalcon.learners.editor.vocabulary import Vocabulary
+from bytefalcon.training.batches import Batch
+
+HIDDEN_WORDS, HIDDEN_PARTS = 0.1, 0.15  # The shares of words, and of single hashes, that training hides.
+REMEMBERED, SURVEYED = 20_000, 500
+STRAY = 0.25  # Where fewer outputs than this gain space at an end, that is a stray, which could only be memorised.
+
+
+class EditExamples:
+    """Records of any length, in equal windows of at most `size` pieces. None is left out."""
+
+    left_out = 0
+
+    def __init__(self, record: Callable[[int], Record], keys: np.ndarray, vocabulary: Vocabulary, size: int) -> None:
+        self._count, self._vocabulary, self._size = len(keys), vocabulary, size
+        first = list(map(record, range(min(len(keys), SURVEYED))))
+        stray = sum(each != _trimmed(each) for each in first) < STRAY * len(first)
+        self._record = (lambda index: _trimmed(record(index))) if stray else record
+        spans = (span for index in range(len(keys)) for span in self._cut(index))
+        self._spans: np.ndarray = np.fromiter(spans, np.dtype((np.int32, 4)))
+        self.lengths, self.keys = self._spans[:, 3], keys[self._spans[:, 0]]
+        self._aligned = lru_cache(maxsize=256)(self._align)
+        self._real = lru_cache(maxsize=REMEMBERED)(self._label)
+
+    def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
+        if noise_seed is None:
+            return labelled_batch([self._real(index) for index in indices])
+        return labelled_batch([self._noisy(index, Random(f"{noise_seed} {index}")) for index in indices])
+
+    def _cut(self, index: int) -> list[tuple[int, int, int, int]]:
+        """Record, first piece, end, and length with the instruction, for each window of a record."""
+        record = self._record(index)
+        total, extra = len(split(record.text)), instruction_length(record.instruction)
+        parts = -(-total // self._size)
+        ends = [(total * part // parts, total * (part + 1) // parts) for part in range(parts)]
+        return [(index, start, stop, extra + stop - start) for start, stop in ends]
+
+    def _align(self, index: int) -> tuple[str, list[Piece], list[Edit]]:
+        record = self._record(index)
+        pieces = split(record.text)
+        return record.instruction, pieces, align(pieces, split(record.output))
+
+    def _label(self, example: int) -> tuple[Window, Labels]:
+        index, start, stop, _ = self._spans[example].tolist()
+        instruction, pieces, edits = self._aligned(index)
+        seen = window(instruction, pieces[start:stop])
+        return seen, labels(seen, edits[start:stop], self._vocabulary)
+
+    def _noisy(self, example: int, rng: Random) -> tuple[Window, Labels]:
+        """The noise depends on the example alone, so a step is the same however it is split."""
+        seen, wanted = (rng.random() < AUGMENTED_SHARE and self._augmented(example, rng)) or self._real(example)
+        draws = (
+            np.frombuffer(rng.randbytes(len(seen.features) * (1 + SPELLING)), np.uint8).reshape(-1, 1 + SPELLING) / 256
+        )
+        hidden = seen.features.copy()
+        hidden[:, :SPELLING][(draws[:, :1] < HIDDEN_WORDS) | (draws[:, 1:] < HIDDEN_PARTS)] = 0
+        return Window(hidden, seen.start), wanted
+
+    def _augmented(self, example: int, rng: Random) -> tuple[Window, Labels] | None:
+        """Another text for this record's output, not so long as to pad its batch. Only for one-window records."""
+        index, start, stop, _ = self._spans[example].tolist()
+        if start or index in self._spans[example + 1 : example + 2, 0]:
+            return None
+        instruction, _, output = self._record(index)
+        if instruction not in self._injectors:
+            return None
+        wanted = split(output)
+        if (text := self._injectors[instruction].corrupt(wanted, stop + max(2, stop // 8), rng)) is None:
+            return None
+        seen = window(instruction, text)
+        return seen, labels(seen, align(text, wanted), self._vocabulary)
+
+    @cached_property
+    def _injectors(self) -> dict[str, ErrorInjector]:
+        return by_instruction(map(self._record, range(self._count)), self._size)
+
+
+def _trimmed(record: Record) -> Record:
+    """Without white space at an end of the output where the text has none."""
+    output = record.output if record.text[:1].isspace() else record.output.lstrip()
+    return record._replace(output=output if record.text[-1:].isspace() else output.rstrip())

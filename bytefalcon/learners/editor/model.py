@@ -1,0 +1,111 @@
+"""An editor as the rest of the program sees it."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bytefalcon.corpus.edits import split
+from bytefalcon.corpus.records import Record, sample
+from bytefalcon.errors import UserError
+from bytefalcon.files import Report, read_json, write_json
+from bytefalcon.learners.base import Export, Likelihood
+from bytefalcon.learners.editor.config import EditorConfig
+from bytefalcon.learners.editor.decoding import edit, restore
+from bytefalcon.learners.editor.examples import EditExamples
+from bytefalcon.learners.editor.features import FEATURES
+from bytefalcon.learners.editor.network import Editor, build_exported
+from bytefalcon.learners.editor.vocabulary import BigramModel, Vocabulary
+from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
+from bytefalcon.learners.proposals import Decoding, Pair, Proposal
+from bytefalcon.nn.config import ModelConfig
+from bytefalcon.packing.pack import Pack
+from bytefalcon.packing.sources import Sources
+from bytefalcon.training.batches import Examples
+from bytefalcon.training.schedule import Stage
+from bytefalcon.training.settings import Settings
+
+EDITS = "edits.json"
+
+
+@dataclass(kw_only=True)
+class EditorModel(NetworkModel):
+    kind, config_class = "editor", EditorConfig
+    defaults = Settings.of(weight_decay=0.2, adversarial=0.03)
+
+    network: Editor
+
+    @classmethod
+    def build(cls, config: ModelConfig, folder: Path | None) -> Editor:
+        return Editor(config, Vocabulary.from_json(read_json(folder / EDITS)) if folder else Vocabulary())
+
+    def write(self, folder: Path) -> None:
+        super().write(folder)
+        write_json(folder / EDITS, self.network.vocabulary.to_json())
+
+    def propose(self, pairs: list[Pair], decoding: Decoding) -> list[Proposal]:
+        return edit(self.network.run, self.network.vocabulary, self.config.window_size, pairs)
+
+    def likelihood(self, records: Sequence[Record]) -> Likelihood:
+        """Only a loss, for each piece: an editor gives no probabilities to bytes."""
+        return self.likelihood_of(self._examples_of(records, self.config.window_size))
+
+    def adapt_to_pairs(self, pack: Pack, surveyed: list[Record]) -> None:
+        super().adapt_to_pairs(pack, surveyed)
+        edits, records = pack.edits(self.tokenizer), sample(pack.records("train", self.tokenizer))
+        bigrams = BigramModel.of([[piece.word for piece in split(record.output)] for record in records])
+        self.network.learn_edits(Vocabulary(edits.phrases, edits.changes, bigrams))
+
+    def warm_start(self, source: NetworkModel, folder: Path) -> Report:
+        if isinstance(source, EditorModel):
+            self.network.learn_edits(source.network.vocabulary)
+        return super().warm_start(source, folder)
+
+    def examples(self, sources: Sources, name: str, split: str, most_tokens: int = 0) -> Examples:
+        held = getattr(sources.packs[name], split)
+        record = partial(held.record, tokenizer=self.tokenizer)
+        return EditExamples(record, held.keys, self.network.vocabulary, self.config.window_size)
+
+    def random_examples(self, rows: int, context: int) -> Examples:
+        rng, size = np.random.default_rng(0), min(context, self.config.window_size)
+        words = rng.integers(10_000, size=(rows, size - 1)).astype(str)
+        records = [Record("", " ".join(row), " ".join(row[rng.random(len(row)) > 0.1])) for row in words]
+        return self._examples_of(records, size)
+
+    def step_tokens(self) -> int:
+        return super().step_tokens() // 2
+
+    def first_loss_range(self) -> tuple[float, float]:
+        return 1.0, 20.0  # Among six states; then, if every piece has them, among phrases and changes.
+
+    def require_stages(self, stages: tuple[Stage, ...]) -> None:
+        if any(stage != Stage(stage.start, stage.batch) for stage in stages):
+            raise UserError("An editor's stages can change only its batch; leave the rest out of --stages.")
+
+    def export(self) -> Export:
+        masks = {name: torch.ones(2, 9, dtype=torch.bool) for name in ("real", "editable")}
+        inputs = {"features": torch.ones(2, 9, FEATURES, dtype=torch.long), **masks}
+        outputs = ["scores", "label_odds", "phrases", "changes"]
+        network = ExportedNetwork(self.network, build_exported, self._traceable, inputs, outputs, {})
+        facts = {"shape": asdict(self.config), "edits": self.network.vocabulary.to_json()}
+        return Export(restore, facts, network, "`config.json` lists words and phrases from them")
+
+    def _traceable(self) -> nn.Module:
+        network = copy.deepcopy(self.network)
+        network.add_module("feature_embedding", _SummedRows.from_pretrained(network.feature_embedding.weight))
+        return network
+
+    def _examples_of(self, records: Sequence[Record], size: int) -> Examples:
+        return EditExamples(records.__getitem__, np.arange(len(records)), self.network.vocabulary, size)
+
+
+class _SummedRows(nn.Embedding):
+    """In ONNX, an EmbeddingBag would become a loop over the pieces."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return super().forward(rows).sum(1)

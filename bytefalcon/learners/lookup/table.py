@@ -1,0 +1,36 @@
+"""Each word's commonest replacement. Exports carry this file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bytefalcon.corpus.edits import split
+from bytefalcon.learners.proposals import Pair, Part, Proposal, Propose, RunNetwork
+
+
+@dataclass(frozen=True)
+class Table:
+    """For one instruction. A word is a piece with the space before it, and so is its replacement."""
+
+    words: dict[str, tuple[str, float]]  # What each becomes, and how surely.
+    unknown: float  # How surely a word that is not listed stays as it is.
+
+    def propose(self, text: str) -> Proposal:
+        *pieces, end = split(text)
+        words = (piece.space + piece.word for piece in pieces)
+        parts = [Part(word, *self.words.get(word, (word, self.unknown))) for word in words]
+        return Proposal.of_pieces([*parts, Part(end.space, end.space, 1.0)])
+
+
+def look_up(tables: dict[str, Table], pairs: list[Pair]) -> list[Proposal]:
+    """An instruction with no table of its own gets the first, which is the commonest's."""
+    usual = next(iter(tables.values()))
+    return [tables.get(instruction, usual).propose(text) for instruction, text in pairs]
+
+
+def read_tables(saved: dict[str, Any]) -> dict[str, Table]:
+    return {instruction: Table(**table) for instruction, table in saved.items()}
+
+
+def restore(facts: dict[str, Any], run: RunNetwork) -> Propose:
+    tables = read_tables(facts["tables"])
+    return lambda pairs: look_up(tables, pairs)

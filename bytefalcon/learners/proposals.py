@@ -1,0 +1,122 @@
+"""What a model is told when it is asked for a rewrite, and what it proposes. Exports carry this file."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Any, NamedTuple
+
+from bytefalcon.corpus.records import Record
+
+Pair = tuple[str, str]  # Instruction and text.
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The defaults are greedy. A repetition penalty punishes copying, which is most of a rewrite."""
+
+    temperature: float = 0.0
+    top_k: int = 0  # 0: no limit.
+    top_p: float = 1.0
+    repetition_penalty: float = 1.0
+    allow_control_tokens: bool = False
+    seed: int | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a token follows from its logits alone."""
+        return self.temperature == 0 and self.repetition_penalty == 1
+
+
+GREEDY = Sampling()
+
+
+class Part(NamedTuple):
+    old: str
+    new: str
+    confidence: float  # The probability of the least sure choice behind it.
+
+
+class Rewrite(NamedTuple):
+    text: str
+    confidence: float  # In its least sure change. With none: in the surest one held back, or in keeping all.
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a model would do to a text, before a confidence threshold decides what is done."""
+
+    parts: list[Part]  # Their `old` sides, joined, are the text. Each change stands or falls alone.
+
+    @classmethod
+    def of_pieces(cls, parts: Sequence[Part]) -> "Proposal":
+        """From parts of a text that was `split`, which put a space first. It goes, even if the first words do."""
+        first, taken = parts[0], 1
+        while not first.new and taken < len(parts):
+            after, taken = parts[taken], taken + 1
+            sure = first.confidence if after.old == after.new else min(first.confidence, after.confidence)
+            first = Part(first.old + after.old, after.new, sure)
+        return cls([Part(first.old.removeprefix(" "), first.new.removeprefix(" "), first.confidence), *parts[taken:]])
+
+    def at(self, min_confidence: float) -> Rewrite:
+        def stands(part: Part) -> bool:
+            return part.confidence > min_confidence or min_confidence == 0
+
+        changes = [part for part in self.parts if part.old != part.new]
+        if made := [part.confidence for part in changes if stands(part)]:
+            confidence = min(made)
+        elif changes:
+            confidence = max(part.confidence for part in changes)
+        else:
+            confidence = min((part.confidence for part in self.parts), default=1.0)
+        return Rewrite("".join(part.new if stands(part) else part.old for part in self.parts), confidence)
+
+
+@dataclass
+class InferenceConfig:
+    """What learning found out about how to use a model. It is stored as `usage.json`."""
+
+    step: int = 0
+    instruction: str = ""  # The corpus's commonest.
+    multiline: bool = True  # Whether its texts held line breaks.
+    usual_text: int = 0  # In characters, as is the next.
+    longest_text: int = 0
+    longest_output: int = 0  # In tokens.
+    min_confidence: float = 0.0  # A change is made only above this,
+    thresholds: dict[str, float] = field(default_factory=dict)  # or above its instruction's own.
+    by_sentence: bool = False  # Whether it learned long records a sentence at a time.
+    converses: bool = False  # Whether it learned from conversations of several turns.
+    knows_text: bool = False  # Whether it was trained on plain text,
+    knows_pairs: bool = False  # and on pairs.
+
+    @property
+    def only_continues(self) -> bool:
+        return self.knows_text and not self.knows_pairs
+
+    def note_texts(self, records: Sequence[Record]) -> None:
+        """Keep what the texts of a sample are like, so that longer ones can be cut to match."""
+        lengths = [len(record.text.strip()) for record in records]
+        self.usual_text, self.longest_text = int(median(lengths)), max(lengths)
+        self.multiline = any("\n" in record.text.strip() for record in records)
+
+    def threshold(self, instruction: str | None = None) -> float:
+        """In a conversation, saying the question back is no safe answer."""
+        tuned = self.thresholds.get(self.instruction if instruction is None else instruction, self.min_confidence)
+        return 0.0 if self.converses else tuned
+
+
+Watcher = Callable[[Any, int], None]  # Is shown the first row's raw logits [V] and token, at each step.
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """For models that write token by token. Others pass it over."""
+
+    sampling: Sampling = GREEDY
+    max_new_tokens: int | None = None
+    drafts: bool = True
+    watch: Watcher | None = None
+    emit: Callable[[str], object] | None = None  # Gets each character of the first row as soon as it is whole.
+
+
+Propose = Callable[[list[Pair]], list[Proposal]]
+RunNetwork = Callable[[dict[str, Any]], Sequence[Any]]  # A network's `forward` on NumPy arrays, by any engine.

@@ -1,0 +1,118 @@
+"""Speculative decoding with drafts taken from the text (Ge et al. 2022), and the writer of an export, which needs them.
+
+Exports carry this file, so it does not import torch.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import cycle, islice
+from string import ascii_uppercase
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from bytefalcon.learners.proposals import Part, Proposal, Propose, RunNetwork
+from bytefalcon.packing.framing import CONTROL_COUNT, EOS, framed
+
+LONGEST_MATCH = 12
+FIRST_DRAFT, SHORTEST_DRAFT, LONGEST_DRAFT = 64, 8, 256
+_LOWER = {CONTROL_COUNT + ord(capital): CONTROL_COUNT + ord(capital.lower()) for capital in ascii_uppercase}
+
+
+class Drafter:
+    """Drafts that it goes on copying. After an edit, it rejoins the text where the latest output stands in it."""
+
+    def __init__(self, source: Sequence[int]) -> None:
+        """`source` is the output that would be written if nothing changed, with its end token."""
+        self._source, self._searchable = list(source), _searchable(source)
+        self._place = self._written = self._drafted = 0
+
+    def draft(self, output: Sequence[int]) -> list[int]:
+        """Drafts grow while they hold and shrink when they fail, as a wrong one is work thrown away."""
+        gained, self._written = len(output) - self._written, len(output)
+        if not output:
+            length = FIRST_DRAFT
+        else:
+            self._place = self._rejoin(_searchable(output[-LONGEST_MATCH:]))
+            length = min(LONGEST_DRAFT, max(SHORTEST_DRAFT, self._drafted // 2, 2 * gained))
+        self._drafted = length
+        if loop := _loop(output):
+            return list(islice(cycle(loop), length))
+        return self._source[self._place : self._place + length]
+
+    def _rejoin(self, latest: str) -> int:
+        for size in range(len(latest), 0, -1):
+            for start in max(0, self._place - size + 1), 0:
+                if (found := self._searchable.find(latest[-size:], start)) >= 0:
+                    return found + size
+        return self._place
+
+
+@dataclass
+class Continuation:
+    limit: int
+    drafter: Drafter | None = None
+    ids: list[int] = field(default_factory=list)  # Without <eos>.
+    confidence: float = 1.0  # The probability of the least likely token chosen.
+    ended: bool = False  # False if it was stopped by its limit.
+
+    @property
+    def done(self) -> bool:
+        return self.ended or len(self.ids) >= self.limit
+
+    def draft(self, most: int) -> list[int]:
+        return self.drafter.draft(self.ids)[:most] if self.drafter and not self.done else []
+
+    def take(self, draft: list[int], tokens: list[int], probabilities: list[float]) -> int:
+        """Take the model's tokens for as long as the draft led up to them. Returns how much of it held."""
+        held = 0
+        while not self.done:
+            self.confidence, self.ended = min(self.confidence, probabilities[held]), tokens[held] == EOS
+            self.ids += [] if self.ended else [tokens[held]]
+            if held == len(draft) or draft[held] != tokens[held]:
+                break
+            held += 1
+        return held
+
+
+def usual_limit(prompt: int, longest_output: int) -> int:
+    """More tokens than any real rewrite needs."""
+    return max(longest_output, 2 * prompt) + 64
+
+
+def _loop(output: Sequence[int]) -> Sequence[int]:
+    """What the output has just said twice running. A writer that is stuck so would hold up its whole batch."""
+    recent = _searchable(output[-2 * LONGEST_DRAFT :])
+    found = recent.rfind(recent[-LONGEST_MATCH:], 0, -1)
+    period = len(recent) - LONGEST_MATCH - found
+    return output[-period:] if found >= 0 and period > 0 and recent.endswith(2 * recent[-period:]) else ()
+
+
+def _searchable(ids: Sequence[int]) -> str:
+    """ASCII letters lose their case, since a rewrite often changes just that."""
+    return "".join(map(chr, ids)).translate(_LOWER)
+
+
+def restore(facts: dict[str, Any], run: RunNetwork) -> Propose:
+    tokenizer = Tokenizer.from_str(facts["tokenizer"])
+    tokenizer.encode_special_tokens = True  # `<eos>` in a text stays text.
+
+    def write(instruction: str, text: str) -> Part:
+        """Each pass reads everything again. Drafts keep the passes few."""
+        source = tokenizer.encode(text).ids
+        prompt = framed(tokenizer.encode(instruction).ids, source)
+        room = facts["shape"]["max_position_embeddings"] - len(prompt)
+        limit = min(room, usual_limit(len(prompt), facts["usage"]["longest_output"]))
+        written = Continuation(limit, Drafter([*source, EOS]))
+        while not written.done:
+            draft = written.draft(len(source) + 1)
+            (logits,) = run({"input_ids": np.array([prompt + written.ids + draft], np.int64)})
+            latest = logits[0, -1 - len(draft) :]
+            probs = np.exp(latest - latest.max(axis=1, keepdims=True))
+            probs /= probs.sum(axis=1, keepdims=True)
+            probs[:, :EOS] = probs[:, EOS + 1 : CONTROL_COUNT] = -1
+            written.take(draft, probs.argmax(axis=1).tolist(), probs.max(axis=1).tolist())
+        return Part(text, tokenizer.decode(written.ids), written.confidence) if written.ended else Part(text, text, 0.0)
+
+    return lambda pairs: [Proposal([write(*pair)]) for pair in pairs]

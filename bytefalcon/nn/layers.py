@@ -1,0 +1,142 @@
+"""The small parts that the blocks are made of, and what is passed along beside the activations.
+
+Shapes: B rows, T positions, D channels, H heads, Dh channels a head, K taps, S remembered positions, E experts.
+In every mask, True means "may be seen".
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from bytefalcon.nn.config import ModelConfig
+
+LARGE_MATRIX = 2**17  # Weights.
+
+
+class Cache:
+    """What a causal network remembers between calls, so that each new token costs only itself.
+
+    Each row has its own position. What a call reads beyond what is then accepted, be it padding or a wrong draft,
+    lies to the right of all that is real, and is written over before anything can see it.
+    """
+
+    def __init__(self, rows: int, capacity: int, device: torch.device) -> None:
+        self.capacity, self.horizon = capacity, 0  # No row reaches past the horizon in this call.
+        self.memories: dict[nn.Module, Tensor] = {}  # Each is [B, ...].
+        self.start = torch.zeros(rows, dtype=torch.long, device=device)  # [B] tokens before this call
+        self.accepted = torch.zeros_like(self.start)  # [B] how many of them the last call added
+
+    def positions(self, width: int) -> Tensor:
+        """Begin a call of `width` tokens. Returns their positions, [B, T]."""
+        self.horizon = int(self.start.max()) + width
+        assert self.horizon <= self.capacity
+        return self.start[:, None] + torch.arange(width, device=self.start.device)
+
+    def accept(self, counts: list[int]) -> None:
+        """End a call: of what each row read, this much stands."""
+        self.accepted = torch.tensor(counts, device=self.start.device)
+        self.start = self.start + self.accepted
+
+    def memory(self, owner: nn.Module, like: Tensor, *shape: int) -> Tensor:
+        """The tensor that `owner` keeps. It is allocated once, as [B, *shape] zeros."""
+        if owner not in self.memories:
+            self.memories[owner] = like.new_zeros(len(self.start), *shape)
+        return self.memories[owner]
+
+    def keep(self, rows: list[int]) -> None:
+        """Forget every row but these."""
+        self.start, self.accepted = self.start[rows], self.accepted[rows]
+        self.memories = {owner: memory[rows] for owner, memory in self.memories.items()}
+
+
+@dataclass(frozen=True)
+class LossConfig:
+    """What one training step asks of a network. A kind with more to ask has a subclass."""
+
+    auxiliary_weight: float | None = None  # Of the second loss, on later tokens. None: the network's own.
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the mixers need besides the activations."""
+
+    positions: Tensor  # [B or 1, T]
+    cos: Tensor  # [B or 1, T, 1, Dh]
+    sin: Tensor  # The same, with its first half negated.
+    real: Tensor | None  # [B, T], False on padding. Causal models need none: they never look right.
+    cache: Cache | None
+    window: int = 0  # In place of the model's own.
+    # What feed-forwards record for the loss. FSDP2 would hand a block a copy of a list, and lose the additions.
+    records: deque[Any] = field(default_factory=deque)
+
+    @classmethod
+    def of(
+        cls,
+        config: ModelConfig,
+        positions: Tensor,
+        real: Tensor | None = None,
+        cache: Cache | None = None,
+        window: int = 0,
+    ) -> "Context":
+        channels = torch.arange(0, config.head_size, 2, device=positions.device)
+        angles = positions[:, :, None, None] * config.rope_theta ** (-channels / config.head_size)
+        cos, sin = angles.cos(), angles.sin()
+        return cls(positions, torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1), real, cache, window)
+
+
+class Linear(nn.Linear):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, bias=False)
+
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.weight, std=self.in_features**-0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """The CPU multiplies one vector on one thread. Cut into slices, a large matrix is read by several."""
+        lone = not torch.compiler.is_compiling() and x.numel() == self.in_features
+        if not (lone and x.is_cpu and self.weight.numel() >= LARGE_MATRIX):
+            return F.linear(x, self.weight)
+        slices = self.weight.unflatten(0, (math.gcd(self.out_features, torch.get_num_threads()), -1))
+        return torch.bmm(x.reshape(1, 1, -1).expand(len(slices), 1, -1), slices.mT).view(*x.shape[:-1], -1)
+
+
+def beside(tensor: Tensor, constant: np.ndarray) -> Tensor:
+    """Not a buffer: transformers builds an exported model empty, and fills in only what was saved."""
+    return torch.from_numpy(constant).to(tensor.device, non_blocking=True)
+
+
+def norm(config: ModelConfig) -> nn.RMSNorm:
+    return nn.RMSNorm(config.hidden_size, eps=config.rms_norm_eps)
+
+
+class FeedForward(nn.Module):
+    """SwiGLU (Shazeer 2020). The classic model runs it at a narrower, latent width."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        latent = config.ffn_latent_size
+        self.down_in = Linear(config.hidden_size, latent) if latent else nn.Identity()
+        self.gate_up = Linear(latent or config.hidden_size, 2 * config.intermediate_size)
+        self.down = Linear(config.intermediate_size, latent or config.hidden_size)
+        self.up_out = Linear(latent, config.hidden_size) if latent else nn.Identity()
+
+    def forward(self, x: Tensor, context: Context | None = None) -> Tensor:
+        gate, up = self.gate_up(self.down_in(x)).chunk(2, dim=-1)
+        return self.up_out(self.down(F.silu(gate) * up))
+
+
+class Dropout(nn.Dropout):
+    """Draws eight choices from each random number: on the CPU, drawing is most of what dropout costs."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.is_cuda or not (self.training and self.p):
+            return super().forward(x)
+        draws = torch.randint(-(2**63), 2**63 - 1, (x.numel() // 8 + 1,)).view(torch.uint8)[: x.numel()]
+        dropped = round(self.p * 256)
+        return x * (draws.view(x.shape) >= dropped).to(x.dtype).mul_(256 / (256 - dropped))

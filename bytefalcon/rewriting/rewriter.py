@@ -1,0 +1,137 @@
+"""A model of any kind, ready to use: chunks, its proposals, the threshold. Exports carry this file."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, overload
+
+from bytefalcon.corpus.records import Turn, transcript
+from bytefalcon.errors import UserError
+from bytefalcon.learners.proposals import (
+    GREEDY,
+    Decoding,
+    InferenceConfig,
+    Proposal,
+    Propose,
+    Rewrite,
+    Sampling,
+    Watcher,
+)
+from bytefalcon.rewriting.chunks import Chunker, by_passage
+
+if TYPE_CHECKING:
+    from bytefalcon.learners.base import Model
+
+Pairs = Sequence[tuple[str | None, str]]  # An instruction of None is the commonest in the model's corpus.
+
+
+@dataclass
+class Rewriter:
+    """
+    >>> rewriter = Rewriter.load()
+    >>> rewriter.rewrite("thx, see u tmrw")
+    'Thanks, see you tomorrow.'
+    """
+
+    model: "Model"
+    folder: Path
+    min_confidence: float | None = None  # In place of the tuned thresholds. At 0 it always changes; at 1, never.
+    sampling: Sampling = GREEDY  # The rest are those of `Decoding`.
+    max_new_tokens: int | None = None
+    drafts: bool = True
+    watch: Watcher | None = None
+    emit: Callable[[str], object] | None = None
+
+    @classmethod
+    def load(cls, path: str | PathLike[str] | None = None, device: str = "auto") -> "Rewriter":
+        """Open a model's folder or a run's; by default, the model that commands use in the current folder."""
+        from bytefalcon.learners.base import load_model
+        from bytefalcon.registry import find_model
+
+        folder = find_model(None if path is None else Path(path))
+        model = load_model(folder)
+        model.move_to(device)
+        return cls(model, folder)
+
+    @classmethod
+    def exported(cls, facts: dict[str, Any], propose: Propose) -> "Rewriter":
+        """Inside an export. `facts` is the `bytefalcon` entry of its config.json."""
+        model: Any = SimpleNamespace(usage=InferenceConfig(**facts["usage"]), any_length=facts["any_length"])
+        model.propose = lambda pairs, decoding: propose(pairs)
+        return cls(model, Path())
+
+    @property
+    def usage(self) -> InferenceConfig:
+        return self.model.usage
+
+    @property
+    def decoding(self) -> Decoding:
+        return Decoding(self.sampling, self.max_new_tokens, self.drafts, self.watch, self.emit)
+
+    @overload
+    def rewrite(self, text: str, instruction: str | None = None) -> str: ...  # type: ignore[overload-overlap]
+    @overload
+    def rewrite(self, text: Sequence[str], instruction: str | None = None) -> list[str]: ...
+    def rewrite(self, text: str | Sequence[str], instruction: str | None = None) -> str | list[str]:
+        """One text or many. The instruction defaults to the commonest in the model's corpus."""
+        texts = [text] if isinstance(text, str) else text
+        rewritten = [result.text for result in self.rewrite_pairs([(instruction, each) for each in texts])]
+        return rewritten[0] if isinstance(text, str) else rewritten
+
+    def rewrite_pairs(self, pairs: Pairs, min_confidence: float | None = None) -> list[Rewrite]:
+        """The text and confidence for each (instruction, text)."""
+        return self.decide(pairs, self.propose(pairs), min_confidence)
+
+    def propose(self, pairs: Pairs) -> list[Proposal]:
+        self.require_pairs()
+        filled = [(self.usage.instruction if instruction is None else instruction, text) for instruction, text in pairs]
+        return by_passage(filled, self.layout, lambda passages: self.model.propose(passages, self.decoding))
+
+    def decide(self, pairs: Pairs, proposals: Sequence[Proposal], min_confidence: float | None = None) -> list[Rewrite]:
+        return [
+            proposal.at(self.threshold(instruction) if min_confidence is None else min_confidence)
+            for (instruction, _), proposal in zip(pairs, proposals, strict=True)
+        ]
+
+    def threshold(self, instruction: str | None = None) -> float:
+        return self.usage.threshold(instruction) if self.min_confidence is None else self.min_confidence
+
+    def layout(self, text: str) -> list[str]:
+        """The passages that a text is rewritten in, with the untouched gaps between them at odd positions."""
+        return Chunker.of(self.usage).layout(text, self.model.any_length)
+
+    def require_pairs(self) -> None:
+        if self.usage.only_continues:
+            raise UserError(
+                f"{self.folder} has seen only plain text, so it can only `generate`; "
+                "teach it examples with `bytefalcon cycle --inbox DIR --from` that folder."
+            )
+
+    def text_to_answer(self, instruction: str | None, turns: Sequence[Turn]) -> str:
+        """As many of the latest exchanges as leave room for an answer. A model that rewrites gets the last question."""
+        questions = [at for at, turn in enumerate(turns) if turn.role == "User"]
+        if not self.usage.converses:
+            return turns[questions[-1]].content
+        text = transcript(turns[questions[-1] :])
+        for start in sorted({0, *questions[:-1]}, reverse=True):
+            longer = transcript(turns[start:])
+            if not self.model.has_room(self.usage.instruction if instruction is None else instruction, longer):
+                break
+            text = longer
+        return text
+
+    def answer(self, instruction: str | None, turns: Sequence[Turn], emit: Callable[[str], None]) -> str:
+        """A model that converses is heard as it writes. A rewrite comes whole, as only its end shows if it stands."""
+        text, heard = self.text_to_answer(instruction, turns), []
+
+        def hear(piece: str) -> None:
+            heard.append(piece)
+            emit(piece)
+
+        if self.usage.converses:
+            replace(self, emit=hear).rewrite(text, instruction)
+        else:
+            hear(self.rewrite(text, instruction))
+        return "".join(heard)

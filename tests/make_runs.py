@@ -1,0 +1,56 @@
+"""Store a working folder with runs side by side, as a release leaves it: make_runs.py NAME PROGRAM [KIND ...]
+
+PROGRAM is that release's bytefalcon.py. Each KIND that takes no steps gets a run too.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import zipfile
+from contextlib import chdir
+from pathlib import Path
+
+from conftest import ROOT, read_jsonl, write_jsonl
+from tasks import fillers
+
+TINY = "--hidden-size=8 --layers=2 --device=cpu --dtype=fp32 --keep-checkpoints=1 --batch-size=16"
+CLASSIC = "--heads=2 --kv-heads=1 --attention-every=2 --embedding-size=8 --ffn-latent-size=2 --memory-size=4"
+
+
+def main(name, program, *kinds):
+    def run(words):
+        return json.loads(subprocess.check_output([sys.executable, program, *words.split(), "--json"]))
+
+    def rewrites(flags):
+        run(f"rewrite --input texts.jsonl --output out.jsonl --confidence --min-confidence 0 {flags}")
+        return read_jsonl("out.jsonl")
+
+    cycle, target = f"cycle --inbox new {TINY}", ROOT / f"tests/fixtures/runs/{name}.zip"
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        chdir(scratch),
+        zipfile.ZipFile(target, "x", zipfile.ZIP_LZMA) as kept,
+    ):
+        write_jsonl("texts.jsonl", [{"text": row["text"]} for row in fillers(3, seed=7)])
+        write_jsonl("new/a.jsonl", fillers(120))
+        run(f"{cycle} {CLASSIC} --target-parameters=10000 --output runs/classic --packed classic --additional-steps 2")
+        run(f"{cycle} --kind writer --size 20k --additional-steps 10")
+        editor = f"{cycle} --kind editor --size 10k"
+        run(f"{editor} --additional-steps 2")
+        write_jsonl("new/b.jsonl", fillers(40, seed=1))
+        assert run(f"{editor} --additional-steps 60")["promoted"]
+        for kind in kinds:
+            run(f"cycle --inbox new --kind {kind} --output runs/{kind}")
+        run(f"{editor} --output runs/unfinished --additional-steps 9 --stop-at 4")
+        flags = ["", *(f"--model {run.as_posix()}" for run in sorted(Path("runs").glob("*/")))]
+        expected = {"rewrites": {each: rewrites(each) for each in flags}}
+        for path in sorted(Path().rglob("*")):
+            if path.is_file() and path.suffix != ".lock":
+                kept.write(path)
+        expected["last_loss"] = run("cycle --inbox new --output runs/unfinished")["train"]["validation_loss"]
+        kept.writestr("expected.json", json.dumps(expected))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], str(Path(sys.argv[2]).resolve()), *sys.argv[3:])
