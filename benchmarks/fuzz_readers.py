@@ -22,7 +22,7 @@ with atheris.instrument_imports(include=["bytefalcon"]):
     from bytefalcon.corpus.reader import read_examples
     from bytefalcon.corpus.reading import Columns, Reading
     from bytefalcon.errors import UserError
-    from bytefalcon.rewriting.files import add_predictions
+    from bytefalcon.rewriting.files import Task, add_predictions
 
 EXTENSIONS = [".jsonl", ".json", ".csv", ".tsv", ".txt", ".src"]
 READINGS = [Reading(), Reading(Columns("a", "b")), Reading(Columns("2", "1")), Reading(encoding="cp1251")]
@@ -59,7 +59,9 @@ def try_file(folder: Path, data: bytes) -> None:
             assert parse_line(format_line(record, {})) == record
         target = path.with_stem("out")
         try:
-            add_predictions(path, target, reading, lambda rows: [{"prediction": '=a,"b"'} for _ in rows])
+            add_predictions(
+                path, target, reading, Task(lambda rows: [{"prediction": '=a,"b"'} for _ in rows], ["prediction"])
+            )
         except UserError:
             return
         if records and path.suffix in (".json", ".jsonl") and b"prediction" not in data:

@@ -1,22 +1,28 @@
 """`cycle`, for a program."""
 
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence, Set
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from bytefalcon import paths
-from bytefalcon.corpus.reading import Columns, Reading
+from bytefalcon.corpus.reading import Columns, Reading, text_encoding
+from bytefalcon.corpus.records import cell_text, is_missing
 from bytefalcon.corpus.sync import SyncOptions
 from bytefalcon.cycling import cycle as cycling
 from bytefalcon.cycling.options import TrainOptions
 from bytefalcon.errors import UserError
-from bytefalcon.files import Report
+from bytefalcon.files import Report, atomic_file
 from bytefalcon.learners import KINDS
 from bytefalcon.nn.config import Request, parse_size
 from bytefalcon.training.settings import Settings
 
 
 def cycle(
-    inbox: str | PathLike[str],
+    inbox: str | PathLike[str] | Iterable[Sequence[Any]],
     *,
     minutes: float | None = None,
     additional_steps: int | None = None,
@@ -25,9 +31,14 @@ def cycle(
     instruction: str | None = None,
     columns: str | None = None,
     output: str | PathLike[str] | None = None,
+    encoding: str | None = None,
+    recursive: bool = False,
+    skip_invalid_files: bool = False,
+    skip_invalid_rows: bool = False,
 ) -> Report:
     """Do what `bytefalcon cycle` does with these flags, in the current folder, and return its report.
 
+    In place of a folder, `inbox` may be (text, output) pairs. An output of None or NaN leaves its text unlabelled.
     `Rewriter.load(report["model"])` opens the model that is then in use. Mistakes raise `UserError`.
     """
     budget = {"minutes": minutes, "additional_steps": additional_steps}
@@ -36,11 +47,39 @@ def cycle(
         raise UserError(f"The kind must be auto, {', '.join(KINDS)} or None, and a budget must be above zero.")
     try:
         request = Request(kind, parse_size(size) if size else None)
-        reading = Reading(Columns.parse(columns) if columns else None, instruction)
+        reading = Reading(
+            Columns.parse(columns) if columns else None, instruction, encoding and text_encoding(encoding)
+        )
     except ValueError as error:
         raise UserError(f"Cannot start the cycle: {error}.") from None
-    sync = SyncOptions(Path(inbox), audit=paths.WORK / "last_sync.json", reading=reading)
+    sync = SyncOptions(
+        Path(inbox) if isinstance(inbox, str | PathLike) else _saved(inbox),
+        audit=paths.WORK / "last_sync.json",
+        recursive=recursive,
+        skip_invalid_files=skip_invalid_files,
+        skip_invalid_rows=skip_invalid_rows,
+        reading=reading,
+    )
     train = TrainOptions(
         output=None if output is None else Path(output), request=request, settings=Settings.of(**given)
     )
     return cycling.cycle(cycling.CycleOptions(sync, train))
+
+
+def _saved(pairs: Iterable[Sequence[Any]]) -> Path:
+    """As a file named by its content, so that the ledger can account for them and undo them."""
+    lines = []
+    for number, pair in enumerate(pairs, 1):
+        if isinstance(pair, str | bytes | Mapping | Set) or not hasattr(pair, "__len__") or len(pair) != 2:
+            raise UserError(f"Item {number} is not a (text, output) pair; give pairs, as from zip(texts, outputs).")
+        text, output = (None if is_missing(cell) else cell_text(cell) for cell in pair)
+        lines.append(json.dumps({"text": text, "output": output}) + "\n")
+    if not lines:
+        raise UserError("There are no pairs to learn from; give some (text, output) pairs.")
+    content = "".join(lines).encode()
+    path = paths.WORK / "pairs" / f"{hashlib.sha256(content).hexdigest()[:16]}.jsonl"
+    if not path.exists():
+        with atomic_file(path) as file:
+            file.write(content)
+        os.utime(path, (path.stat().st_mtime - 60,) * 2)  # Or the sync would wait to see that it is whole.
+    return path

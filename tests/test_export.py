@@ -28,6 +28,8 @@ def run_without(packages, folder, code):
     [
         ("onnx", "lookup"),
         pytest.param("transformers", "lookup", marks=pytest.mark.slow),
+        ("onnx", "rules"),
+        pytest.param("transformers", "rules", marks=pytest.mark.slow),
         ("onnx", "editor"),
         ("transformers", "editor"),
         pytest.param("onnx", "writer", marks=pytest.mark.slow),

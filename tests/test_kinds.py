@@ -39,7 +39,7 @@ def test_a_new_kind_is_one_file_and_one_line(folder):
         run("sync-data --undo new/a.jsonl")
         write_jsonl("new/b.jsonl", [row(words, words[::-1]) for words in sentences(60)])
         result = run("cycle --inbox new")
-        assert [each["kind"] for each in result["candidates"]] == ["lookup", "mirror"]
+        assert [each["kind"] for each in result["candidates"]] == ["lookup", "mirror", "rules"]
         assert (result["choice"]["kind"], result["promoted"], result["cycle"]) == ("mirror", True, 2)
         until(lambda: served(address) == "cat um red")
         assert (run("eval")["exact_match"], run("inspect")["description"]) == (100, "mirror of words")

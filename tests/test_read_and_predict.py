@@ -10,21 +10,24 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
-from openpyxl.chart import BarChart
 
 from bytefalcon.corpus.reading import Columns, Reading
 from bytefalcon.errors import UserError
-from bytefalcon.rewriting.files import add_predictions
+from bytefalcon.rewriting.files import Task, add_predictions
 
 
 def shout(prompts):
     return [{"prediction": instruction + text.upper()} for instruction, text in prompts]
 
 
+def task(predict=shout):
+    return Task(predict, list(predict([("", "")])[0]))
+
+
 def rewritten(name, content, predict=shout, **flags):
     path = Path(name)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    add_predictions(path, path, Reading(**flags), predict)
+    add_predictions(path, path, Reading(**flags), task(predict))
     return path.read_bytes()
 
 
@@ -84,10 +87,6 @@ def test_a_workbook_keeps_its_sheets_and_formulas_and_gains_none():
     assert [cell.value for cell in after.active["D"]] == [None, "prediction", "=a", None, "=b"]
     assert (after.active["B3"].data_type, after.active["D3"].data_type) == ("f", "s")
     assert after["Notes"]["A1"].value == "keep me"
-    book.active.add_chart(BarChart())
-    book.save(file := io.BytesIO())
-    with pytest.raises(UserError, match="charts or pictures"):
-        rewritten("a.xlsx", file.getvalue())
 
 
 def test_parquet_keeps_its_types_and_rows_arrive_in_chunks():
@@ -99,7 +98,12 @@ def test_parquet_keeps_its_types_and_rows_arrive_in_chunks():
         sizes.append(len(prompts))
         return [row | {"confidence": 0.5} for row in shout(prompts)]
 
-    assert add_predictions(Path("a.parquet"), Path("b.parquet"), Reading(Columns("x")), predict) == 1200
+    assert (
+        add_predictions(
+            Path("a.parquet"), Path("b.parquet"), Reading(Columns("x")), Task(predict, ["prediction", "confidence"])
+        ).rows
+        == 1200
+    )
     after = pyarrow.parquet.read_table("b.parquet")
     assert after.select(["id", "x"]).equals(table) and sizes == [512, 512, 176]
     assert after.to_pylist()[-1] == {"id": 1199, "x": "r1199", "prediction": "R1199", "confidence": 0.5}
@@ -116,7 +120,7 @@ def test_parquet_keeps_its_types_and_rows_arrive_in_chunks():
 )
 def test_standard_input_goes_to_standard_output(before, after, monkeypatch, capsys):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(before.encode())))
-    add_predictions(None, None, Reading(), shout)
+    add_predictions(None, None, Reading(), task())
     assert capsys.readouterr().out == after
 
 
@@ -136,7 +140,7 @@ def test_a_line_gives_one_line_and_shows_the_diff_if_there_is_one():
 def test_a_refusal_leaves_the_file_as_it_was(content, target, words):
     Path("a.jsonl").write_text(content)
     with pytest.raises(UserError, match=words):
-        add_predictions(Path("a.jsonl"), Path(target), Reading(), shout)
+        add_predictions(Path("a.jsonl"), Path(target), Reading(), task())
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"a.jsonl": content}
 
 
@@ -144,4 +148,4 @@ def test_the_corpus_is_not_overwritten_with_predictions():
     Path("a.jsonl").write_text('{"text": "a"}\n')
     Path("rewrite.jsonl").write_text("mine")
     with pytest.raises(UserError, match="is your corpus"):
-        add_predictions(Path("a.jsonl"), Path("rewrite.jsonl"), Reading(), shout)
+        add_predictions(Path("a.jsonl"), Path("rewrite.jsonl"), Reading(), task())

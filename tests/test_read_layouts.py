@@ -35,7 +35,7 @@ def test_the_usual_names(row, record):
         "Plain words,Legal words",
         "text,input,output",
         "before,after,corrected",
-        "instruction,txt,output",
+        "instruction,txt,ctx,output",
     ],
 )
 def test_unclear_names_are_shown_with_the_flag_that_settles_them(header):

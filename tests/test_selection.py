@@ -36,6 +36,12 @@ def small_networks(monkeypatch):
         monkeypatch.setattr(type(learner(kind)), "sizes", (100_000, 10**9))
 
 
+@pytest.fixture(autouse=True)
+def no_rules(monkeypatch):
+    """A rule would solve these tasks, and no network would be tried."""
+    monkeypatch.setattr(type(learner("rules")), "assess", lambda *_: Assessment(Prospect.NONE, ""))
+
+
 def plain_cycle(*flags, steps=25):
     return report("cycle", "--inbox", "new", "--additional-steps", steps, "--batch-size", 32, "--dtype", "fp32", *flags)
 
@@ -77,13 +83,14 @@ def test_a_table_that_is_never_wrong_ends_the_cycle_without_torch():
         assert "torch" not in {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert json.loads(ran.stdout)["prediction"] == "red zebra"
     (entry,) = report("status")["cycles"]
-    assert (tried(entry), entry["evaluation"]["rows"], entry["evaluation"]["exact_match"]) == (["lookup"], 30, 100)
+    assert (entry["kind"], entry["evaluation"]["rows"], entry["evaluation"]["exact_match"]) == ("lookup", 30, 100)
 
 
-def test_a_few_right_records_do_not_end_the_cycle():
-    write_jsonl("new/a.jsonl", fillers(10))
+@pytest.mark.parametrize(("others", "kinds"), [(2, ["lookup"]), (8, ["lookup", "editor", "writer"])])
+def test_a_cheap_learner_ends_the_cycle_only_if_it_misses_few(others, kinds):
+    write_jsonl("new/a.jsonl", fillers(20) + beheaded(others, seed=1))
     result = plain_cycle(steps=2)
-    assert (tried(result), result["choice"]["kind"]) == (["lookup", "editor", "writer"], "lookup")
+    assert (tried(result), result["choice"]["kind"]) == (kinds, "lookup")
 
 
 def test_a_network_that_is_clearly_better_wins_and_goes_on_as_if_never_paused():

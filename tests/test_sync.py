@@ -87,8 +87,8 @@ def test_each_file_is_reported():
 
 def test_a_bad_file_stops_the_sync_or_is_left_out_whole():
     drop("a.jsonl", rows("a"))
-    bad = drop("b.jsonl", [*rows("b"), {"text": "c"}, *rows("d")])
-    assert refused("--archive", "done").startswith("new/b.jsonl, line 2: 'output' is missing")
+    bad = drop("b.jsonl", [*rows("b"), {"output": "c"}, *rows("d")])
+    assert refused("--archive", "done").startswith("new/b.jsonl, line 2: 'text' is missing")
     assert not CORPUS.exists() and not Path("done").exists()
     result = sync("--skip-invalid-files", "--archive", "done")
     assert [file["path"] for file in result["invalid_files"]] == [str(bad)]
@@ -96,9 +96,9 @@ def test_a_bad_file_stops_the_sync_or_is_left_out_whole():
 
 
 def test_good_rows_can_be_taken_and_their_file_then_stays_in_the_inbox():
-    drop("a.csv", "text,output\na,A\nb,\nc,C\n")
+    drop("a.csv", "text,output\na,A\n,B\nc,C\n")
     (file,) = sync("--skip-invalid-rows", "--archive", "done")["files"]
-    assert file["rejections"] == [{"line": 3, "reason": "'output' is missing; fill it in or remove the row"}]
+    assert file["rejections"] == [{"line": 3, "reason": "'text' is missing; fill it in or remove the row"}]
     assert (texts(), sync("--archive", "done")["archived"]) == (["a", "c"], [])
     drop("a.csv", "text,output\na,A\nb,B\nc,C\n")
     assert (sync("--archive", "done")["archived"], texts()) == (["done/a.csv"], ["a", "b", "c"])
@@ -109,7 +109,7 @@ def test_a_dry_run_shows_rows_and_writes_nothing(synced_before):
     drop("a.jsonl", rows("a"))
     if synced_before:
         sync()
-    drop("b.csv", "x,y\nb,B\nc,\n")
+    drop("b.csv", "x,y\nb,B\n,C\n")
     before = tree()
     result = sync("--dry-run", "--columns", "x,y", "--archive", "done", "--backup", "--skip-invalid-rows")
     assert tree() == before

@@ -11,7 +11,7 @@ from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, positive_float, show
 from bytefalcon.cli.models import context_length
 from bytefalcon.cli.packing import test_ratio_flag, validation_ratio
-from bytefalcon.cli.scores import candidate_lines, harm_lines, one_line, score_lines
+from bytefalcon.cli.scores import candidate_lines, harm_lines, one_line, rule_lines, score_lines
 from bytefalcon.cli.sync import describe_files, inbox_flags, sync_options
 from bytefalcon.cli.train import exit_status, on_devices, train_options, training_line, unfinished_line
 from bytefalcon.console import note
@@ -109,6 +109,7 @@ def _summary(report: Report) -> str:
     if not report["train"]["finished"]:
         return unfinished_line(report["train"])
     lines += [training_line(report["train"]), "", *candidate_lines(report), *score_lines(evaluation), ""]
+    lines += [*rule_lines(report), ""] * bool(report["rule"])
     for sample in evaluation.get("samples", [])[:SAMPLES]:
         lines += [f"    {one_line(sample['text'])}", f" -> {one_line(sample['prediction'])}"]
     lines += [""] * bool(lines[-1]) + [suspect["message"] for suspect in report["suspect_batches"]] + report["advice"]
@@ -124,7 +125,14 @@ def _summary(report: Report) -> str:
     again = f"Next: bytefalcon cycle --inbox {shlex.quote(report['sync']['inbox'])}"
     if not evaluation.get("beats_copy") or evaluation["loses_to_lookup"]:
         return "\n".join([*lines, again])
-    return "\n".join([*lines, 'Next: bytefalcon generate --prompt "your text"'])
+    return "\n".join([*lines, f"Next: bytefalcon {_use(report['sync']['files'])}"])
+
+
+def _use(files: list[Report]) -> str:
+    if not (half_filled := [Path(file["path"]) for file in files if file["unlabelled"]]):
+        return 'generate --prompt "your text"'
+    sheet = half_filled[0]
+    return shlex.join(["rewrite", "--input", str(sheet), "--output", f"filled-{sheet.name}", "--fill"])
 
 
 CYCLE = Command(

@@ -87,6 +87,8 @@ def _run(args: argparse.Namespace) -> Report:
     else:
         report = _rewrite(rewriter, args.instruction, prompt)
         emit(report["diff" if args.diff else "prediction"] + "\n")
+        if report["review"] and not args.json:
+            note(f"This wants a look: {report['review']}" + "." * (report["review"][-1] != "?"))
     return {**report, "model": str(rewriter.folder)}
 
 
@@ -106,12 +108,13 @@ def _rewrite(rewriter: "Rewriter", instruction: str | None, prompt: str) -> Repo
     text = prompt
     if instruction is None and (quoted := unquote_prompt(prompt)):
         instruction, text = quoted[0] or None, quoted[1]
-    (result,) = rewriter.rewrite_pairs([(instruction, text)])
+    (result,) = rewriter.review_pairs([(instruction, text)])
     return {
         "instruction": rewriter.model.usage.instruction if instruction is None else instruction,
         "text": text,
         "prediction": result.text,
         "confidence": round(result.confidence, 4),
+        "review": result.review,
         "diff": word_diff(text, result.text),
     }
 

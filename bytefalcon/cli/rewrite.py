@@ -1,14 +1,16 @@
 """`rewrite`."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
+from bytefalcon import paths
 from bytefalcon.cli.command import Command
 from bytefalcon.cli.generate import open_rewriter, rewriter_flags
 from bytefalcon.cli.sync import reading, reading_flags
-from bytefalcon.console import counted
+from bytefalcon.console import counted, note
 from bytefalcon.errors import UserError
-from bytefalcon.files import Report
+from bytefalcon.files import Report, read_json
 
 
 def _file(name: str) -> Path | None:
@@ -24,6 +26,8 @@ def _flags(parser: argparse.ArgumentParser) -> None:
         help="rows in any format of the inbox, or plain lines (default: standard input)",
     )
     add("--output", type=_file, metavar="FILE", help="the same rows with `prediction` added (default: standard output)")
+    add("--fill", action="store_true", help="write predictions into the empty cells of the output column instead")
+    add("--review", action="store_true", help="add `review` too: why a row wants a look, or nothing")
     add("--diff", action="store_true", help="add the changes too, as [-removed-] and {+added+}")
     add("--confidence", action="store_true", help="add each rewrite's confidence too")
     rewriter_flags(parser)
@@ -35,30 +39,58 @@ def _run(args: argparse.Namespace) -> Report:
         raise UserError("The rows and the JSON report cannot both go to standard output; give --output FILE.")
     rewriter = open_rewriter(args)
     from bytefalcon.corpus.alignment import word_diff
-    from bytefalcon.rewriting.files import add_predictions
+    from bytefalcon.rewriting.files import Task, add_predictions
 
     changed = 0
 
     def predict(pairs: list[tuple[str, str]]) -> list[Report]:
         nonlocal changed
-        results = rewriter.rewrite_pairs([(instruction or None, text) for instruction, text in pairs])
-        rows: list[Report] = [{"prediction": result.text} for result in results]
-        for row, (_, text), result in zip(rows, pairs, results, strict=True):
-            changed += result.text != text
-            if args.confidence:
-                row["confidence"] = round(result.confidence, 4)
-            if args.diff:
-                row["diff"] = word_diff(text, result.text)
+        results, rows = rewriter.review_pairs([(instruction or None, text) for instruction, text in pairs]), []
+        for (_, text), (prediction, confidence, review) in zip(pairs, results, strict=True):
+            changed += prediction != text
+            diff = args.diff and word_diff(text, prediction)
+            rows.append({"prediction": prediction, "confidence": round(confidence, 4), "diff": diff, "review": review})
         return rows
 
-    rows = add_predictions(args.input, args.output, reading(args), predict)
-    return {"rows": rows, "changed": changed, "output": args.output and str(args.output), "model": str(rewriter.folder)}
+    columns = ["prediction", *(name for name in ("confidence", "diff", "review") if getattr(args, name))]
+    tally = add_predictions(args.input, args.output, reading(args), Task(predict, columns, args.fill))
+    report = {
+        "rows": tally.rows,
+        "changed": changed,
+        "filled": tally.predicted if args.fill else None,
+        "for_review": tally.for_review,
+        "review_lines": tally.first_for_review,
+        "output": args.output and str(args.output),
+        "model": str(rewriter.folder),
+    }
+    if args.fill and not args.output:
+        note(_counts(report))
+    if args.fill and args.output and tally.predicted and _in_inbox(args.output):
+        note(f"{args.output} is in the inbox, so a cycle would learn from these guesses; check them or move it first.")
+    return report
+
+
+def _in_inbox(path: Path) -> bool:
+    with suppress(OSError, UserError, TypeError):
+        return path.resolve().is_relative_to(Path(read_json(paths.WORK / "last_sync.json")["inbox"]).resolve())
+    return False
+
+
+def _counts(report: Report) -> str:
+    where = f" {'in' if report['filled'] is not None else 'to'} {report['output']}" * bool(report["output"])
+    if report["filled"] is None:
+        done = f"Wrote {counted(report['rows'], 'row')}{where}; the model changed {report['changed']:,}."
+    else:
+        done = f"Filled {counted(report['filled'], 'cell')}{where}."
+    if not (wanting := report["for_review"]):
+        return done + " None wants a look." * bool(report["filled"])
+    lines = ", ".join(map(str, report["review_lines"][:5])) + ", …" * (wanting > 5)
+    verb = "wants" if wanting == 1 else "want"
+    return f"{done} {wanting:,} {verb} a look (row {lines}); --review says why, beside each."
 
 
 def _summary(report: Report) -> str:
-    if not report["output"]:
-        return ""
-    return f"Wrote {counted(report['rows'], 'row')} to {report['output']}; the model changed {report['changed']:,}."
+    return _counts(report) if report["output"] else ""
 
 
 REWRITE = Command("rewrite", "Rewrite every row of a file.", _flags, _run, _summary, prints_text=True)

@@ -4,6 +4,7 @@ from bytefalcon.console import counted, printable
 from bytefalcon.files import Report
 
 WIDTH = 160
+TYPOS = 10
 USE_THE_TABLE = "Give it more --minutes, or use that table with `cycle --kind lookup`."
 WHAT_TO_TRY = "Try more examples, more --minutes, or `bytefalcon audit-packed` to look for conflicting ones."
 
@@ -44,6 +45,17 @@ def score_lines(evaluation: Report) -> list[str]:
     elif not evaluation["surely_beats_copy"]:
         lines.append("It is ahead of copying, but by no more than chance could explain on so few records.")
     return lines
+
+
+def rule_lines(report: Report) -> list[str]:
+    """What a model does, if its kind can say, and the examples that break that pattern."""
+    typos = report["likely_typos"]
+    lines = [printable(line) for line in report["rule"]]
+    lines += [f"{counted(len(typos), 'example')} may have a typo:"] * bool(typos)
+    for typo in typos[:TYPOS]:
+        text, output, expected = (f'"{one_line(typo[key])}"' for key in ("text", "output", "expected"))
+        lines.append(f"  {text} has {output}, where the rule gives {expected}")
+    return lines + ["  …"] * (len(typos) > TYPOS)
 
 
 def harm_lines(evaluation: Report) -> list[str]:

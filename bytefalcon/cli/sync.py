@@ -1,7 +1,6 @@
 """`sync-data`, and the flags about the inbox and about reading files that other commands share."""
 
 import argparse
-import codecs
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from bytefalcon import paths
 from bytefalcon.cli.command import Command, unicode_text
 from bytefalcon.console import counted
 from bytefalcon.corpus.problems import shown
-from bytefalcon.corpus.reading import Columns, Reading, recall
+from bytefalcon.corpus.reading import Columns, Reading, recall, text_encoding
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.packing.mix import PAIRS, is_source_name
@@ -27,7 +26,7 @@ def reading_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--columns",
         type=_columns,
-        help="the columns to read, by name or number: text=NAME,output=NAME[,instruction=NAME]",
+        help="the columns to read, by name or number: text=NAME[+NAME],output=NAME[,instruction=NAME]",
     )
     add("--instruction", type=unicode_text, help="the instruction for rows that have none")
     add("--encoding", type=_encoding, help="the code page of files that are not Unicode, such as cp1250")
@@ -74,7 +73,7 @@ def describe_files(report: Report) -> list[str]:
     """What became of each file, for a person. The reasons for leaving one out were noted on the way."""
     lines = []
     for file in report["files"]:
-        if file["status"] == "read" or (report["dry_run"] and file["rows"]):
+        if file["status"] == "read" or (report["dry_run"] and file["rows"] + file["unlabelled"]):
             lines += _describe(file, report["plain_text"])
     if unchanged := sum(file["status"] == "unchanged" for file in report["files"]):
         lines.append(f"{counted(unchanged, 'file')} unchanged since the last sync.")
@@ -89,6 +88,7 @@ def _describe(file: Report, plain: bool) -> list[str]:
     counts = {
         "duplicates": "duplicate",
         "deleted": "that you had deleted",
+        "unlabelled": "with no output yet",
         "rejected": "rejected",
         "conflicting": f"with another output for the same text (line {conflicts})",
         "too_long": "too long for the default context",
@@ -177,10 +177,9 @@ def _columns(flag: str) -> Columns:
 
 def _encoding(name: str) -> str:
     try:
-        "a".encode(name)  # Some codecs, such as base64, are not for text.
-        return codecs.lookup(name).name
-    except (LookupError, ValueError):
-        raise argparse.ArgumentTypeError(f"{name!r} is not a known encoding, such as cp1252") from None
+        return text_encoding(name)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 SYNC_DATA = Command("sync-data", "Add the inbox's examples to the corpus, without duplicates.", _flags, _run, _summary)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bytefalcon.corpus import limits
@@ -32,6 +32,10 @@ KNOWN = TEXTS | OUTPUTS | CHATS | set(INSTRUCTIONS)
 
 # Columns that cannot be a text under some name that we do not know.
 LABELS = {"id", "category", "source", "status", "system", "history"}
+# The last word of a name that is unlikely to be the text's.
+ASIDES = {*LABELS, "", "no", "nr", "num", "index", "idx", "key", "row", "uuid", "note", "notes", "comment", "comments"}
+ADDED = {"prediction", "confidence", "diff", "review"}  # By `rewrite`.
+_UNNAMED = re.compile(r"column \d+|Unnamed: \d+")
 
 
 class Chat:
@@ -85,17 +89,31 @@ class Layout:
     chat: str | None = None
     alpaca: bool = False  # Where the text is empty, the instruction is the whole request.
     chosen: Columns | None = None
+    joined: tuple[str, ...] = ()  # The columns that make the text, if there are several.
+    guessed: bool = False  # Whether the text's column was taken for being the only one left.
 
     def __str__(self) -> str:
         if self.chat:
             return f"conversations in {shown(self.chat)}"
         roles = {"instruction": self.instruction, "text": self.text, "output": self.output}
-        return ", ".join(f"{role} from {column(name)}" for role, name in roles.items() if name)
+        said = {role: column(name) for role, name in roles.items() if name}
+        if self.joined:
+            said["text"] = " and ".join(map(column, self.joined))
+        if self.guessed:
+            said["text"] += " (the only likely column)"
+        return ", ".join(f"{role} from {name}" for role, name in said.items())
+
+    def is_unlabelled(self, row: Row) -> bool:
+        return bool(self.output) and row.get(self.output or "") is None
+
+    def has_text(self, row: Row) -> bool:
+        names = self.joined or [self.text, *[self.instruction] * self.alpaca]
+        return any(_optional(row, name).strip() for name in names)
 
     def examples(self, row: Row, default: str) -> list[tuple[Record, Row]]:
         """The records in `row`, each with its extra keys."""
         extras = row.copy()
-        for name in self.instruction, self.text, self.output, self.chat:
+        for name in self.instruction, self.text, self.output, self.chat, *self.joined:
             if name:
                 extras.pop(name, None)
         if extras:
@@ -123,6 +141,8 @@ class Layout:
         instruction = _optional(row, self.instruction)
         if self.chat:
             return Chat(row.get(self.chat), self.chat).last_prompt(instruction or default)
+        if self.joined:
+            return instruction or default, "\t".join(_optional(row, name) for name in self.joined)
         if self.alpaca and instruction and not _optional(row, self.text):
             return default, instruction
         name = self.text or self.instruction or "text"
@@ -150,12 +170,34 @@ def chosen_layout(names: Sequence[str], columns: Columns, reading: Reading) -> L
         return wanted if wanted in alike else alike[0] if len(alike) == 1 else None
 
     text, output, instruction = map(find, columns)
+    several = [] if text else [find(name.strip()) for name in columns.text.split("+")]
+    joined = tuple(filter(None, several)) if all(several) and output not in several else ()
+    text = text or "+".join(joined)
     if not text or text == output or (reading.needs_output and not output):
         return None
     if columns.instruction and not instruction:
         return None
-    instruction = instruction or _instruction([name for name in names if name not in (text, output)])
-    return Layout(text, output, instruction, chosen=columns)
+    instruction = instruction or _instruction([name for name in names if name not in (text, output, *joined)])
+    return Layout(text, output, instruction, chosen=columns, joined=joined)
+
+
+def guessed_layout(names: Sequence[str]) -> Layout | None:
+    """Beside one output, the only column that could be its text, as in `id`, `phone`, `fixed`."""
+    outputs = [name for name in names if plain(name) in OUTPUTS]
+    instruction = _instruction(names)
+    others = [name for name in names if name not in (*outputs, instruction) and plain(name) not in ADDED]
+    left = [name for name in others if plain(name).rpartition("_")[2] not in ASIDES and not _UNNAMED.fullmatch(name)]
+    if len(outputs) != 1 or len(left) != 1:
+        return None
+    return Layout(left[0], outputs[0], instruction, chosen=Columns(left[0], outputs[0]), guessed=True)
+
+
+def unlabelled_layout(names: Sequence[str], reading: Reading) -> Layout | None:
+    """For JSON rows that all lack an output. Any key that could be one under another name rules it out."""
+    layout = find_layout(names, replace(reading, needs_output=False))
+    if layout and layout.text and all(name in (layout.text, layout.instruction) or name in LABELS for name in names):
+        return replace(layout, output=(layout.chosen and layout.chosen.output) or "output")
+    return None
 
 
 def unclear(names: Sequence[str], reading: Reading, line: int | None = None) -> Problem:

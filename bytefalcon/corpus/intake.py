@@ -14,7 +14,7 @@ from bytefalcon.corpus.ledger import Ledger, Seen
 from bytefalcon.corpus.problems import NotExamples, Problem
 from bytefalcon.corpus.reader import Reader, open_examples
 from bytefalcon.corpus.reading import Reading
-from bytefalcon.corpus.records import Record
+from bytefalcon.corpus.records import Prompt, Record
 from bytefalcon.files import Report, sha256_file
 
 CONTEXT_BYTES = 4096 - 4  # The default context, less the ids that frame a record.
@@ -33,6 +33,7 @@ class FileReport:
     added: int = 0
     duplicates: int = 0
     deleted: int = 0
+    unlabelled: int = 0
     rejected: int = 0
     conflicting: int = 0
     too_long: int = 0
@@ -69,7 +70,7 @@ class Batch:
             if self._was_read(ledger, told):
                 return None
             hashes = [sha256_file(path) for path in self.paths]
-            self.report.rows = ledger.stage(self._examples(update), seed)
+            self.report.rows = ledger.stage(self._examples(ledger, update), seed)
         except Problem as error:
             problem = error
         except OSError as error:
@@ -79,9 +80,9 @@ class Batch:
             return self._leave("waiting", Problem("it is still being written; sync again when it is whole"))
         if problem:
             return self._leave("ignored" if isinstance(problem, NotExamples) else "invalid", problem)
-        if self.report.rejected and not (skip_rows and self.report.rows):
+        if self.report.rejected and not (skip_rows and (self.report.rows or self.report.unlabelled)):
             self.report.status = "invalid"
-        elif not self.report.rows:
+        elif not (self.report.rows or self.report.unlabelled):
             self._leave("ignored", Problem("it has no examples; add some or remove it"))
         else:
             self._add(ledger, hashes)
@@ -120,18 +121,22 @@ class Batch:
         reader = Reader(self.reader.reading)
         try:
             examples = reader.examples(open_examples(self.paths[0], reader.reading))
-            good = (example[1]._asdict() for example in examples if not isinstance(example, Problem))
+            good = (example[1]._asdict() for example in examples if not isinstance(example, Problem | Prompt))
             return _opening(list(islice(good, SAMPLES))) != opening
         except Problem:
             return False
 
-    def _examples(self, update: Callable[[str], None]) -> Iterator[tuple[int, Record, bytes]]:
+    def _examples(self, ledger: Ledger, update: Callable[[str], None]) -> Iterator[tuple[int, Record, bytes]]:
         report, rows = self.report, 0
         for example in self.reader.examples(open_examples(self.paths[0], self.reader.reading)):
             if isinstance(example, Problem):
                 self._reject(example)
                 if not rows and report.rejected >= MOST_REJECTED_BEFORE_A_GOOD_ROW:
                     return
+                continue
+            if isinstance(example, Prompt):
+                ledger.stage_text(example)
+                report.unlabelled += 1
                 continue
             _, record, line = example
             if len(line) > CONTEXT_BYTES and not self.reader.reading.plain:

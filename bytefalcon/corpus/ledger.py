@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bytefalcon.corpus import jsonl
-from bytefalcon.corpus.records import Record
+from bytefalcon.corpus.records import Prompt, Record
 from bytefalcon.errors import UserError
 from bytefalcon.files import now, require_version
 
-VERSION = 1
+VERSION = 2
 BY_HAND = 0  # The batch of records that were found in the corpus.
 
-SCHEMA = f"""
+SCHEMA = """
 PRAGMA page_size = 16384;
 BEGIN;
 CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -30,9 +30,16 @@ CREATE INDEX records_by_prompt ON records (prompt);
 CREATE TABLE origins (id BLOB, batch INTEGER, PRIMARY KEY (id, batch)) WITHOUT ROWID;
 CREATE TABLE batches (batch INTEGER PRIMARY KEY, state TEXT, flags TEXT, rejected INTEGER, read_at TEXT);
 CREATE TABLE files (path TEXT, batch INTEGER, stamp TEXT, sha256 TEXT, PRIMARY KEY (path, batch));
-PRAGMA user_version = {VERSION};
+PRAGMA user_version = 1;
 COMMIT;
 """
+TO_VERSION_2 = """
+BEGIN;
+CREATE TABLE unlabelled (prompt BLOB UNIQUE, instruction TEXT, text TEXT);
+PRAGMA user_version = 2;
+COMMIT;
+"""
+STILL_UNLABELLED = "FROM unlabelled WHERE NOT EXISTS (SELECT 1 FROM records WHERE records.prompt = unlabelled.prompt)"
 KNOWN = "EXISTS (SELECT 1 FROM origins WHERE origins.id = staged.id)"
 PRESENT = "EXISTS (SELECT 1 FROM records WHERE (records.place, records.id) = (staged.place, staged.id))"
 RIVALLED = "EXISTS (SELECT 1 FROM records WHERE records.prompt = staged.prompt AND records.id != staged.id)"
@@ -87,9 +94,12 @@ class Ledger:
         require_version(path, version, VERSION)
         if not version:
             db.executescript(SCHEMA)
+        if version < 2:
+            db.executescript(TO_VERSION_2)
         db.execute("PRAGMA cache_size = -100000")  # In KiB. A sort takes as much again.
         db.execute("PRAGMA temp.page_size = 65536")
         db.execute("CREATE TEMP TABLE staged (number INTEGER, place BLOB, id BLOB, prompt BLOB, line BLOB)")
+        db.execute("CREATE TEMP TABLE staged_texts (prompt BLOB, instruction TEXT, text TEXT)")
 
     def __getitem__(self, name: str) -> Any:
         return self._one("SELECT (SELECT value FROM facts WHERE name = ?)", name)
@@ -109,6 +119,7 @@ class Ledger:
     def stage(self, examples: Iterable[tuple[int, Record, bytes]], seed: int) -> int:
         """Hold one file's records aside, so that it goes in whole or not at all."""
         self.db.execute("DELETE FROM staged")
+        self.db.execute("DELETE FROM staged_texts")
 
         def rows() -> Iterator[tuple[Any, ...]]:
             for number, record, line in examples:
@@ -117,6 +128,17 @@ class Ledger:
                 yield number, bytearray(place), bytearray(identity), bytearray(prompt), bytearray(line)
 
         return self.db.executemany("INSERT INTO staged VALUES (?, ?, ?, ?, ?)", rows()).rowcount
+
+    def stage_text(self, prompt: Prompt) -> None:
+        """An unlabelled text of the file that is being staged. Its hash stands in `origins` as a record's does."""
+        self.db.execute("INSERT INTO staged_texts VALUES (?, ?, ?)", (bytearray(jsonl.prompt_key(prompt)), *prompt))
+
+    def unlabelled(self) -> Iterator[Prompt]:
+        """The texts that came with no output, and have been given none since."""
+        return map(Prompt._make, self.db.execute(f"SELECT instruction, text {STILL_UNLABELLED} ORDER BY prompt"))
+
+    def count_unlabelled(self) -> int:
+        return self._one(f"SELECT count(*) {STILL_UNLABELLED}")
 
     def adopt_staged(self) -> int:
         """Make the staged records the whole corpus, and count them."""
@@ -132,6 +154,8 @@ class Ledger:
         values = flags, rejected, now()
         batch = self.db.execute("INSERT INTO batches VALUES (NULL, 'adding', ?, ?, ?)", values).lastrowid
         self.db.execute("INSERT OR IGNORE INTO origins SELECT id, ? FROM staged ORDER BY id", (batch,))
+        self.db.execute("INSERT OR IGNORE INTO unlabelled SELECT * FROM staged_texts")
+        self.db.execute("INSERT OR IGNORE INTO origins SELECT prompt, ? FROM staged_texts ORDER BY prompt", (batch,))
         rows = [(self.name(path), batch, stamp, sha256) for path, stamp, sha256 in files]
         self.db.executemany("INSERT INTO files VALUES (?, ?, ?, ?)", rows)
         return added, deleted
@@ -151,6 +175,7 @@ class Ledger:
         gone, kept = ("undoing", "adding") if landed else ("adding", "undoing")
         for (batch,) in self.db.execute("SELECT batch FROM batches WHERE state = ?", (gone,)).fetchall():
             self.db.execute("DELETE FROM origins WHERE batch = ?", (batch,))
+            self.db.execute("DELETE FROM unlabelled WHERE NOT EXISTS (SELECT 1 FROM origins WHERE id = prompt)")
             if not landed:
                 self.db.execute("DELETE FROM files WHERE batch = ?", (batch,))
         self.db.execute("DELETE FROM batches WHERE state = 'adding' AND NOT ?", (landed,))
@@ -158,7 +183,7 @@ class Ledger:
         self.db.execute("UPDATE batches SET state = 'undone' WHERE state = 'undoing'")
 
     def clear(self) -> None:
-        for table in "facts", "records", "origins", "batches", "files":
+        for table in "facts", "records", "origins", "batches", "files", "unlabelled":
             self.db.execute(f"DELETE FROM {table}")
 
     def history(self, path: Path | None = None) -> list[Seen]:

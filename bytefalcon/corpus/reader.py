@@ -1,14 +1,15 @@
 """The one reader behind every command: which format a file has, and its rows as examples."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
 from bytefalcon.corpus import limits
-from bytefalcon.corpus.columns import Layout, find_layout, unclear
-from bytefalcon.corpus.jsonl import Row, format_line
+from bytefalcon.corpus.columns import LABELS, Layout, find_layout, guessed_layout, unclear, unlabelled_layout
+from bytefalcon.corpus.jsonl import Row, format_line, utf8
 from bytefalcon.corpus.problems import NotExamples, Problem, missing
 from bytefalcon.corpus.readers.delimited import Delimited
 from bytefalcon.corpus.readers.json_files import JsonFile
@@ -18,7 +19,7 @@ from bytefalcon.corpus.readers.source import Readable, Source
 from bytefalcon.corpus.readers.text import TextFile
 from bytefalcon.corpus.readers.workbooks import Workbook
 from bytefalcon.corpus.reading import Columns, Reading
-from bytefalcon.corpus.records import Record
+from bytefalcon.corpus.records import Prompt, Record
 from bytefalcon.errors import UserError
 
 MOST_KEY_SETS = 1024
@@ -34,6 +35,8 @@ OTHER_HALF = {"src": "tgt", "tgt": "src", "source": "target", "target": "source"
 HALF = re.compile(rf"(.+\.)({'|'.join(OTHER_HALF)})((?:\.txt)?(?:\.gz)?)", re.IGNORECASE)
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 UNKNOWN = "its format is not known; save it as JSONL, JSON, CSV, TSV, .xlsx or Parquet"
+
+Labelled = tuple[Layout, set[str]]
 
 
 class Reader:
@@ -53,17 +56,31 @@ class Reader:
     def chosen(self) -> set[Columns]:
         return {layout.chosen for _, used in self._ways for layout in used if layout.chosen}
 
-    def examples(self, source: Readable) -> Iterator[tuple[int, Record, bytes] | Problem]:
-        """Each record with its line number and its line of the corpus, or what is wrong with its row."""
+    @property
+    def guessed(self) -> str | None:
+        """The text's column, if only its being left over said so."""
+        return next((layout.text for _, used in self._ways for layout in used if layout.guessed), None)
+
+    def examples(self, source: Readable) -> Iterator[tuple[int, Record, bytes] | Prompt | Problem]:
+        """Each record with its line number and its line of the corpus, or a text with no output, or what is wrong."""
         instruction = self.reading.instruction or ""
         for number, row, layout in self.rows(source):
             try:
                 if isinstance(layout, Problem):
                     raise layout
+                if not self.reading.plain and layout.is_unlabelled(row):
+                    yield from [self._unlabelled(row, layout)] if layout.has_text(row) else []
+                    continue
                 found = layout.documents(row) if self.reading.plain else layout.examples(row, instruction)
                 yield from [(number, record, format_line(record, extras)) for record, extras in found]
             except Problem as problem:
                 yield Problem(problem.reason, number)
+
+    def _unlabelled(self, row: Row, layout: Layout) -> Prompt:
+        prompt = Prompt(*layout.prompt(row, self.reading.instruction or ""))
+        if len(utf8("".join(prompt))) > limits.RECORD_BYTES:
+            raise Problem(limits.TOO_LARGE)
+        return prompt
 
     def rows(self, source: Readable) -> Iterator[tuple[int, Row, Layout | Problem]]:
         for part in source.parts():
@@ -71,7 +88,7 @@ class Reader:
             used: dict[Layout, None] = {part.layout: None} if part.layout else {}
             self._ways.append((part.how, used))
             known: dict[tuple[str, ...], Layout] = {}
-            start = 0
+            start, labelled = 0, cache(partial(self._first_labelled, source))
             for number, row in part.rows:
                 start = start if used else number
                 if isinstance(row, Problem):
@@ -79,21 +96,51 @@ class Reader:
                 elif layout := part.layout or known.get(keys := tuple(row)):
                     yield number, row, layout
                 else:
-                    found = self._layout(keys, next(iter(used), None), start)
+                    found = self._layout(keys, next(iter(used), None), start, labelled)
                     if isinstance(found, Layout) and len(known) < MOST_KEY_SETS:
                         known[keys], used[found] = found, None
                     yield number, row, found
 
-    def _layout(self, keys: tuple[str, ...], first: Layout | None, start: int) -> Layout | Problem:
+    def _layout(
+        self, keys: tuple[str, ...], first: Layout | None, start: int, labelled: Callable[[], Labelled | None]
+    ) -> Layout | Problem:
         """`first` is the layout of the first row that had one, on line `start`."""
         if len(keys) > limits.COLUMNS:
             return Problem(limits.TOO_WIDE)
-        layout = find_layout(keys, self.reading)
+        layout = find_layout(keys, self.reading) or (None if first else self._guess(keys))
+        if layout is None and self.reading.needs_output:
+            return self._without_output(keys, first, labelled())
         if first and (layout is None or not (layout.text or layout.chat)):
             return first  # Then the row is told what it lacks, and is not taken for another layout.
         if first and layout and not (first.text or first.chat) and layout.text and not layout.alpaca:
             raise missing(layout.text, start)  # It only looked like an Alpaca row with no input.
         return layout or unclear(keys, self.reading)
+
+    def _guess(self, keys: tuple[str, ...]) -> Layout | None:
+        return None if self.reading.columns else guessed_layout(keys)
+
+    def _without_output(
+        self, keys: tuple[str, ...], first: Layout | None, labelled: Labelled | None
+    ) -> Layout | Problem:
+        """A row is unlabelled unless it has a key that the labelled rows lack, which may be a misspelt output."""
+        if labelled is None:
+            return unlabelled_layout(keys, self.reading) or unclear(keys, self.reading)
+        layout, known = labelled
+        if layout.chat or layout.output in keys:
+            return layout
+        if keys and set(keys) <= LABELS & known:  # A blank row that was numbered ahead.
+            return layout
+        if not set(keys).intersection([layout.text, layout.instruction, *layout.joined]):
+            return missing(layout.text or "text") if first else unclear(keys, self.reading)
+        return layout if set(keys) <= {*known, *LABELS} else missing(layout.output or "output")
+
+    def _first_labelled(self, source: Readable) -> Labelled | None:
+        """With every key that a row of that layout has."""
+        shapes = dict.fromkeys(tuple(row) for part in source.parts() for _, row in part.rows if isinstance(row, dict))
+        layouts = {keys: find_layout(keys, self.reading) or self._guess(keys) for keys in islice(shapes, MOST_KEY_SETS)}
+        first = next(filter(None, layouts.values()), None)
+        known = {key for keys, layout in layouts.items() if layout == first for key in keys}
+        return (first, known) if first else None
 
     def require_columns_used(self) -> None:
         """A misspelt --columns must not fall back on the usual names in silence."""
@@ -109,14 +156,15 @@ class Reader:
 
 
 def read_examples(path: Path, reading: Reading) -> Iterator[Record]:
-    """Every example in a file, in order. The first bad row stops it."""
+    """Every example in a file, in order. The first bad row stops it, and rows with no output are passed over."""
     require_file(path)
     reader = Reader(reading)
     with reader.refusing(path):
         for example in reader.examples(open_examples(path, reading)):
             if isinstance(example, Problem):
                 raise example
-            yield example[1]
+            if not isinstance(example, Prompt):
+                yield example[1]
         reader.require_columns_used()
 
 

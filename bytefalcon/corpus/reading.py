@@ -1,5 +1,6 @@
 """What the user says about their files, where the files cannot say it themselves."""
 
+import codecs
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,7 @@ class Columns(NamedTuple):
 
     @classmethod
     def parse(cls, flag: str) -> "Columns":
-        """`TEXT,OUTPUT`, `INSTRUCTION,TEXT,OUTPUT`, or `role=NAME` pairs in any order."""
+        """`TEXT,OUTPUT`, `INSTRUCTION,TEXT,OUTPUT`, or `role=NAME` pairs in any order. A text may be `A+B`."""
         words = [word.strip() for word in flag.split(",")]
         roles = ["instruction", "text", "output"] if len(words) > 2 else ["text", "output"]
         named = dict(zip(roles, words, strict=False))
@@ -33,7 +34,7 @@ class Columns(NamedTuple):
 
     @property
     def numbered(self) -> bool:
-        return all(name.isdecimal() for name in self if name)
+        return all(name.replace("+", "").isdecimal() for name in self if name)
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,15 @@ class Reading:
     @property
     def choices(self) -> tuple[Columns, ...]:
         return tuple(dict.fromkeys(filter(None, (self.columns, *self.remembered))))
+
+
+def text_encoding(name: str) -> str:
+    """Its usual name."""
+    try:
+        "a".encode(name)  # Some codecs, such as base64, are not for text.
+        return codecs.lookup(name).name
+    except (LookupError, ValueError):
+        raise ValueError(f"{name!r} is not a known encoding, such as cp1252") from None
 
 
 def recall(path: Path, given: Reading) -> Reading:

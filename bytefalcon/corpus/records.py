@@ -1,7 +1,7 @@
 """One example, as every stage after the inbox sees it, and a conversation as the text of one."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 LATER_TURNS = 0.1  # The share of records that must answer one, for a corpus to count as conversations.
 
@@ -12,9 +12,29 @@ class Record(NamedTuple):
     output: str
 
 
+class Prompt(NamedTuple):
+    """A text that has no output yet."""
+
+    instruction: str
+    text: str
+
+
 class Turn(NamedTuple):
     role: str  # System, User, Assistant or Tool.
     content: str
+
+
+def is_missing(cell: Any) -> bool:
+    """None, NaN, and the NA and NaT of pandas."""
+    try:
+        return cell is None or bool(cell != cell)
+    except TypeError:  # NA is neither true nor false.
+        return True
+
+
+def cell_text(cell: Any) -> str:
+    """A column of whole numbers turns into floats in pandas once a cell is empty."""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def transcript(turns: Sequence[Turn]) -> str:

@@ -17,7 +17,7 @@ import os
 import shutil
 import time
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -65,11 +65,16 @@ def sync(options: SyncOptions) -> Report:
         added = sum(batch.report.added for batch in batches)
         ledger.record(rows=(ledger["rows"] or 0) + added - removed)
         if not found and not added and not options.dry_run and not options.skip_invalid_files:
-            raise UserError(f"There are no examples in {options.inbox}; put a JSONL, CSV or .xlsx file there.")
+            unlabelled = any(batch.report.unlabelled for batch in batches)
+            remedy = "fill in the outputs of some rows" if unlabelled else "put a JSONL, CSV or .xlsx file there"
+            raise UserError(f"There are no examples in {options.inbox}; {remedy}.")
 
         backup, archived = None, []
         if not options.dry_run:
-            remember(memory(options.work_dir, options.data), reading)
+            guessed = (columns for batch in batches if batch.report.status == "read" for columns in batch.reader.chosen)
+            remember(
+                memory(options.work_dir, options.data), replace(reading, remembered=(*reading.remembered, *guessed))
+            )
             if found and (options.backup or removed):
                 backup = _back_up(options.data)
             if added or removed or reindexed:
@@ -88,6 +93,7 @@ def sync(options: SyncOptions) -> Report:
             "duplicates": base_rows + new_rows - ledger["rows"] - removed - sum(f.deleted for f in taken),
             "added": added,
             "removed": removed,
+            "unlabelled": ledger.count_unlabelled(),
             "invalid_files": [{"path": file.path, "error": file.message} for file in invalid],
             "batch_files": [str(path) for entry in entries if not entry.ignored for path in entry.paths],
             "files": [batch.as_report(samples=options.dry_run) for batch in batches],

@@ -97,6 +97,7 @@ def cycle(options: CycleOptions) -> Report:
         "reason": judged.reason if judged else "training has not finished",
         "cycle": judged and judged.cycle,
         "suspect_batches": suspects,
+        **(winner.predictions.model.insight() if judged else {"rule": [], "likely_typos": []}),
         "advice": winner.advice() if judged else [],
         "model": default and str(winner.run.models()[0] if train.output and winner.run.models() else default),
         "in_use": registry.in_use and str(registry.in_use.best),

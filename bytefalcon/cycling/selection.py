@@ -1,7 +1,7 @@
 """Which learners compete in a cycle, how they share its budget, and who wins.
 
-Cheap learners go first, and one that is never wrong ends the cycle. Otherwise each plausible network gets a short
-trial and the leader gets the rest: successive halving (Jamieson and Talwalkar 2016), in one round.
+Cheap learners go first, and one that no network could clearly beat ends the cycle. Otherwise each plausible network
+gets a short trial and the leader gets the rest: successive halving (Jamieson and Talwalkar 2016), in one round.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,12 +13,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bytefalcon.console import note
+from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.cycling.candidates import Candidate, DirectCandidate
 from bytefalcon.cycling.options import TrainOptions
 from bytefalcon.errors import UserError
 from bytefalcon.evaluation.held_out import BASELINE, Predictions, fit
-from bytefalcon.evaluation.metrics import clearly_better, count_copying, selection_metric, surely_better
+from bytefalcon.evaluation.metrics import (
+    FEWEST_TO_BE_CLEAR,
+    clearly_better,
+    count_copying,
+    selection_metric,
+    surely_better,
+)
 from bytefalcon.files import lock
 from bytefalcon.learners import DIRECT_KINDS, KINDS, NETWORK_KINDS
 from bytefalcon.learners.base import Assessment, DirectLearner, NetworkLearner, Prospect, learner
@@ -28,7 +35,7 @@ from bytefalcon.runs import Run
 if TYPE_CHECKING:
     from bytefalcon.cycling.trials import NetworkCandidate
 
-ENOUGH_TO_END = 20  # Records that a cheap learner must get right, with none wrong, to end the cycle.
+MOST_MISSED = 0.2  # The share of its records that a cheap learner may get wrong, and still end the cycle.
 SETTLED = Assessment(Prospect.LIKELY, "that is what the flags, the run or the pack call for")
 CONTINUED = Assessment(Prospect.LIKELY, "it is the kind that was trained last")
 
@@ -56,9 +63,8 @@ class Selection:
     def select(self) -> Candidate:
         """The winner or, if training was stopped, the candidate that it was stopped in."""
         direct = [self._fit(kind, assessment) for kind, assessment in self._plausible(DIRECT_KINDS).items()]
-        if self.exploring and (flawless := next(filter(_is_flawless, direct), None)):
-            flawless.reason = "it is right on every held-out record"
-            return self._won(flawless)
+        if self.exploring and (enough := self._good_enough(direct)):
+            return self._won(enough)
         if not (networks := self._networks()):
             return self._won(self._preferred(direct))
 
@@ -102,6 +108,28 @@ class Selection:
         candidate.fit(self._fitted)
         self.candidates.append(candidate)
         return candidate
+
+    def _good_enough(self, direct: list[DirectCandidate]) -> DirectCandidate | None:
+        """The best of those that work, and miss too few held-out records for another to be clearly better.
+
+        A small corpus has few of those, so its folds must agree. Its likely typos are not held against a model.
+        """
+        held_out, passed = set(self.data.held_out), {}
+        for candidate in direct:
+            if len(_misses(candidate)) >= max(FEWEST_TO_BE_CLEAR, len(held_out) / 4):
+                continue
+            candidate.fit_on_all()
+            misses = _misses(candidate)
+            typos = {typo[:2] for typo in candidate.predictions.model.typos() if self.data.small}
+            faults = [each for each in misses if each[1:] not in typos]
+            few = len(faults) <= MOST_MISSED * len(candidate.records)
+            if few and len(held_out.intersection(faults)) < FEWEST_TO_BE_CLEAR and _works(candidate):
+                passed[candidate] = len(misses)
+                if not misses:
+                    break
+        if best := min(passed, key=passed.__getitem__, default=None):
+            best.reason = f"it is right on {'nearly ' * bool(passed[best])}every held-out record"
+        return best
 
     def _networks(self) -> list["NetworkCandidate"]:
         if not (plausible := self._plausible(NETWORK_KINDS)):
@@ -166,16 +194,9 @@ def is_simpler(kind: str, than: str) -> bool:
     return KINDS.index(kind) < KINDS.index(than)
 
 
-def _is_flawless(candidate: DirectCandidate) -> bool:
-    """The few held-out records of a small corpus are not enough, so its folds must agree."""
-
-    def never_wrong() -> bool:
-        return candidate.predictions.texts(candidate.records) == [each.output for each in candidate.records]
-
-    if not never_wrong():
-        return False
-    candidate.fit_on_all()
-    return len(candidate.records) >= ENOUGH_TO_END and never_wrong()
+def _misses(candidate: Candidate) -> list[Record]:
+    made = candidate.predictions.texts(candidate.records)
+    return [record for record, text in zip(candidate.records, made, strict=True) if text != record.output]
 
 
 def _works(candidate: Candidate) -> bool:

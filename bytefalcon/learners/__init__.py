@@ -5,6 +5,7 @@ Each list runs from the simplest kind up, and a kind's package names its learner
 
 DIRECT_KINDS = (  # Fitted in one call, without torch.
     "lookup",
+    "rules",
 )
 NETWORK_KINDS = (  # Trained in steps, by the one trainer.
     "editor",

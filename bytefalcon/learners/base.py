@@ -55,6 +55,14 @@ class HeldOut(NamedTuple):
     lookup: str  # By the baseline, from the same other records.
 
 
+class Typo(NamedTuple):
+    """An example that breaks the pattern of the others."""
+
+    text: str
+    output: str
+    expected: str
+
+
 class Export(NamedTuple):
     """What an export is made from. The modules of its functions are copied into it."""
 
@@ -104,6 +112,13 @@ class Model(ABC):
     def header(self) -> Header:
         return Header(self.kind, {})
 
+    def explain(self) -> list[str]:
+        """What it does, as lines for a person to check, if the kind can tell."""
+        return []
+
+    def typos(self) -> list[Typo]:
+        return []
+
     def parameters(self) -> Parameters:
         return Parameters()
 
@@ -113,10 +128,14 @@ class Model(ABC):
         absent = dict.fromkeys([*(each.name for each in fields(ModelConfig)), "padded_vocab_size"], 0)
         return {
             "description": self.describe(),
+            **self.insight(),
             "parameters": parameters._asdict(),
             "parameters_millions": round(parameters.total / 1e6, 3),
             "config": absent | {"kind": self.kind},
         }
+
+    def insight(self) -> Report:
+        return {"rule": self.explain(), "likely_typos": [typo._asdict() for typo in self.typos()]}
 
     def tokenizer_for(self, pack: Pack | ClassicPack) -> ByteTokenizer:
         """To read the pack's records with: the model's own or, if it has none, the one that the pack names."""

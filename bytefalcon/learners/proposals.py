@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from bytefalcon.corpus.records import Record
 
 Pair = tuple[str, str]  # Instruction and text.
+UNSURE, HELD_BACK = "unsure", "a likely change was held back"
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,18 @@ class Rewrite(NamedTuple):
     confidence: float  # In its least sure change. With none: in the surest one held back, or in keeping all.
 
 
+class Reviewed(NamedTuple):
+    text: str
+    confidence: float
+    review: str  # Why a person should look at it. Empty if there is no need.
+
+
 @dataclass(frozen=True)
 class Proposal:
     """What a model would do to a text, before a confidence threshold decides what is done."""
 
     parts: list[Part]  # Their `old` sides, joined, are the text. Each change stands or falls alone.
+    doubt: str = ""  # Why the model itself would have a person look at the result.
 
     @classmethod
     def of_pieces(cls, parts: Sequence[Part]) -> "Proposal":
@@ -58,17 +66,19 @@ class Proposal:
         return cls([Part(first.old.removeprefix(" "), first.new.removeprefix(" "), first.confidence), *parts[taken:]])
 
     def at(self, min_confidence: float) -> Rewrite:
-        def stands(part: Part) -> bool:
-            return part.confidence > min_confidence or min_confidence == 0
+        return Rewrite(*self.reviewed(min_confidence)[:2])
 
-        changes = [part for part in self.parts if part.old != part.new]
-        if made := [part.confidence for part in changes if stands(part)]:
-            confidence = min(made)
-        elif changes:
-            confidence = max(part.confidence for part in changes)
-        else:
-            confidence = min((part.confidence for part in self.parts), default=1.0)
-        return Rewrite("".join(part.new if stands(part) else part.old for part in self.parts), confidence)
+    def reviewed(self, min_confidence: float) -> Reviewed:
+        text, kept, made, held = [], 1.0, list[float](), list[float]()
+        for old, new, confidence in self.parts:
+            stands = confidence > min_confidence or min_confidence == 0
+            text.append(new if stands else old)
+            if old == new:
+                kept = min(kept, confidence)
+            else:
+                (made if stands else held).append(confidence)
+        review = HELD_BACK if held and max(held) > 0.5 else UNSURE if min([kept, *made]) < 0.5 else ""
+        return Reviewed("".join(text), min(made) if made else max(held) if held else kept, self.doubt or review)
 
 
 @dataclass

@@ -35,6 +35,8 @@ class Chunker:
         A model that never saw a line break does not get to drop one. A text up to twice the longest known is
         cut only between sentences; beyond that between words too, unless the model reads `any_length`.
         """
+        if "\n" not in text and "\r" not in text and (not self.longest or len(text) <= self.longest):
+            return [text]
         lines = [text] if self.multiline else _LINE_BREAK.split(text)
         cuts = [_PARAGRAPH_END, _LINE_BREAK, SENTENCE_END] + ([] if any_length else [_WORD_END, _CHARACTER_END])
         return self._each(lines, cuts)
@@ -73,10 +75,12 @@ def by_passage(pairs: Sequence[Pair], layout: Callable[[str], list[str]], propos
         if is_passage(parts, at)
     ]
     made = iter(propose(passages))
-    proposals = []
-    for parts in layouts:
-        pieces = (
-            next(made).parts if is_passage(parts, at) else [Part(part, part, 1.0)] for at, part in enumerate(parts)
-        )
-        proposals.append(Proposal(list(chain.from_iterable(pieces))))
-    return proposals
+
+    def joined(parts: list[str]) -> Proposal:
+        each = [
+            next(made) if is_passage(parts, at) else Proposal([Part(part, part, 1.0)]) for at, part in enumerate(parts)
+        ]
+        doubt = next((proposal.doubt for proposal in each if proposal.doubt), "")
+        return Proposal([part for proposal in each for part in proposal.parts], doubt)
+
+    return [next(made) if len(parts) == 1 else joined(parts) for parts in layouts]

@@ -1,13 +1,14 @@
 """A model of any kind, ready to use: chunks, its proposals, the threshold. Exports carry this file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, overload
 
-from bytefalcon.corpus.records import Turn, transcript
+from bytefalcon.corpus.records import Turn, cell_text, is_missing, transcript
 from bytefalcon.errors import UserError
 from bytefalcon.learners.proposals import (
     GREEDY,
@@ -15,6 +16,7 @@ from bytefalcon.learners.proposals import (
     InferenceConfig,
     Proposal,
     Propose,
+    Reviewed,
     Rewrite,
     Sampling,
     Watcher,
@@ -73,25 +75,39 @@ class Rewriter:
     @overload
     def rewrite(self, text: str, instruction: str | None = None) -> str: ...  # type: ignore[overload-overlap]
     @overload
-    def rewrite(self, text: Sequence[str], instruction: str | None = None) -> list[str]: ...
-    def rewrite(self, text: str | Sequence[str], instruction: str | None = None) -> str | list[str]:
-        """One text or many. The instruction defaults to the commonest in the model's corpus."""
-        texts = [text] if isinstance(text, str) else text
-        rewritten = [result.text for result in self.rewrite_pairs([(instruction, each) for each in texts])]
-        return rewritten[0] if isinstance(text, str) else rewritten
+    def rewrite(self, text: Iterable[str], instruction: str | None = None) -> list[str]: ...
+    @overload
+    def rewrite(self, text: Any, instruction: str | None = None) -> Any: ...
+    def rewrite(self, text: Any, instruction: str | None = None) -> Any:
+        """One text or many. The instruction defaults to the commonest in the model's corpus.
+
+        None and NaN come back as they are, and a number is read as its text, so this can map a column of a table.
+        """
+        many = isinstance(text, Iterable) and not isinstance(text, str)
+        cells = list(text) if many else [text]
+        results = iter(self.rewrite_pairs([(instruction, cell_text(cell)) for cell in cells if not is_missing(cell)]))
+        rewritten = [cell if is_missing(cell) else next(results).text for cell in cells]
+        return rewritten if many else rewritten[0]
 
     def rewrite_pairs(self, pairs: Pairs, min_confidence: float | None = None) -> list[Rewrite]:
         """The text and confidence for each (instruction, text)."""
+        return [Rewrite(text, confidence) for text, confidence, _ in self.review_pairs(pairs, min_confidence)]
+
+    def review_pairs(self, pairs: Pairs, min_confidence: float | None = None) -> list[Reviewed]:
+        """The same, each with the reason to look at it, if there is one."""
         return self.decide(pairs, self.propose(pairs), min_confidence)
 
     def propose(self, pairs: Pairs) -> list[Proposal]:
         self.require_pairs()
         filled = [(self.usage.instruction if instruction is None else instruction, text) for instruction, text in pairs]
-        return by_passage(filled, self.layout, lambda passages: self.model.propose(passages, self.decoding))
+        layout = partial(Chunker.of(self.usage).layout, any_length=self.model.any_length)
+        return by_passage(filled, layout, lambda passages: self.model.propose(passages, self.decoding))
 
-    def decide(self, pairs: Pairs, proposals: Sequence[Proposal], min_confidence: float | None = None) -> list[Rewrite]:
+    def decide(
+        self, pairs: Pairs, proposals: Sequence[Proposal], min_confidence: float | None = None
+    ) -> list[Reviewed]:
         return [
-            proposal.at(self.threshold(instruction) if min_confidence is None else min_confidence)
+            proposal.reviewed(self.threshold(instruction) if min_confidence is None else min_confidence)
             for (instruction, _), proposal in zip(pairs, proposals, strict=True)
         ]
 

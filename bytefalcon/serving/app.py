@@ -16,7 +16,7 @@ from bytefalcon.corpus.alignment import segments
 from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_file
-from bytefalcon.learners.proposals import Rewrite
+from bytefalcon.learners.proposals import Reviewed
 from bytefalcon.serving.batcher import Batcher
 from bytefalcon.serving.openai import OpenAIRoutes
 from bytefalcon.serving.requests import (
@@ -91,7 +91,7 @@ async def serve(app: web.Application, batcher: Batcher, host: str, port: int, re
             task.cancel()
 
 
-def _result(text: str, rewrite: Rewrite, with_diff: bool) -> Report:
+def _result(text: str, rewrite: Reviewed, with_diff: bool) -> Report:
     result: Report = {"prediction": rewrite.text, "confidence": round(rewrite.confidence, 4)}
     return result | ({"diff": segments(text, rewrite.text)} if with_diff else {})
 

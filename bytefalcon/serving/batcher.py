@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
-from bytefalcon.learners.proposals import Rewrite
+from bytefalcon.learners.proposals import Reviewed
 from bytefalcon.registry import promoted_model
 from bytefalcon.rewriting.rewriter import Pairs, Rewriter
 from bytefalcon.runs import identity
@@ -22,7 +22,7 @@ POLL_SECONDS = 1.0
 class Waiting(NamedTuple):
     pairs: Pairs
     min_confidence: float | None
-    answer: asyncio.Future[list[Rewrite]]
+    answer: asyncio.Future[list[Reviewed]]
 
 
 class Batcher:
@@ -33,7 +33,9 @@ class Batcher:
         self.rewriter.require_pairs()
         self._queue: asyncio.Queue[Waiting] = asyncio.Queue(most_waiting)
 
-    async def rewrite(self, pairs: Pairs, min_confidence: float | None = None, admitted: bool = False) -> list[Rewrite]:
+    async def rewrite(
+        self, pairs: Pairs, min_confidence: float | None = None, admitted: bool = False
+    ) -> list[Reviewed]:
         """Raises QueueFull rather than wait for a place, unless the request was `admitted` before."""
         waiting = Waiting(pairs, min_confidence, asyncio.get_running_loop().create_future())
         if admitted:
@@ -89,6 +91,6 @@ def _size(waiting: Waiting) -> int:
     return sum(len(text) + 1 for _, text in waiting.pairs)
 
 
-def _answer(rewriter: Rewriter, batch: list[Waiting]) -> list[list[Rewrite]]:
+def _answer(rewriter: Rewriter, batch: list[Waiting]) -> list[list[Reviewed]]:
     proposals = iter(rewriter.propose([pair for waiting in batch for pair in waiting.pairs]))
     return [rewriter.decide(pairs, list(islice(proposals, len(pairs))), asked) for pairs, asked, _ in batch]

@@ -1,18 +1,29 @@
 """CSV and TSV, with whichever separator and quoting they were saved with."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import groupby
+from types import SimpleNamespace
 from typing import Any
 
 from bytefalcon.corpus import limits
-from bytefalcon.corpus.problems import Problem
-from bytefalcon.corpus.readers.source import Answers, Part
-from bytefalcon.corpus.readers.tables import Cells, Line, Table, bare_table, head_of, headed_table, with_answer
+from bytefalcon.corpus.problems import Problem, missing
+from bytefalcon.corpus.readers.source import Answers, Part, Rows
+from bytefalcon.corpus.readers.tables import (
+    Cells,
+    Line,
+    Table,
+    bare_table,
+    guessed_table,
+    head_of,
+    headed_table,
+    with_answer,
+)
 from bytefalcon.corpus.readers.text import TextFile
 from bytefalcon.corpus.reading import Reading
 
@@ -38,13 +49,34 @@ class Delimited:
         self.hint = EXCEL_HINT.fullmatch(first)
         self.newline = first[len(first.rstrip("\r\n")) :] or "\n"
         self.dialect, self.table = self._survey(self.hint[1] if self.hint else usual)
+        self._writer = csv.writer(SimpleNamespace(write=str), delimiter=self.dialect.separator)  # It returns each line.
 
     def parts(self) -> Iterator[Part]:
         if self.table:
             quotes = "" if self.dialect.quoted else ", quotes as text"
             how = f"{SEPARATORS[self.dialect.separator]}{quotes}, {self.file.how}, {self.table.how}"
-            rows = self.table.rows(self._lines(self.dialect), self.reading.needs_output)
-            yield Part(f"table with {how}", rows, self.table.layout)
+            yield Part(f"table with {how}", self._rows(self.table), self.table.layout)
+
+    def _rows(self, table: Table) -> Rows:
+        """A row may leave off its empty output, where many do or all that follow. Otherwise it is likely broken."""
+        short, usual = False, cache(self._short_rows_are_usual)
+
+        def lines() -> Iterator[Line]:
+            nonlocal short
+            for number, cells in self._lines(self.dialect):
+                short = self.reading.needs_output and table.stops_short(cells)
+                yield number, cells
+
+        for number, row in table.rows(lines(), self.reading.needs_output):
+            yield number, missing(table.layout.output or "") if short and not usual() else row
+
+    def _short_rows_are_usual(self) -> bool:
+        table = self.table
+        assert table
+        rows = (table.stops_short(cells) for n, cells in self._lines(self.dialect) if table.holds_row(n, cells))
+        runs = [(short, sum(1 for _ in run)) for short, run in groupby(rows)]
+        short = sum(length for short, length in runs if short)
+        return short > 1 and (5 * short >= sum(length for _, length in runs) or runs[-1] == (True, short))
 
     def with_answers(self, answers: Answers) -> Iterator[str]:
         if not self.table:
@@ -88,7 +120,8 @@ class Delimited:
         head = head_of(self._lines(dialect))
         if not head:
             return dialect, None
-        return dialect, headed_table(head, self.reading) or bare_table(head, self.reading)
+        reading = self.reading
+        return dialect, headed_table(head, reading) or guessed_table(head, reading) or bare_table(head, reading)
 
     def _quotes_are_text(self) -> bool:
         """Spreadsheets quote cells in TSV. Scripts just join them, and then a quote is part of the text."""
@@ -136,9 +169,7 @@ class Delimited:
     def _format(self, cells: Cells) -> str:
         if not self.dialect.quoted:  # With no quotes, a cell cannot hold a tab or a line end.
             return "\t".join(re.sub(r"[\t\r\n]+", " ", cell) for cell in cells)
-        line = io.StringIO()
-        csv.writer(line, delimiter=self.dialect.separator).writerow(cells)
-        return line.getvalue().removesuffix("\r\n")
+        return self._writer.writerow(cells).removesuffix("\r\n")
 
 
 def _evenness(head: list[Line]) -> tuple[float, bool]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from bytefalcon.corpus import limits
-from bytefalcon.corpus.problems import Problem, library_errors
+from bytefalcon.corpus.problems import Problem, library_errors, shown
 from bytefalcon.corpus.readers.source import Answers, Part, Rows
 
 DAMAGED = "this is not a readable Parquet file; export it again"
@@ -34,11 +34,24 @@ class Parquet:
                 table = self.arrow.table(batch)
                 table = table.drop_columns([name for name in answers.names if name in table.column_names])
                 for name in answers.names:
-                    table = table.append_column(name, self.arrow.array([value[name] for value in values]))
+                    kind = self.arrow.float64() if name == "confidence" else self.arrow.string()
+                    table = table.append_column(name, self.arrow.array([value.get(name) for value in values], kind))
+                for name in {name for value in values for name in value}.difference(answers.names):
+                    table = self._filled(table, name, [value.get(name) for value in values])
                 writer = writer or self.arrow.parquet.ParquetWriter(file, table.schema)
                 writer.write_table(table.cast(writer.schema))
         assert writer
         writer.close()
+
+    def _filled(self, table: Any, name: str, values: list[str | None]) -> Any:
+        if name not in table.column_names:
+            return table.append_column(name, self.arrow.array(values, self.arrow.string()))
+        old = table[name]
+        kind = self.arrow.string() if self.arrow.types.is_null(old.type) else old.type
+        merged = [_json(own) if new is None else new for own, new in zip(old.to_pylist(), values, strict=True)]
+        with library_errors(f"the column {shown(name)} cannot hold the predictions; make it a column of text"):
+            column = self.arrow.array([None if each is None else str(each) for each in merged], self.arrow.string())
+            return table.set_column(table.column_names.index(name), name, column.cast(kind))
 
     def _rows(self) -> Rows:
         room = limits.unpacked_bytes(self.path.stat().st_size)

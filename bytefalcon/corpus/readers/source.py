@@ -25,7 +25,10 @@ class Part:
 
 @dataclass(frozen=True)
 class Answers:
-    """The columns to add, and their values for each row in the order of reading."""
+    """The columns to add, and the values for each row in the order of reading.
+
+    A row may have no value for some of them, and one for its own output column.
+    """
 
     names: list[str]
     values: Iterator[Row]

@@ -9,7 +9,7 @@ from statistics import median
 
 from bytefalcon.console import counted
 from bytefalcon.corpus import limits
-from bytefalcon.corpus.columns import KNOWN, Layout, chosen_layout, find_layout, plain, unclear
+from bytefalcon.corpus.columns import KNOWN, Layout, chosen_layout, find_layout, guessed_layout, plain, unclear
 from bytefalcon.corpus.jsonl import Row
 from bytefalcon.corpus.problems import Problem, shown
 from bytefalcon.corpus.readers.source import Rows
@@ -43,21 +43,30 @@ class Table:
         may_repeat_header = self.header and cells[0].strip() in ("", self.names[0])  # As joined files do.
         return not (may_repeat_header and _names(cells) == self.names)
 
+    def stops_short(self, cells: Cells) -> bool:
+        """Whether a row ends before its output's cell."""
+        return self.layout.output in self.names[len(cells) :]
+
     def rows(self, lines: Iterable[Line], needs_output: bool, spare_cells: bool = False) -> Rows:
         """Empty cells are left out of a row. Only in CSV do cells past the header suggest a stray comma."""
+        output = self.layout.output or ""
         for number, cells in lines:
             if not self.holds_row(number, cells):
                 continue
             row: Row = {name: cell for name, cell in zip(self.names, cells, strict=False) if cell != ""}
-            past = enumerate(cells[len(self.names) :], len(self.names) + 1)
-            spare = {f"column {n}": cell for n, cell in past if cell.strip()}
-            if spare and not spare_cells:
-                reason = f"there are {len(_trimmed(cells))} cells for {counted(len(self.names), 'column')}"
-                yield number, Problem(f"{reason}; put double quotes around a cell that holds the separator")
-                continue
+            if row.get(output, "").isspace():  # It looks empty.
+                del row[output]
+            if past := [
+                (n, cell) for n, cell in enumerate(cells[len(self.names) :], len(self.names) + 1) if cell.strip()
+            ]:
+                if not spare_cells:
+                    reason = f"there are {len(_trimmed(cells))} cells for {counted(len(self.names), 'column')}"
+                    yield number, Problem(f"{reason}; put double quotes around a cell that holds the separator")
+                    continue
+                row |= {f"column {n}": cell for n, cell in past}
             if self.layout.text and not needs_output:
                 row.setdefault(self.layout.text, "")
-            yield number, row | spare
+            yield number, row
 
 
 def head_of(lines: Iterable[Line]) -> list[Line]:
@@ -86,6 +95,15 @@ def headed_table(head: Sequence[Line], reading: Reading) -> Table | None:
                     raise Problem(f"two columns are named {shown(twice)}; rename one", number)
                 return Table(names, layout, number, index)
     return None
+
+
+def guessed_table(head: Sequence[Line], reading: Reading) -> Table | None:
+    """The table under a first full row that names an output and one other likely column."""
+    widest = max(_filled(cells) for _, cells in head[: MOST_WIDE_TITLES + 2])
+    index, (number, cells) = next(each for each in enumerate(head) if _filled(each[1][1]) > min(1, widest - 1))
+    names = _names(cells)
+    layout = None if reading.columns or len(set(names)) < len(names) else guessed_layout(names)
+    return Table(names, layout, number, index) if layout and NAME.fullmatch(layout.text or "") else None
 
 
 def bare_table(head: Sequence[Line], reading: Reading) -> Table:
@@ -121,7 +139,7 @@ def bare_table(head: Sequence[Line], reading: Reading) -> Table:
 
 def with_answer(cells: Cells, names: list[str], answer: Row) -> Cells:
     """`cells` with the values of `answer` under their names."""
-    cells = _trimmed(cells) + [""] * (len(names) - len(_trimmed(cells)))
+    cells = cells[: max(len(_trimmed(cells)), len(names))] + [""] * (len(names) - len(cells))
     for name, value in answer.items():
         cells[names.index(name)] = value
     return cells

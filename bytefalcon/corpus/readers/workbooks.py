@@ -12,13 +12,11 @@ from typing import Any, BinaryIO
 from bytefalcon.corpus import limits
 from bytefalcon.corpus.problems import Problem, library_errors, shown
 from bytefalcon.corpus.readers.source import Answers, Part
-from bytefalcon.corpus.readers.tables import Line, Table, bare_table, head_of, headed_table
+from bytefalcon.corpus.readers.tables import Line, Table, bare_table, guessed_table, head_of, headed_table
 from bytefalcon.corpus.reading import Reading
 
 DAMAGED = "this is not a readable .xlsx workbook; open it and save it again as .xlsx, with no password"
-MOST_ROWS = 1 << 20  # Excel's own limits.
-MOST_CHARACTERS = 32_767
-CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+MOST_ROWS = 1 << 20  # Excel's own limit.
 ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f]|FFF[EF])_")
 
 
@@ -27,18 +25,18 @@ class Workbook:
         self.path, self.reading = path, reading
         with library_errors(DAMAGED):
             _check_size(path)
-        with self._open(read_only=True, data_only=True) as book:
+        with self._open() as book:
             heads = {sheet.title: head_of(_lines(sheet)) for sheet in book.worksheets}
             shown_sheets = [s.title for s in book.worksheets if s.sheet_state == "visible" and heads[s.title]]
-        self.tables: dict[str, Table] = {
-            title: table for title in shown_sheets if (table := headed_table(heads[title], reading))
-        }
-        if not self.tables:
-            self.tables = {title: bare_table(heads[title], reading) for title in shown_sheets}
+        self.tables: dict[str, Table] = {}
+        for find in headed_table, guessed_table, bare_table:
+            self.tables = self.tables or {
+                title: table for title in shown_sheets if (table := find(heads[title], reading))
+            }
         self.left_out = [title for title, head in heads.items() if head and title not in self.tables]
 
     def parts(self) -> Iterator[Part]:
-        with self._open(read_only=True, data_only=True) as book:
+        with self._open() as book:
             for title, table in self.tables.items():
                 rows = table.rows(_lines(book[title]), self.reading.needs_output, spare_cells=True)
                 sheet = f"sheet {shown(title)}"
@@ -47,35 +45,30 @@ class Workbook:
             yield Part(f"sheet {shown(title)} left out (hidden, or with no known header)", [])
 
     def save_with_answers(self, answers: Answers, file: BinaryIO) -> None:
-        with self._open(read_only=True, data_only=True) as values, self._open(rich_text=True) as book:
+        from bytefalcon.corpus.readers.workbook_cells import editing
+
+        with self._open() as book, editing(self.path, file) as open_sheet:
             for title, table in self.tables.items():
-                sheet = book[title]
-                columns = {name: table.names.index(name) + 1 for name in answers.names if name in table.names}
-                new = [name for name in answers.names if name not in columns]
-                width = max(len(cells) for _, cells in _lines(values[title]))
-                columns |= {name: n for n, name in enumerate(new, max(width, sheet.max_column) + 1)}
-                for number, cells in _lines(values[title]):
+                sheet = open_sheet(title)
+                new = [name for name in answers.names if name not in table.names]
+                columns = {name: n for n, name in enumerate(table.names, 1)}
+                columns |= {name: n for n, name in enumerate(new, sheet.width + 1)}
+                for number, cells in _lines(book[title]):
                     if number == table.header:
                         answer = {name: name for name in new}
                     else:
                         answer = next(answers.values) if table.holds_row(number, cells) else {}
                     for name, value in answer.items():
-                        _fill(sheet.cell(number, columns[name]), value)
-            book.save(file)
-
-    def has_drawings(self) -> bool:
-        """Whether it holds things that the library does not write back."""
-        with zipfile.ZipFile(self.path) as archive:
-            return any(re.match(r"xl/(drawings/drawing|charts|media|slicer)", n) for n in archive.namelist())
+                        sheet.put(number, columns[name], value)
 
     @contextmanager
-    def _open(self, **options: bool) -> Iterator[Any]:
+    def _open(self) -> Iterator[Any]:
         import openpyxl
 
         with self.path.open("rb") as file, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
             with library_errors(DAMAGED):
-                book = openpyxl.load_workbook(file, **options)
+                book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             with closing(book):
                 yield book
 
@@ -122,14 +115,3 @@ def _text(cell: Any) -> str:
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     return str(value)
-
-
-def _fill(cell: Any, value: Any) -> None:
-    if not isinstance(value, str):
-        cell.value = value
-        return
-    text = CONTROL.sub(lambda control: f"_x{ord(control[0]):04X}_", value)
-    if len(text) > MOST_CHARACTERS:
-        raise Problem("the prediction is longer than a cell can be; save the workbook as CSV", cell.row)
-    cell.value = text
-    cell.data_type = "s"  # The library takes a leading = for a formula.

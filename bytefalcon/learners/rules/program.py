@@ -1,0 +1,146 @@
+"""A rule: branches, each of which joins some pieces. It is stored as data and interpreted. Exports carry this file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from bytefalcon.learners.proposals import Pair, Part, Proposal, Propose, RunNetwork
+from bytefalcon.learners.rules.conditions import AtLeast, Has, Longer, Not, Shaped
+from bytefalcon.learners.rules.dates import ReadDate, RoundTime, ShiftTime, WriteDate
+from bytefalcon.learners.rules.numbers import Add, Multiply, ReadNumber, Round, WriteNumber
+from bytefalcon.learners.rules.steps import Constant, Cut, Each, Pad, Replace, Slice, Step, Style, Translate, Unsettled
+
+LONGEST_TEXT = 1000
+DOUBTFUL = 0.55  # The most confidence that a result with a doubt has.
+NO_RULE, DISAGREEMENT = "no rule fits", "the examples allow more than one result"
+UNFAMILIAR, UNRELIABLE, UNTESTED = "unlike the examples", "its rule is often wrong", "its rule has too few examples"
+
+Piece = tuple[Step, ...]  # Applied to the text, one after another. With no steps it is the text.
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another way to make one piece, which the examples cannot tell from the one that was chosen."""
+
+    position: int
+    piece: Piece
+    level: bool  # Whether it is as short, and not merely almost so.
+
+
+class Plan(NamedTuple):
+    """Steps with the slot that each reads. Slot 0 is the text, and step `i` fills slot `i + 1`."""
+
+    steps: list[tuple[int, Step]]
+    results: list[int]
+
+    @classmethod
+    def of(cls, pieces: Sequence[Piece]) -> "Plan":
+        """Pieces that begin alike share those steps."""
+        slots: dict[Piece, int] = {(): 0}
+        for piece in pieces:
+            for length in range(1, len(piece) + 1):
+                slots.setdefault(piece[:length], len(slots))
+        return cls([(slots[each[:-1]], each[-1]) for each in slots if each], [slots[piece] for piece in pieces])
+
+    def run(self, text: str) -> tuple[list[Any], str]:
+        """Each piece's value or None, and why if a step was unsettled."""
+        values, reason = [text], ""
+        for slot, step in self.steps:
+            value = values[slot]
+            try:
+                values.append(value if value is None else step(value))
+            except Unsettled as unsettled:
+                values, reason = [*values, None], str(unsettled)  # type: ignore[list-item]
+        return [values[slot] for slot in self.results], reason
+
+
+@dataclass(frozen=True)
+class Branch:
+    conditions: tuple[Step, ...]
+    pieces: tuple[Piece, ...]
+    rivals: tuple[Rival, ...] = ()
+    familiar: Shaped | None = None
+    right: int = 0  # Of the examples that took it.
+    wrong: int = 0
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.of([*self.pieces, *(rival.piece for rival in self.rivals)])
+
+    @cached_property
+    def weakness(self) -> str:
+        """A condition can be found for any two examples, so they prove little."""
+        if self.right <= 1 + bool(self.conditions):
+            return UNTESTED
+        return UNRELIABLE if 9 * (self.wrong - 1) > self.right else ""
+
+    def propose(self, text: str) -> Proposal | None:
+        """None if it does not fit."""
+        for condition in self.conditions:
+            if not condition(text):
+                return None
+        values, reason = self.plan.run(text)
+        own, others = values[: len(self.pieces)], values[len(self.pieces) :]
+        if None in own:
+            return _left_alone(text, reason) if reason else None
+        doubt = self.weakness
+        for rival, value in zip(self.rivals, others, strict=True):
+            if value is not None and value != own[rival.position]:
+                if rival.level:
+                    return _left_alone(text, DISAGREEMENT)
+                doubt = DISAGREEMENT
+        if not doubt and self.familiar and not self.familiar(text):
+            doubt = UNFAMILIAR
+        confidence = (self.right + 1) / (self.right + self.wrong + 2)
+        return Proposal([Part(text, "".join(own), min(confidence, DOUBTFUL) if doubt else confidence)], doubt)
+
+
+@dataclass(frozen=True)
+class Program:
+    branches: tuple[Branch, ...] = ()  # The first that fits is taken.
+
+    def propose(self, text: str) -> Proposal:
+        if len(text) <= LONGEST_TEXT:
+            for branch in self.branches:
+                if proposal := branch.propose(text):
+                    return proposal
+        return _left_alone(text, NO_RULE if text.strip() else "")
+
+
+def _left_alone(text: str, doubt: str) -> Proposal:
+    return Proposal([Part(text, text, 0.0 if doubt else 1.0)], doubt)
+
+
+def run_programs(programs: dict[str, Program], pairs: list[Pair]) -> list[Proposal]:
+    """An instruction with no program of its own gets the first, which is the commonest's."""
+    usual = next(iter(programs.values()))
+    return [programs.get(instruction, usual).propose(text) for instruction, text in pairs]
+
+
+_STORED: dict[str, Any] = {
+    each.__name__: each
+    for each in (
+        *(Program, Branch, Rival, Shaped, Has, Longer, AtLeast, Not),
+        *(Constant, Cut, Slice, Each, Style, Pad, Translate, Replace),
+        *(ReadDate, RoundTime, ShiftTime, WriteDate, ReadNumber, Multiply, Add, Round, WriteNumber),
+    )
+}
+
+
+def to_data(value: Any) -> Any:
+    if type(value).__name__ in _STORED:
+        return {"is": type(value).__name__} | {each.name: to_data(getattr(value, each.name)) for each in fields(value)}
+    return [to_data(item) for item in value] if isinstance(value, tuple) else value
+
+
+def from_data(data: Any) -> Any:
+    """Only the classes listed above can be named, and none of them evaluates a string."""
+    if isinstance(data, dict):
+        return _STORED[data["is"]](**{name: from_data(value) for name, value in data.items() if name != "is"})
+    return tuple(map(from_data, data)) if isinstance(data, list) else data
+
+
+def restore(facts: dict[str, Any], run: RunNetwork) -> Propose:
+    programs = {instruction: from_data(data) for instruction, data in facts["programs"].items()}
+    return lambda pairs: run_programs(programs, pairs)

@@ -1,0 +1,39 @@
+"""Made-up columns of a sheet, as (text, output) pairs."""
+
+import random
+from datetime import date, timedelta
+
+from bytefalcon.corpus.records import Record
+from bytefalcon.evaluation.held_out import fit
+
+FIRST = "Ada Bo Chiara Dmitri Eun Farid Greta Hugo Imani Jonas Keiko Lars Mina Noor Oskar Priya".split()  # noqa: SIM905
+LAST = "Abara Berg Costa Dahl Eze Fontaine Gill Haas Ito Jansen Kowalski Lund Moreau Novak Okafor".split()  # noqa: SIM905
+
+
+def people(count, seed=0):
+    return random.Random(seed).sample([(first, last) for first in FIRST for last in LAST], count)
+
+
+def names(count, seed=0):
+    forms = "{0} {1}", "{1}, {0}", "Dr. {0} {1}", " {0}  {1}"
+    cases = str, str.upper, str.lower
+    return [(cases[n % 3](forms[n % 4].format(*name)), " ".join(name)) for n, name in enumerate(people(count, seed))]
+
+
+def phones(count, seed=0):
+    rng, forms = random.Random(seed), ("{}{}{}", "{}-{}-{}", "+1 {} {} {}", "({}){}.{}")
+    parts = [(rng.randrange(200, 999), rng.randrange(200, 999), rng.randrange(1000, 9999)) for _ in range(count)]
+    return [(forms[n % 4].format(*each), "({}) {}-{}".format(*each)) for n, each in enumerate(parts)]
+
+
+def days(count, seed=0):
+    return [date(1990, 1, 1) + timedelta(n) for n in random.Random(seed).sample(range(12_000), count)]
+
+
+def rules(pairs):
+    return fit("rules", [Record("", *pair) for pair in pairs]).rewriter
+
+
+def reviewed(rewriter, text):
+    ((result, _, review),) = rewriter.review_pairs([(None, text)])
+    return result, review
