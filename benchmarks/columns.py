@@ -1,0 +1,98 @@
+"""Rules on small column tasks, and their speed.
+
+    python benchmarks/columns.py PROSE [--show]
+
+PROSE is the folder `Transformation.Text` of a copy of microsoft/prose-benchmarks. Only the tasks with an even number
+and ten rows or more are used. Each is shuffled, learned from its first half (20 rows at most), and scored on the rest.
+"""
+
+import argparse
+import json
+import random
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import chdir, redirect_stderr
+from io import StringIO
+from pathlib import Path
+from statistics import mean
+
+from harness import Check, command, verdict, write_rows
+
+import bytefalcon
+
+Pairs = list[tuple[str, str]]
+
+
+def tasks(folder: Path, seed: int) -> Iterator[tuple[str, Pairs, Pairs]]:
+    for path in sorted(folder.glob("*[02468]/spec.json")):
+        examples = json.loads(path.read_text(encoding="utf-8-sig"))["Examples"]
+        rows = [("\t".join(cell or "" for cell in each["Input"]), each["Output"]) for each in examples]
+        if len(rows := [row for row in rows if row[1] is not None]) >= 10:
+            random.Random(seed).shuffle(rows)
+            yield path.parent.name, rows[: min(len(rows) // 2, 20)], rows[len(rows) // 2 :]
+
+
+def quality(folder: Path, seed: int, show: bool) -> list[Check]:
+    shares, seconds, unmarked = [], [], []
+    for name, train, test in tasks(folder, seed):
+        with tempfile.TemporaryDirectory() as scratch, chdir(scratch), redirect_stderr(StringIO()):
+            start = time.perf_counter()
+            rewriter = bytefalcon.Rewriter.load(bytefalcon.cycle(train, kind="rules")["model"])
+            results = rewriter.review_pairs([(None, text) for text, _ in test])
+            seconds.append(time.perf_counter() - start)
+        right = [result.text == output for result, (_, output) in zip(results, test, strict=True)]
+        shares.append(mean(right))
+        unmarked.append([each for each, result in zip(right, results, strict=True) if not result.review])
+        if show and not all(right):
+            at = right.index(False)
+            print(f"{name}: {mean(right):.0%} right; {test[at]} gave {results[at]}")
+    rows, whole = 100 * mean(shares), 100 * mean(share == 1 for share in shares)
+    pooled, by_task = 100 * mean(sum(unmarked, [])), 100 * mean(mean(each) for each in unmarked if each)  # noqa: RUF017
+    return [
+        Check(f"rows right, the mean of {len(shares)} tasks", f"{rows:.1f}%", "90%", rows >= 90),
+        Check("tasks wholly right", f"{whole:.1f}%", "75%", whole >= 75),
+        Check(
+            "unmarked rows right: of all, by task", f"{pooled:.1f}%, {by_task:.1f}%", "97%", min(pooled, by_task) >= 97
+        ),
+        Check(
+            "seconds a task: mean, most", f"{mean(seconds):.2f}, {max(seconds):.2f}", "a mean of 1", mean(seconds) < 1
+        ),
+    ]
+
+
+def phones(count: int, seed: int) -> Iterator[dict[str, str]]:
+    rng = random.Random(seed)
+    for _ in range(count):
+        parts = rng.randrange(200, 1000), rng.randrange(200, 1000), rng.randrange(1000, 10_000)
+        written = rng.choice(["{}{}{}", "{}-{}-{}", "{}.{}.{}", "({}){}-{}", "+1 {} {} {}"])
+        yield {"text": written.format(*parts), "output": "({}) {}-{}".format(*parts)}
+
+
+def speed() -> list[Check]:
+    """Through the command, on a CSV of phone numbers in five formats."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, ran = Path(scratch), {}
+        write_rows(folder / "new/phones.jsonl", phones(100, seed=0))
+        command(folder, "cycle", "--inbox", "new")
+        for rows in 100_000, 1_000_000:
+            with (folder / "in.csv").open("w") as file:
+                file.write("text,output\n")
+                file.writelines(f"{row['text']},\n" for row in phones(rows, seed=1))
+            ran[rows] = command(folder, "rewrite", "--input", "in.csv", "--output", "out.csv", "--fill")
+    small, large = ran.values()
+    rate, memory = 1e6 / large.seconds, f"{small.megabytes:.0f}, {large.megabytes:.0f}"
+    return [
+        Check("rows filled a second", f"{rate:,.0f}", "20,000", rate >= 20_000),
+        Check("peak MB: 100,000 rows, 1,000,000", memory, "within a tenth", large.megabytes < 1.1 * small.megabytes),
+    ]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("prose", type=Path)
+    parser.add_argument("--seed", type=int, default=0, help="for the shuffle")
+    parser.add_argument("--show", action="store_true", help="print a wrong row of each task")
+    args = parser.parse_args()
+    sys.exit(verdict(speed() + quality(args.prose.resolve(), args.seed, args.show)))
