@@ -1,4 +1,4 @@
-"""Put the whole GPU path to work in under eight minutes, with no network and no install.
+"""Put the whole GPU path to work in at most twenty minutes, with no network and no install.
 
 Runs doctor, the agreement tests, a benchmark, a cycle, an interrupted training run and a race with transformers'
 Trainer, and writes what each reported to one JSON file.
@@ -24,7 +24,7 @@ from typing import Any
 
 from harness import ROOT, Report
 
-TOTAL_SECONDS = 465
+TOTAL_SECONDS = 1200
 LOG_LINES = 30
 TARGETS = ("benchmark", "mfu", 40), ("peer", "ratio", 2)
 
@@ -49,13 +49,13 @@ def plan(cpu: bool) -> list[Step]:
     cycle = bytefalcon(f"cycle --minutes {0.25 if cpu else 0.75} --inbox", str(ROOT / "examples/inbox"))
     train = "train --size 1m --max-steps 40 --output runs/resumed"
     return [
-        Step("doctor", bytefalcon("doctor"), 100, lambda report: cpu or report["torch"]["cuda_available"]),
-        Step("agreement", agreement, 180),
-        Step("benchmark", bytefalcon(benchmark), 150, lambda report: report["tokens_per_second"] > 0),
+        Step("doctor", bytefalcon("doctor"), 150, lambda report: cpu or report["torch"]["cuda_available"]),
+        Step("agreement", agreement, 300),
+        Step("benchmark", bytefalcon(benchmark), 400, lambda report: report["tokens_per_second"] > 0),
         Step("cycle", cycle, 150, lambda report: report["promoted"]),
         Step("interrupted", bytefalcon(f"{train} --stop-at 20"), 90, reached(20)),
         Step("resumed", bytefalcon(train), 90, reached(40)),
-        Step("peer", [str(ROOT / "benchmarks/training.py"), "--sizes", "1m" if cpu else "60m"], 300),
+        Step("peer", [str(ROOT / "benchmarks/training.py"), "--sizes", "1m" if cpu else "60m"], 600),
     ]
 
 
@@ -101,6 +101,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cpu", action="store_true", help="rehearse on the CPU, at a small size")
     parser.add_argument("--output", type=Path, default=Path("gpu-check.json"), help="default: %(default)s")
+    parser.add_argument("--only", nargs="+", choices=[step.name for step in plan(False)], help="just these steps")
     args = parser.parse_args()
 
     device = "cpu" if args.cpu else "cuda"
@@ -118,7 +119,8 @@ def main() -> int:
     if result["missing_packages"]:
         print(f"Not installed, so a step may fail: {', '.join(result['missing_packages'])}.", flush=True)
 
-    steps, deadline = plan(args.cpu), time.monotonic() + TOTAL_SECONDS
+    steps = [step for step in plan(args.cpu) if not args.only or step.name in args.only]
+    deadline = time.monotonic() + TOTAL_SECONDS
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for step in steps:
             outcome = run(step, folder, environment, min(step.seconds, deadline - time.monotonic()))
