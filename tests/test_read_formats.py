@@ -12,8 +12,8 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
-from conftest import read_jsonl
-from inboxes import corpus, drop, refused, sync
+from conftest import call, read_jsonl
+from inboxes import SYNC, corpus, drop, refused, sync
 
 from bytefalcon.corpus import limits
 
@@ -133,27 +133,38 @@ def test_other_columns_and_ids_are_kept():
 
 
 @pytest.mark.parametrize(
-    ("page", "text", "guessed"),
+    ("page", "text"),
     [
-        ("cp1252", "Où est le garçon ? Il a mangé une crêpe, naïvement", True),
-        ("cp1252", "Größe: 5 m², für 3 €; ¿qué año? «Não», disse João", True),
-        ("cp1251", "Вчора ми довго гуляли містом і говорили про те, що робити далі, коли настане зима", True),
-        ("cp936", "昨天我和朋友一起在城里散步，我们谈了很长时间关于未来的事情。", True),
-        ("cp932", "昨日は町を歩きました。", False),
-        ("cp1250", "Zażółć gęślą jaźń, mała była", False),
-        ("cp1250", "Příliš žluťoučký kůň", False),
-        ("cp1250", "Köszönöm, a tűz előtt állt", False),
-        ("cp1254", "Dışarıda yağmur yağıyor", False),
-        ("mac_roman", "le café, don’t", False),
-        ("cp850", "Müller aß im Café", False),
+        ("cp1252", "Où est le garçon ? Il a mangé une crêpe, naïvement"),
+        ("cp1252", "Größe: 5 m², für 3 €; ¿qué año? «Não», disse João"),
+        ("cp1251", "Вчора ми довго гуляли містом і говорили про те, що робити далі, коли настане зима"),
+        ("gb18030", "昨天我和朋友一起在城里散步，我们谈了很长时间关于未来的事情。"),
+        ("cp932", "昨日は町を歩きました。"),
+        ("cp1250", "Zażółć gęślą jaźń, mała była"),
+        ("cp1250", "Příliš žluťoučký kůň"),
+        ("cp1250", "Köszönöm, a tűz előtt állt"),
+        ("cp1254", "Dışarıda yağmur yağıyor"),
     ],
 )
-def test_a_code_page_is_recognised_or_asked_for(page, text, guessed):
+def test_a_code_page_is_recognised_and_named(page, text):
     drop("a.tsv", f"text\toutput\nx\t{text}\n".encode(page))
-    if not guessed:
-        assert "line 2: this is not UTF-8 and its code page is unclear" in refused()
-    sync(*([] if guessed else ["--encoding", page]))
-    assert corpus() == [("", "x", text)]
+    result = call(*SYNC)
+    assert corpus() == [("", "x", text)] and page in json.loads(result.out)["files"][0]["read_as"]
+    assert f"reads as {page}, as in '{text[:2]}" in result.err
+
+
+def test_the_flag_overrules_a_guess_and_leaves_unicode_alone():
+    drop("a.tsv", "text\toutput\nx\tMüller aß im Café\n".encode("cp850"))
+    drop("b.tsv", "text\toutput\ny\tcafé\n")
+    assert "cp850" in sync("--encoding", "cp850")["files"][0]["read_as"]
+    assert corpus() == [("", "x", "Müller aß im Café"), ("", "y", "café")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accents_may_come_late(encoding):
+    drop("a.csv", table([HEADER, *[["the gate " * 9000, "shut"]] * 4, ["x", "le café est fermé"]]).encode(encoding))
+    sync()
+    assert corpus()[-1] == ("", "x", "le café est fermé")
 
 
 GOOD = '{"text": "a", "output": "A"}\n'

@@ -1,16 +1,15 @@
 """What is in the inbox, whether it has finished arriving, and moving it to the archive."""
 
-import errno
 import os
 import shutil
-import signal
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 from bytefalcon.corpus import reader
 from bytefalcon.errors import UserError
@@ -25,6 +24,7 @@ POLL_SECONDS = 1.0
 class Entry(NamedTuple):
     paths: tuple[Path, ...]  # One file, or a pair.
     ignored: str | None = None  # Why it is not read.
+    busy: bool = False  # Whether a process has it open for writing.
 
 
 def scan(inbox: Path, recursive: bool, ours: Sequence[Path]) -> list[Entry]:
@@ -33,7 +33,8 @@ def scan(inbox: Path, recursive: bool, ours: Sequence[Path]) -> list[Entry]:
         raise UserError(f"There is no inbox at {inbox}; make that folder and put your examples in it.")
     skipped = {path.resolve() for path in ours}
     found = _walk(inbox, recursive, skipped) if inbox.is_dir() else [_entry(inbox)]
-    return list(dict.fromkeys(found))
+    busy = open_for_writing()
+    return [each._replace(busy=any(_real(path) in busy for path in each.paths)) for each in dict.fromkeys(found)]
 
 
 def stamp(path: Path) -> str:
@@ -43,14 +44,20 @@ def stamp(path: Path) -> str:
 
 
 def at_rest(paths: Sequence[Path], stamps: Sequence[str]) -> bool:
-    """Whether the files are as they were when stamped, with nobody still writing them."""
+    """Whether the files are as they were when stamped, and have been for a moment."""
     try:
         age = min(time.time() - path.stat().st_mtime for path in paths)
         if 0 <= age < QUIET_SECONDS:
             time.sleep(QUIET_SECONDS - age)
-        return [stamp(path) for path in paths] == list(stamps) and not any(map(_open_for_writing, paths))
+        return [stamp(path) for path in paths] == list(stamps)
     except FileNotFoundError:
         return False
+
+
+def open_for_writing() -> set[Path]:
+    """Files that one of the user's processes may yet write to, however long it pauses. Only Linux tells."""
+    processes = psutil.process_iter(["open_files"]) if psutil.LINUX else []
+    return {Path(file.path) for each in processes for file in each.info["open_files"] or [] if file.mode != "r"}
 
 
 def move_to_archive(paths: Sequence[Path], inbox: Path, archive: Path) -> list[Path]:
@@ -68,7 +75,7 @@ def move_to_archive(paths: Sequence[Path], inbox: Path, archive: Path) -> list[P
 
 def _walk(folder: Path, recursive: bool, skipped: set[Path]) -> Iterator[Entry]:
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(LITTER) or Path(os.path.realpath(path)) in skipped:
+        if path.name.startswith(LITTER) or _real(path) in skipped:
             continue
         if path.name.startswith("."):
             if path.is_file() and reader.is_known(path):
@@ -91,27 +98,8 @@ def _entry(path: Path) -> Entry:
     return Entry(reader.files_of(path)) if reader.is_known(path) else Entry((path,), reader.UNKNOWN)
 
 
-def _open_for_writing(path: Path) -> bool:
-    """Linux refuses a read lease on a file that any process has open to write, however long it pauses."""
-    if sys.platform != "linux":
-        return False
-    import fcntl
-
-    try:
-        with path.open("rb") as file:
-            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # A broken lease sends SIGIO, which would kill us.
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-    except OSError as error:
-        return error.errno == errno.EAGAIN and not _on_network(path)
-    return False
-
-
-def _on_network(path: Path) -> bool:
-    """NFS and SMB refuse a lease that the server has not delegated, whether or not anyone is writing."""
-    device = path.stat().st_dev
-    wanted = f" {os.major(device)}:{os.minor(device)} "
-    mounts = Path("/proc/self/mountinfo").read_text(errors="replace").splitlines()
-    return any(wanted in mount and mount.partition(" - ")[2].startswith(("nfs", "cifs", "smb")) for mount in mounts)
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Unlike `resolve`, it does not fail on a loop of links.
 
 
 def _numbered(path: Path, number: int) -> Path:

@@ -45,7 +45,7 @@ class FileReport:
 
 class Batch:
     def __init__(self, entry: Entry, reading: Reading) -> None:
-        self.paths, self.ignored = entry
+        self.paths, self.ignored, self.busy = entry
         self.reader = Reader(reading)
         self.report = FileReport(str(self.paths[0]))
         self.stamps: list[str] = []
@@ -55,7 +55,7 @@ class Batch:
     def may_be_archived(self) -> bool:
         """Only a file that the corpus has all of, and that has not changed since."""
         whole = self.report.status in ("read", "unchanged") and not self.report.rejected
-        return whole and at_rest(self.paths, self.stamps)
+        return whole and not self.busy and at_rest(self.paths, self.stamps)
 
     def as_report(self, samples: bool) -> Report:
         return {key: value for key, value in asdict(self.report).items() if samples or key != "samples"}
@@ -76,7 +76,7 @@ class Batch:
         except OSError as error:
             problem = Problem(f"it cannot be read ({error.strerror}); check its permissions")
         self.report.read_as = self.reader.how or None
-        if self.stamps and not at_rest(self.paths, self.stamps):
+        if self.busy or (self.stamps and not at_rest(self.paths, self.stamps)):
             return self._leave("waiting", Problem("it is still being written; sync again when it is whole"))
         if problem:
             return self._leave("ignored" if isinstance(problem, NotExamples) else "invalid", problem)
