@@ -1,5 +1,6 @@
 """Notes and progress for the person watching. All of it goes to stderr, so stdout stays parseable."""
 
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -7,12 +8,13 @@ from contextlib import contextmanager
 
 SECONDS_BETWEEN_LOG_LINES = 15.0
 NARROWEST_WITH_A_BAR = 60  # Columns.
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 Update = Callable[[float, str], None]
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message, keep="\n\t"), file=sys.stderr, flush=True)
 
 
 def counted(number: int, noun: str) -> str:
@@ -20,8 +22,13 @@ def counted(number: int, noun: str) -> str:
 
 
 def printable(text: str, keep: str = "") -> str:
-    """Users' text must not move the cursor or clear the screen."""
-    return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)
+    """Users' text must not move the cursor, clear the screen or turn the line around."""
+    return CONTROL.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+
+
+def for_stdout(text: str) -> str:
+    """A pipe gets every byte of a result. A terminal gets none that it would obey."""
+    return printable(text.replace("\r\n", "\n"), keep="\n\t") if sys.stdout.isatty() else text
 
 
 def clock(seconds: float) -> str:
@@ -43,7 +50,7 @@ def progress(title: str, quiet: bool = False) -> Iterator[Update]:
     columns = TextColumn(title), *drawn, TaskProgressColumn(), TextColumn("{task.description}", markup=False)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=2) as bar:
         task = bar.add_task("", total=1.0)
-        yield lambda share, detail: bar.update(task, completed=share, description=detail)
+        yield lambda share, detail: bar.update(task, completed=share, description=printable(detail))
 
 
 def _log_lines(title: str) -> Update:

@@ -23,13 +23,14 @@ def _flags(parser: argparse.ArgumentParser) -> None:
         "--input",
         type=_file,
         metavar="FILE",
-        help="rows in any format of the inbox, or plain lines (default: standard input)",
+        help="rows in any format of the inbox, Markdown, subtitles or plain lines (default: standard input)",
     )
     add("--output", type=_file, metavar="FILE", help="the same rows with `prediction` added (default: standard output)")
     add("--fill", action="store_true", help="write predictions into the empty cells of the output column instead")
     add("--review", action="store_true", help="add `review` too: why a row wants a look, or nothing")
     add("--diff", action="store_true", help="add the changes too, as [-removed-] and {+added+}")
     add("--confidence", action="store_true", help="add each rewrite's confidence too")
+    add("--no-escape-formulas", action="store_true", help="in CSV, put no ' before a prediction such as =1+1")
     rewriter_flags(parser)
     reading_flags(parser)
 
@@ -41,29 +42,28 @@ def _run(args: argparse.Namespace) -> Report:
     from bytefalcon.corpus.alignment import word_diff
     from bytefalcon.rewriting.files import Task, add_predictions
 
-    changed = 0
-
     def predict(pairs: list[tuple[str, str]]) -> list[Report]:
-        nonlocal changed
         results, rows = rewriter.review_pairs([(instruction or None, text) for instruction, text in pairs]), []
         for (_, text), (prediction, confidence, review) in zip(pairs, results, strict=True):
-            changed += prediction != text
             diff = args.diff and word_diff(text, prediction)
             rows.append({"prediction": prediction, "confidence": round(confidence, 4), "diff": diff, "review": review})
         return rows
 
     columns = ["prediction", *(name for name in ("confidence", "diff", "review") if getattr(args, name))]
-    tally = add_predictions(args.input, args.output, reading(args), Task(predict, columns, args.fill))
+    task = Task(predict, columns, args.fill, escape_formulas=not args.no_escape_formulas)
+    tally = add_predictions(args.input, args.output, reading(args), task)
     report = {
         "rows": tally.rows,
-        "changed": changed,
+        "changed": tally.changed,
+        "unit": tally.unit,
+        "read_as": tally.read_as,
         "filled": tally.predicted if args.fill else None,
         "for_review": tally.for_review,
         "review_lines": tally.first_for_review,
         "output": args.output and str(args.output),
         "model": str(rewriter.folder),
     }
-    if args.fill and not args.output:
+    if not args.output and (args.fill or (tally.for_review and tally.unit == "passage")):
         note(_counts(report))
     if args.fill and args.output and tally.predicted and _in_inbox(args.output):
         note(f"{args.output} is in the inbox, so a cycle would learn from these guesses; check them or move it first.")
@@ -79,14 +79,15 @@ def _in_inbox(path: Path) -> bool:
 def _counts(report: Report) -> str:
     where = f" {'in' if report['filled'] is not None else 'to'} {report['output']}" * bool(report["output"])
     if report["filled"] is None:
-        done = f"Wrote {counted(report['rows'], 'row')}{where}; the model changed {report['changed']:,}."
+        done = f"Wrote {counted(report['rows'], report['unit'])}{where}; the model changed {report['changed']:,}."
     else:
         done = f"Filled {counted(report['filled'], 'cell')}{where}."
     if not (wanting := report["for_review"]):
         return done + " None wants a look." * bool(report["filled"])
     lines = ", ".join(map(str, report["review_lines"][:5])) + ", …" * (wanting > 5)
     verb = "wants" if wanting == 1 else "want"
-    return f"{done} {wanting:,} {verb} a look (row {lines}); --review says why, beside each."
+    place, beside = ("row", ", beside each") if report["unit"] == "row" else ("line", "")
+    return f"{done} {wanting:,} {verb} a look ({place} {lines}); --review says why{beside}."
 
 
 def _summary(report: Report) -> str:

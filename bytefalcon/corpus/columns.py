@@ -3,20 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
-from bytefalcon.corpus import limits
-from bytefalcon.corpus.jsonl import Row, as_text, loads
-from bytefalcon.corpus.problems import Problem, column, shown
+from bytefalcon.corpus.chats import BAD_MARKS, Chat, is_bad_mark
+from bytefalcon.corpus.jsonl import Row, as_text
+from bytefalcon.corpus.problems import LeftOut, Problem, column, shown
 from bytefalcon.corpus.reading import Columns, Reading
 from bytefalcon.corpus.records import Record, Turn, transcript
-
-ROLES = {
-    **dict.fromkeys(["system", "developer"], "System"),
-    **dict.fromkeys(["user", "human", "prompter"], "User"),
-    **dict.fromkeys(["assistant", "gpt", "chatgpt", "model", "bot"], "Assistant"),
-    **dict.fromkeys(["tool", "function", "function_call", "observation"], "Tool"),
-}
+from bytefalcon.corpus.resemblance import similarity
 
 TEXTS = {
     *("text", "input", "prompt", "source", "src", "before", "original", "question", "query", "sentence"),
@@ -38,49 +33,6 @@ ADDED = {"prediction", "confidence", "diff", "review"}  # By `rewrite`.
 _UNNAMED = re.compile(r"column \d+|Unnamed: \d+")
 
 
-class Chat:
-    def __init__(self, messages: Any, name: str) -> None:
-        if type(messages) is str and messages.lstrip().startswith("["):  # JSON in a cell of a table.
-            messages = loads(messages)
-        if not isinstance(messages, list) or not messages:
-            raise Problem(f"{shown(name)} is not a list of turns; correct it or remove the row")
-        turns = [_turn(message) for message in messages]
-        start = next((index for index, turn in enumerate(turns) if turn.role != "System"), len(turns))
-        self.system = "\n".join(turn.content for turn in turns[:start])
-        self.turns = turns[start:]
-        self.answered = bool(self.turns) and self.turns[-1].role == "Assistant"
-        # Whether the records hold all of it, with no last question and no names or weights left over.
-        self.fits_records = self.answered and all(len(message) == 2 for message in messages)
-
-    def records(self, instruction: str) -> list[Record]:
-        records, size = [], 0
-        for index, turn in enumerate(self.turns):
-            if turn.role == "Assistant":
-                records.append(Record(self.system or instruction, transcript(self.turns[:index]), turn.content))
-                size += sum(map(len, records[-1]))
-                if size > limits.CONVERSATION_BYTES:
-                    raise Problem(limits.TOO_TALKATIVE)
-        if not records:
-            raise Problem("the conversation has no assistant turn; add one or remove the row")
-        return records
-
-    def last_prompt(self, instruction: str) -> tuple[str, str]:
-        return self.system or instruction, transcript(self.turns[:-1] if self.answered else self.turns)
-
-
-def _turn(message: Any) -> Turn:
-    if not isinstance(message, dict):
-        raise Problem("a turn is not an object with a role and content; correct it or remove the row")
-    fields = {key.lower(): value for key, value in message.items()}
-    speaker = as_text(fields.get("role", fields.get("from")), "role")
-    if (role := ROLES.get(speaker.strip().lower())) is None:
-        raise Problem(f"a turn has the unknown role {shown(speaker)}; make it system, user or assistant")
-    content = fields.get("content", fields.get("value"))
-    if isinstance(content, list) and all(isinstance(part, dict) and "text" in part for part in content):
-        content = "".join(as_text(part["text"], "text") for part in content)
-    return Turn(role, as_text(content, "content"))
-
-
 @dataclass(frozen=True)
 class Layout:
     text: str | None = None
@@ -91,17 +43,39 @@ class Layout:
     chosen: Columns | None = None
     joined: tuple[str, ...] = ()  # The columns that make the text, if there are several.
     guessed: bool = False  # Whether the text's column was taken for being the only one left.
+    system: str | None = None  # What stands before the instruction.
+    history: str | None = None  # Earlier turns.
+    marks: tuple[str, ...] = ()  # Columns that may call the answer bad.
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """Those that records are made of."""
+        return tuple(filter(None, (self.system, self.instruction, self.text, self.output, self.chat, *self.joined)))
+
+    def among(self, names: Sequence[str]) -> "Layout":
+        """With those of the other columns that bear on the task."""
+        others = {plain(name): name for name in names if name not in self.columns}
+        prefix = others.get("prefix") if plain(self.text or "") in TEXTS else None  # Beside a name, it is "Dr".
+        return replace(
+            self,
+            instruction=self.instruction or prefix,
+            system=others.get("system") or others.get("system_prompt"),
+            history=None if self.chat else others.get("history"),
+            marks=tuple(name for kind, name in others.items() if kind in BAD_MARKS),
+        )
+
+    @property
+    def texts(self) -> str:
+        """Where the texts are from, in words."""
+        names = self.joined or filter(None, [self.chat or self.text or self.instruction])
+        return " and ".join(map(column, names)) + " (the only likely column)" * self.guessed
 
     def __str__(self) -> str:
         if self.chat:
-            return f"conversations in {shown(self.chat)}"
-        roles = {"instruction": self.instruction, "text": self.text, "output": self.output}
-        said = {role: column(name) for role, name in roles.items() if name}
-        if self.joined:
-            said["text"] = " and ".join(map(column, self.joined))
-        if self.guessed:
-            said["text"] += " (the only likely column)"
-        return ", ".join(f"{role} from {name}" for role, name in said.items())
+            return f"conversations in {self.texts}"
+        task = " and ".join(map(column, filter(None, (self.system, self.instruction))))
+        said = {"instruction": task, "text": self.text and self.texts, "output": self.output and column(self.output)}
+        return ", ".join(f"{role} from {name}" for role, name in said.items() if name)
 
     def is_unlabelled(self, row: Row) -> bool:
         return bool(self.output) and row.get(self.output or "") is None
@@ -110,24 +84,33 @@ class Layout:
         names = self.joined or [self.text, *[self.instruction] * self.alpaca]
         return any(_optional(row, name).strip() for name in names)
 
-    def examples(self, row: Row, default: str) -> list[tuple[Record, Row]]:
+    def examples(self, row: Row, default: str) -> list[tuple[Record, Row] | LeftOut]:
         """The records in `row`, each with its extra keys."""
+        if self.marks and any(is_bad_mark(plain(name), row.get(name)) for name in self.marks):
+            return [LeftOut("marked_bad")]
         extras = row.copy()
-        for name in self.instruction, self.text, self.output, self.chat, *self.joined:
-            if name:
-                extras.pop(name, None)
+        for name in self.columns:
+            extras.pop(name, None)
         if extras:
             extras = _without_reserved_names(extras)
-        if not self.chat:
-            assert self.output
-            instruction, text = self.prompt(row, default)
-            return [(Record(instruction, text, as_text(row.get(self.output), self.output)), extras)]
-        chat = Chat(row.get(self.chat), self.chat)
-        *earlier, last = chat.records(_optional(row, self.instruction) or default)
-        if chat.system and self.instruction:
-            extras |= _without_reserved_names({self.instruction: row.get(self.instruction)})
-        rest = {} if chat.fits_records else {self.chat: row[self.chat]}
-        return [*((record, extras) for record in earlier), (last, extras | rest)]
+        if self.chat:
+            return self._answers(self.chat, row, default, extras)
+        assert self.output
+        instruction, text = self.prompt(row, default)
+        outputs = _references(row.get(self.output), self.output, text)
+        found: list[Record | LeftOut] = [Record(instruction, text, output) for output in outputs]
+        if self.history and (earlier := Chat.of_history(row.get(self.history))):
+            found += earlier.records(instruction)
+        return [(each, extras) if isinstance(each, Record) else each for each in found]
+
+    def _answers(self, name: str, row: Row, default: str, extras: Row) -> list[tuple[Record, Row] | LeftOut]:
+        chat = Chat(row.get(name), name)
+        if not (found := chat.records(self._task(row) or default)):
+            raise Problem("the conversation has no assistant turn; add one or remove the row")
+        if chat.system:  # It displaces these.
+            extras |= _without_reserved_names({key: row.get(key) for key in (self.system, self.instruction) if key})
+        kept = [extras] * (len(found) - 1) + [extras if chat.fits_records else extras | {name: row[name]}]
+        return [(each, own) if isinstance(each, Record) else each for each, own in zip(found, kept, strict=True)]
 
     def documents(self, row: Row) -> list[tuple[Record, Row]]:
         """The row's text as plain text. All else that it holds is kept as extra keys."""
@@ -138,17 +121,26 @@ class Layout:
 
     def prompt(self, row: Row, default: str) -> tuple[str, str]:
         """The instruction and the text."""
-        instruction = _optional(row, self.instruction)
+        instruction = self._task(row)
         if self.chat:
             return Chat(row.get(self.chat), self.chat).last_prompt(instruction or default)
         if self.joined:
-            return instruction or default, "\t".join(_optional(row, name) for name in self.joined)
-        if self.alpaca and instruction and not _optional(row, self.text):
-            return default, instruction
-        name = self.text or self.instruction or "text"
-        return instruction or default, as_text(row.get(name), name)
+            text = "\t".join(_optional(row, name) for name in self.joined)
+        elif self.alpaca and _optional(row, self.instruction) and not _optional(row, self.text):
+            instruction, text = _optional(row, self.system), _optional(row, self.instruction)
+        else:
+            name = self.text or self.instruction or "text"
+            text = as_text(row.get(name), name)
+        if self.history and (earlier := Chat.of_history(row.get(self.history))):
+            return earlier.system or instruction or default, transcript([*earlier.turns, Turn("User", text)])
+        return instruction or default, text
+
+    def _task(self, row: Row) -> str:
+        own = _optional(row, self.instruction)
+        return "\n".join(filter(None, [_optional(row, self.system), own])) if self.system else own
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """A column's name without its case, spacing and ornament: `Source Text:` is `source`."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
@@ -161,7 +153,8 @@ def find_layout(names: Sequence[str], reading: Reading) -> Layout | None:
     for columns in reading.choices:
         if layout := chosen_layout(names, columns, reading):
             return layout
-    return _usual_layout(names, reading.needs_output)
+    layout = _usual_layout(names, reading.needs_output)
+    return layout and layout.among(names)
 
 
 def chosen_layout(names: Sequence[str], columns: Columns, reading: Reading) -> Layout | None:
@@ -178,7 +171,7 @@ def chosen_layout(names: Sequence[str], columns: Columns, reading: Reading) -> L
     if columns.instruction and not instruction:
         return None
     instruction = instruction or _instruction([name for name in names if name not in (text, output, *joined)])
-    return Layout(text, output, instruction, chosen=columns, joined=joined)
+    return Layout(text, output, instruction, chosen=columns, joined=joined).among(names)
 
 
 def guessed_layout(names: Sequence[str]) -> Layout | None:
@@ -189,13 +182,13 @@ def guessed_layout(names: Sequence[str]) -> Layout | None:
     left = [name for name in others if plain(name).rpartition("_")[2] not in ASIDES and not _UNNAMED.fullmatch(name)]
     if len(outputs) != 1 or len(left) != 1:
         return None
-    return Layout(left[0], outputs[0], instruction, chosen=Columns(left[0], outputs[0]), guessed=True)
+    return Layout(left[0], outputs[0], instruction, chosen=Columns(left[0], outputs[0]), guessed=True).among(names)
 
 
 def unlabelled_layout(names: Sequence[str], reading: Reading) -> Layout | None:
     """For JSON rows that all lack an output. Any key that could be one under another name rules it out."""
     layout = find_layout(names, replace(reading, needs_output=False))
-    if layout and layout.text and all(name in (layout.text, layout.instruction) or name in LABELS for name in names):
+    if layout and layout.text and set(names) <= {*layout.columns, *LABELS}:
         return replace(layout, output=(layout.chosen and layout.chosen.output) or "output")
     return None
 
@@ -236,13 +229,22 @@ def _usual_layout(names: Sequence[str], needs_output: bool) -> Layout | None:
     output = outputs[0] if len(outputs) == 1 else None
     if texts:
         return Layout(texts[0], output, instruction, alpaca=asks and plain(texts[0]) in ("input", "context"))
-    if asks and set(names) <= {instruction, output, *among(LABELS)}:
+    if asks and set(names) <= {instruction, output, *among({*LABELS, *BAD_MARKS})}:
         return Layout(None, output, instruction, alpaca=True)
     return None
 
 
 def _instruction(names: Sequence[str]) -> str | None:
     return next((name for kind in INSTRUCTIONS for name in names if plain(name) == kind), None)
+
+
+def _references(value: Any, name: str, text: str) -> list[str]:
+    """A list is several right outputs, unless it is the words of one."""
+    if isinstance(value, list) and value and all(type(each) is str for each in value):
+        in_words = len(text.split()) > 1 and not any(" " in each for each in value)
+        if not (in_words and similarity(text, " ".join(value)) > max(0.6, *(similarity(text, each) for each in value))):
+            return value
+    return [as_text(value, name)]
 
 
 def _optional(row: Row, name: str | None) -> str:

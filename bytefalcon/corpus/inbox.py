@@ -3,15 +3,16 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
 from bytefalcon.corpus import reader
+from bytefalcon.corpus.readers.documents import SIDES, sides_of
 from bytefalcon.errors import UserError
 from bytefalcon.files import atomic_file
 
@@ -27,12 +28,17 @@ class Entry(NamedTuple):
     busy: bool = False  # Whether a process has it open for writing.
 
 
-def scan(inbox: Path, recursive: bool, ours: Sequence[Path]) -> list[Entry]:
+def scan(inbox: Path, recursive: bool, ours: Sequence[Path], plain: bool = False) -> list[Entry]:
     """Everything in the inbox by name, less `ours`: the corpus, the archive and so on may lie inside it."""
     if not inbox.exists():
         raise UserError(f"There is no inbox at {inbox}; make that folder and put your examples in it.")
     skipped = {path.resolve() for path in ours}
-    found = _walk(inbox, recursive, skipped) if inbox.is_dir() else [_entry(inbox)]
+    found: Iterable[Entry] = _walk(inbox, recursive, skipped) if inbox.is_dir() else [_entry(inbox)]
+    if plain:  # Then two versions of a document are two documents.
+        apart = (
+            [Entry((path,)) for path in each.paths] if reader.versions_of(each.paths[0]) else [each] for each in found
+        )
+        found = chain.from_iterable(apart)
     busy = open_for_writing()
     return [each._replace(busy=any(_real(path) in busy for path in each.paths)) for each in dict.fromkeys(found)]
 
@@ -62,7 +68,7 @@ def open_for_writing() -> set[Path]:
 
 def move_to_archive(paths: Sequence[Path], inbox: Path, archive: Path) -> list[Path]:
     """Move files under names that are free. A pair gets the same number, and so stays a pair."""
-    base = inbox if inbox.is_dir() else inbox.parent
+    base = Path(os.path.commonpath([inbox if inbox.is_dir() else inbox.parent, *(path.parent for path in paths)]))
     for number in count(1):
         targets = [_numbered(archive / path.relative_to(base), number) for path in paths]
         if not any(map(os.path.lexists, targets)):
@@ -84,8 +90,10 @@ def _walk(folder: Path, recursive: bool, skipped: set[Path]) -> Iterator[Entry]:
             yield _entry(path)
         elif path.is_symlink():
             yield Entry((path,), "it is a link to a folder; give that folder as --inbox")
-        elif recursive:
+        elif recursive or sides_of(path / "any"):
             yield from _walk(path, recursive, skipped)
+        elif path.name.lower() in SIDES:
+            yield Entry((path,), "documents need both folders, before/ and after/; add the other, or give --recursive")
         else:
             yield Entry((path,), "it is a folder; add --recursive to read it")
 

@@ -11,7 +11,7 @@ from bytefalcon.console import counted
 from bytefalcon.corpus.inbox import Entry, at_rest, stamp
 from bytefalcon.corpus.jsonl import dumps
 from bytefalcon.corpus.ledger import Ledger, Seen
-from bytefalcon.corpus.problems import NotExamples, Problem
+from bytefalcon.corpus.problems import LEFT_OUT, LeftOut, NotExamples, Problem
 from bytefalcon.corpus.reader import Reader, open_examples
 from bytefalcon.corpus.reading import Reading
 from bytefalcon.corpus.records import Prompt, Record
@@ -38,6 +38,10 @@ class FileReport:
     conflicting: int = 0
     too_long: int = 0
     without_instruction: int = 0
+    hidden: int = 0
+    struck_out: int = 0
+    marked_bad: int = 0
+    unpaired: int = 0
     rejections: list[dict[str, Any]] = field(default_factory=list)
     conflicting_lines: list[int] = field(default_factory=list)
     samples: list[dict[str, str]] = field(default_factory=list)
@@ -83,7 +87,9 @@ class Batch:
         if self.report.rejected and not (skip_rows and (self.report.rows or self.report.unlabelled)):
             self.report.status = "invalid"
         elif not (self.report.rows or self.report.unlabelled):
-            self._leave("ignored", Problem("it has no examples; add some or remove it"))
+            counts = vars(self.report)
+            but = "".join(f", only {counts[key]:,} {words}" for key, words in LEFT_OUT.items() if counts[key])
+            self._leave("ignored", Problem(f"it has no examples{but}; add some or remove it"))
         else:
             self._add(ledger, hashes)
         return None
@@ -129,6 +135,9 @@ class Batch:
     def _examples(self, ledger: Ledger, update: Callable[[str], None]) -> Iterator[tuple[int, Record, bytes]]:
         report, rows = self.report, 0
         for example in self.reader.examples(open_examples(self.paths[0], self.reader.reading)):
+            if isinstance(example, LeftOut):
+                vars(report)[example.reason] += 1
+                continue
             if isinstance(example, Problem):
                 self._reject(example)
                 if not rows and report.rejected >= MOST_REJECTED_BEFORE_A_GOOD_ROW:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from bytefalcon.console import printable
 from bytefalcon.errors import UserError
 
 
@@ -16,7 +17,7 @@ class Problem(Exception):
 
     def sentence(self, file: object, unit: str = "line") -> str:
         place = file if self.line is None else f"{file}, {unit} {self.line}"
-        return f"{place}: {self.reason}."
+        return printable(f"{place}: {self.reason}.")
 
     def refusal(self, file: object, unit: str = "line") -> UserError:
         return UserError(self.sentence(file, unit))
@@ -24,6 +25,18 @@ class Problem(Exception):
 
 class NotExamples(Problem):
     """The file is something else, such as notes, and need not stop a sync."""
+
+
+class LeftOut(Problem):
+    """Something that is no example, and no fault either. Its reason is the key that a report counts it under."""
+
+
+LEFT_OUT = {
+    "hidden": "hidden",
+    "struck_out": "struck out",
+    "marked_bad": "marked as bad",
+    "unpaired": "with no partner in the other document",
+}
 
 
 @contextmanager

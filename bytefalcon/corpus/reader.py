@@ -1,17 +1,21 @@
 """The one reader behind every command: which format a file has, and its rows as examples."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
+from bytefalcon.console import note
 from bytefalcon.corpus import limits
 from bytefalcon.corpus.columns import LABELS, Layout, find_layout, guessed_layout, unclear, unlabelled_layout
+from bytefalcon.corpus.evidence import vetted
 from bytefalcon.corpus.jsonl import Row, format_line, utf8
-from bytefalcon.corpus.problems import NotExamples, Problem, missing
+from bytefalcon.corpus.problems import LEFT_OUT, LeftOut, NotExamples, Problem, missing
 from bytefalcon.corpus.readers.delimited import Delimited
+from bytefalcon.corpus.readers.documents import PARSERS, DocumentPair, sides_of
 from bytefalcon.corpus.readers.json_files import JsonFile
 from bytefalcon.corpus.readers.parquet import Parquet
 from bytefalcon.corpus.readers.plain_text import Documents, Lines
@@ -23,6 +27,7 @@ from bytefalcon.corpus.records import Prompt, Record
 from bytefalcon.errors import UserError
 
 MOST_KEY_SETS = 1024
+VETTED_ROWS = 40
 
 KINDS = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "JSON"),
@@ -49,7 +54,7 @@ class Reader:
 
     @property
     def how(self) -> str:
-        ways = [": ".join(filter(None, [how, " or ".join(map(str, used))])) for how, used in self._ways]
+        ways = [": ".join(filter(None, [how, " or ".join(dict.fromkeys(map(str, used)))])) for how, used in self._ways]
         return "; ".join(ways)
 
     @property
@@ -57,24 +62,27 @@ class Reader:
         return {layout.chosen for _, used in self._ways for layout in used if layout.chosen}
 
     @property
-    def guessed(self) -> str | None:
-        """The text's column, if only its being left over said so."""
-        return next((layout.text for _, used in self._ways for layout in used if layout.guessed), None)
+    def texts(self) -> str:
+        """The columns that the texts were taken from."""
+        layouts = (layout for _, used in self._ways for layout in used)
+        return " or ".join(dict.fromkeys(layout.texts for layout in layouts))
 
     def examples(self, source: Readable) -> Iterator[tuple[int, Record, bytes] | Prompt | Problem]:
         """Each record with its line number and its line of the corpus, or a text with no output, or what is wrong."""
-        instruction = self.reading.instruction or ""
+        instruction, plain = self.reading.instruction or "", self.reading.plain
         for number, row, layout in self.rows(source):
             try:
                 if isinstance(layout, Problem):
                     raise layout
-                if not self.reading.plain and layout.is_unlabelled(row):
+                if not plain and layout.is_unlabelled(row):
                     yield from [self._unlabelled(row, layout)] if layout.has_text(row) else []
                     continue
-                found = layout.documents(row) if self.reading.plain else layout.examples(row, instruction)
-                yield from [(number, record, format_line(record, extras)) for record, extras in found]
+                found = layout.documents(row) if plain else layout.examples(row, instruction)
+                yield from [
+                    each if isinstance(each, LeftOut) else (number, each[0], format_line(*each)) for each in found
+                ]
             except Problem as problem:
-                yield Problem(problem.reason, number)
+                yield type(problem)(problem.reason, number)
 
     def _unlabelled(self, row: Row, layout: Layout) -> Prompt:
         prompt = Prompt(*layout.prompt(row, self.reading.instruction or ""))
@@ -85,18 +93,29 @@ class Reader:
     def rows(self, source: Readable) -> Iterator[tuple[int, Row, Layout | Problem]]:
         for part in source.parts():
             self.unit = part.unit
-            used: dict[Layout, None] = {part.layout: None} if part.layout else {}
+            used: dict[Layout, None] = {}
             self._ways.append((part.how, used))
+            rows = iter(part.rows)
+            head = list(islice(rows, VETTED_ROWS))
+            sample = [row for _, row in head if isinstance(row, dict)]
+            vet = cache(partial(vetted, rows=sample, needs_output=self.reading.needs_output))
+            if fixed := part.layout and vet(part.layout):
+                used[fixed] = None
             known: dict[tuple[str, ...], Layout] = {}
             start, labelled = 0, cache(partial(self._first_labelled, source))
-            for number, row in part.rows:
+            for number, row in chain(head, rows):
                 start = start if used else number
                 if isinstance(row, Problem):
                     yield number, {}, row
-                elif layout := part.layout or known.get(keys := tuple(row)):
+                elif fixed:
+                    if fixed.text and not self.reading.needs_output:
+                        row.setdefault(fixed.text, "")  # An empty cell.
+                    yield number, row, fixed
+                elif layout := known.get(keys := tuple(row)):
                     yield number, row, layout
                 else:
                     found = self._layout(keys, next(iter(used), None), start, labelled)
+                    found = vet(found) if isinstance(found, Layout) else found
                     if isinstance(found, Layout) and len(known) < MOST_KEY_SETS:
                         known[keys], used[found] = found, None
                     yield number, row, found
@@ -138,9 +157,9 @@ class Reader:
         """With every key that a row of that layout has."""
         shapes = dict.fromkeys(tuple(row) for part in source.parts() for _, row in part.rows if isinstance(row, dict))
         layouts = {keys: find_layout(keys, self.reading) or self._guess(keys) for keys in islice(shapes, MOST_KEY_SETS)}
-        first = next(filter(None, layouts.values()), None)
-        known = {key for keys, layout in layouts.items() if layout == first for key in keys}
-        return (first, known) if first else None
+        if not (first := next(filter(None, layouts.values()), None)):
+            return None
+        return first, {key for keys, each in layouts.items() if each and each.output == first.output for key in keys}
 
     def require_columns_used(self) -> None:
         """A misspelt --columns must not fall back on the usual names in silence."""
@@ -158,14 +177,18 @@ class Reader:
 def read_examples(path: Path, reading: Reading) -> Iterator[Record]:
     """Every example in a file, in order. The first bad row stops it, and rows with no output are passed over."""
     require_file(path)
-    reader = Reader(reading)
+    reader, left_out = Reader(reading), Counter[str]()
     with reader.refusing(path):
         for example in reader.examples(open_examples(path, reading)):
-            if isinstance(example, Problem):
+            if isinstance(example, LeftOut):
+                left_out[example.reason] += 1
+            elif isinstance(example, Problem):
                 raise example
-            if not isinstance(example, Prompt):
+            elif not isinstance(example, Prompt):
                 yield example[1]
         reader.require_columns_used()
+    if left_out:
+        note(f"Left out of {path}: {', '.join(f'{count:,} {LEFT_OUT[key]}' for key, count in left_out.items())}.")
 
 
 def require_file(path: Path) -> None:
@@ -182,11 +205,18 @@ def suffix(path: Path) -> str:
 
 
 def is_known(path: Path) -> bool:
-    return suffix(path) in KINDS or suffix(path) in PROSE or bool(HALF.fullmatch(path.name))
+    return suffix(path) in KINDS or suffix(path) in PROSE or bool(HALF.fullmatch(path.name) or versions_of(path))
+
+
+def versions_of(path: Path) -> tuple[Path, Path] | None:
+    """Where a document's two versions are, or would be."""
+    return sides_of(path) if suffix(path) in (*PROSE, *PARSERS) and not HALF.fullmatch(path.name) else None
 
 
 def files_of(path: Path) -> tuple[Path, ...]:
     """`path` alone, or both files of its pair with the texts first."""
+    if (versions := versions_of(path)) and all(each.is_file() for each in versions):
+        return versions
     if not (half := HALF.fullmatch(path.name)):
         return (path,)
     wanted = OTHER_HALF[half[2].lower()]
@@ -208,8 +238,10 @@ def open_source(path: Path, reading: Reading) -> Source:
         if reading.needs_output and len(paths) == 1:
             raise Problem(f"there is no {half[1]}{OTHER_HALF[half[2].lower()]} to pair it with; add that file")
         return Lines(*(TextFile(each, reading.encoding) for each in paths))
-    if extension == ".md" and reading.needs_output:
-        raise NotExamples("it is plain text with no outputs; take it in with `bytefalcon sync-data --plain-text NAME`")
+    if extension in PARSERS and reading.needs_output:
+        raise NotExamples(
+            "it has no outputs; put its two versions in before/ and after/, or use `sync-data --plain-text`"
+        )
     file = TextFile(path, reading.encoding)
     if KINDS.get(extension) == "JSON":
         return JsonFile(file, named_lines=extension != ".json")
@@ -219,9 +251,15 @@ def open_source(path: Path, reading: Reading) -> Source:
 
 
 def open_examples(path: Path, reading: Reading) -> Readable:
-    """Like `open_source`, but also for plain text, which is only ever read."""
-    prose = reading.plain and suffix(path) in PROSE
-    return Documents(TextFile(path, reading.encoding)) if prose else open_source(path, reading)
+    """Like `open_source`, but also for plain text and pairs of documents, which are only ever read."""
+    if reading.plain and suffix(path) in PROSE:
+        return Documents(TextFile(path, reading.encoding))
+    if not (versions := versions_of(path)):
+        return open_source(path, reading)
+    if absent := [each for each in versions if not each.is_file()]:
+        raise NotExamples(f"there is no {absent[0]} to pair it with; add that file")
+    before, after = (TextFile(each, reading.encoding) for each in versions)
+    return DocumentPair(before, after, PARSERS.get(suffix(path)))
 
 
 def _by_content(file: TextFile, reading: Reading) -> Source:

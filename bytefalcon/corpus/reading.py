@@ -44,6 +44,7 @@ class Reading:
     encoding: str | None = None  # For files that are not Unicode.
     remembered: tuple[Columns, ...] = ()  # Earlier `columns`, newest first.
     needs_output: bool = True
+    to_rewrite: bool = False  # Then rows that would be no examples, such as hidden ones, are rows like any other.
     plain: bool = False  # Texts are documents, kept as records with no instruction and no output.
 
     def as_plain_text(self) -> "Reading":

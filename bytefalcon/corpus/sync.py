@@ -142,7 +142,7 @@ def _scan(options: SyncOptions) -> list[Entry]:
     data = options.data
     backups = [path for path in data.parent.glob("*.before-sync-*") if path.name.startswith(data.name)]
     ours = [data, options.work_dir, options.archive, options.audit, Path("rewrite.sync.json"), *backups]
-    return scan(options.inbox, options.recursive, [path for path in ours if path])
+    return scan(options.inbox, options.recursive, [path for path in ours if path], options.reading.plain)
 
 
 def _stamp(data: Path) -> str | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from bytefalcon.console import printable
 from bytefalcon.corpus.alignment import segments
 from bytefalcon.files import Report, atomic_file, now, write_json
 from bytefalcon.reporting import charts
@@ -21,7 +22,7 @@ def write_report(run: Run, named: bool, folder: Path) -> Report:
     write_json(folder / "report.json", facts)
     for ending in "md", "html":
         with atomic_file(folder / f"report.{ending}") as file:
-            file.write(_render(ending, facts).encode())
+            file.write(printable(_render(ending, facts), keep="\n\t").encode())
     files = {"html": "report.html", "markdown": "report.md", "json": "report.json"}
     return {"run": str(run.folder), **{kind: str(folder / name) for kind, name in files.items()}}
 

@@ -1,29 +1,32 @@
-"""A file written again with a prediction for each row, in the format that it came in."""
+"""A file written again with a prediction for each row or passage, in the format that it came in."""
 
 import codecs
 import gzip
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from bytefalcon import paths
-from bytefalcon.console import Update, note, progress
+from bytefalcon.console import Update, for_stdout, note, progress
 from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.jsonl import Row, dumps, utf8
-from bytefalcon.corpus.problems import Problem, column, shown
+from bytefalcon.corpus.problems import Problem, shown
 from bytefalcon.corpus.reader import KINDS, Reader, Reading, open_source, require_file, suffix
+from bytefalcon.corpus.readers.documents import PARSERS
 from bytefalcon.corpus.readers.json_files import JsonFile
 from bytefalcon.corpus.readers.plain_text import Lines
-from bytefalcon.corpus.readers.source import Answers, BinarySource, Source, TextSource
+from bytefalcon.corpus.readers.source import Answers, BinarySource, Source
+from bytefalcon.corpus.readers.text import TextFile
 from bytefalcon.errors import UserError
 from bytefalcon.files import atomic_file
 from bytefalcon.learners.proposals import Pair
+from bytefalcon.rewriting.documents import MARKUP_KEPT, Document
 
 Predict = Callable[[list[Pair]], list[Row]]  # For each, a `prediction`, and perhaps a `review` and more.
 
@@ -34,17 +37,32 @@ LISTED = 20
 class Task(NamedTuple):
     predict: Predict
     columns: list[str]  # Those that are written.
-    fill: bool = (
-        False  # Whether predictions go into the empty cells of the output column, and not a column of their own.
-    )
+    fill: bool = False  # Whether predictions go into the empty cells of the output column.
+    escape_formulas: bool = True
 
 
 @dataclass
 class Tally:
+    read_as: str = ""
+    unit: str = "row"
     rows: int = 0
     predicted: int = 0
+    changed: int = 0
     for_review: int = 0
     first_for_review: list[int] = field(default_factory=list)  # Their lines.
+
+    def count(self, line: int, changed: bool, review: str | None) -> None:
+        self.predicted += 1
+        self.changed += changed
+        if review:
+            self.for_review += 1
+            self.first_for_review += [line] * (self.for_review <= LISTED)
+
+
+class Wanted(NamedTuple):
+    line: int
+    prompt: Pair | None  # None if the row is left as it is.
+    column: str = "prediction"
 
 
 def add_predictions(source: Path | None, target: Path | None, reading: Reading, task: Task) -> Tally:
@@ -52,7 +70,7 @@ def add_predictions(source: Path | None, target: Path | None, reading: Reading, 
 
     None is standard input or output. Every row is checked before the first is predicted.
     """
-    reading = replace(reading, needs_output=task.fill)
+    reading = replace(reading, needs_output=task.fill, to_rewrite=True)
     if source:
         require_file(source)
         return _add(source, str(source), target, reading, task)
@@ -67,43 +85,35 @@ def add_predictions(source: Path | None, target: Path | None, reading: Reading, 
 
 
 def _add(path: Path, name: str, target: Path | None, reading: Reading, task: Task) -> Tally:
+    before, reader, tally = stamp(path), Reader(reading), Tally()
     in_place = bool(target and target.exists() and target.samefile(path))
-    before = stamp(path)
-    reader = Reader(reading)
     # A bar would get in the way of rows that are printed to the same terminal.
     with reader.refusing(name), progress("Rewriting", quiet=target is None and sys.stdout.isatty()) as update:
-        source = open_source(path, reading)
+        parse = PARSERS.get(suffix(path))
+        source = Document(TextFile(path, reading.encoding), parse) if parse else open_source(path, reading)
         _check_target(source, path, target, in_place)
-        if task.fill and isinstance(source, Lines):
+        if task.fill and isinstance(source, Lines | Document):
             raise Problem("it has no column of outputs to fill; leave out --fill")
-        tally, columns = Tally(), set[str]()
-        for each in _prompts(reader, source, task.fill):
-            tally.rows += 1
-            columns.update(each.row)
-        reader.require_columns_used()
-        if guessed := reader.guessed:
-            note(f"Taking the texts from {column(guessed)}, the only likely column.")
-        values = _predictions(_prompts(Reader(reading), source, task.fill), task, tally, update)
-        answers = Answers([name for name in task.columns if name != "prediction" or not task.fill], values)
-        if in_place and (taken := [column for column in answers.names if column in columns]):
-            raise Problem(f"its column {shown(taken[0])} would be overwritten; give another --output")
+        texts: Iterable[str] = ()
+        if isinstance(source, Document):
+            texts = [_rewritten(source, reading, task, tally, update)]
+        else:
+            answers = _answers(source, reader, task, tally, update, in_place)
+            texts = () if isinstance(source, BinarySource) else source.with_answers(answers)
         if target is None:
-            assert not isinstance(source, BinarySource)
-            sys.stdout.writelines(source.with_answers(answers))
+            sys.stdout.writelines(map(for_stdout, texts))
             return tally
         with atomic_file(target) as file:
             if isinstance(source, BinarySource):
                 source.save_with_answers(answers, file)
             else:
-                packed = target.suffix.lower() == ".gz"
-                with gzip.GzipFile("", "wb", fileobj=file, mtime=0) if packed else nullcontext(file) as sink:
-                    sink.writelines(_encoded(source, answers))
+                _write(texts, source.file, file, packed=target.suffix.lower() == ".gz")
             if stamp(path) != before:
                 raise Problem("it changed while it was being rewritten; run this again")
     return tally
 
 
-def _check_target(source: Source, path: Path, target: Path | None, in_place: bool) -> None:
+def _check_target(source: Source | Document, path: Path, target: Path | None, in_place: bool) -> None:
     kind = KINDS.get(suffix(path))
     if target is None:
         if isinstance(source, BinarySource):
@@ -118,14 +128,45 @@ def _check_target(source: Source, path: Path, target: Path | None, in_place: boo
         )
 
 
-class Wanted(NamedTuple):
-    line: int
-    row: Row
-    prompt: Pair | None  # None if the row is left as it is.
-    column: str  # For its prediction.
+def _rewritten(document: Document, reading: Reading, task: Task, tally: Tally, update: Update) -> str:
+    if reading.columns:
+        raise Problem("a document has no columns; leave out --columns")
+    tally.read_as, tally.unit, tally.rows = f"a document, {document.file.how}", "passage", len(document.passages)
+    wanted = (Wanted(each.line, (reading.instruction or "", each.text)) for each in document.passages)
+    sources = []
+    for passage, (_, answer) in zip(document.passages, _predicted(wanted, task, tally.rows, update), strict=True):
+        source, whole = document.fit(passage, answer["prediction"])
+        review = answer.get("review") or MARKUP_KEPT * (not whole)
+        tally.count(passage.line, source != passage.source, review)
+        sources.append(source)
+        if review and "review" in task.columns:
+            note(f"Line {passage.line}: {review}")
+    return document.joined(sources, diff="diff" in task.columns)
 
 
-def _prompts(reader: Reader, source: Source, fill: bool) -> Iterator[Wanted]:
+def _answers(source: Source, reader: Reader, task: Task, tally: Tally, update: Update, in_place: bool) -> Answers:
+    names, own = [name for name in task.columns if name != "prediction" or not task.fill], set[str]()
+    for _, row in _prompts(reader, source, task.fill):
+        tally.rows += 1
+        own.update(row)
+    reader.require_columns_used()
+    if in_place and (taken := [name for name in names if name in own]):
+        raise Problem(f"its column {shown(taken[0])} would be overwritten; give another --output")
+    if reader.texts and not isinstance(source, Lines):
+        note(f"Taking the texts from {reader.texts}.")
+    tally.read_as = reader.how
+
+    def values() -> Iterator[Row]:
+        wanted = (each for each, _ in _prompts(Reader(reader.reading), source, task.fill))
+        for (line, prompt, column), answer in _predicted(wanted, task, tally.rows, update):
+            if prompt:
+                tally.count(line, answer["prediction"] != prompt[1], answer.get("review"))
+            yield {column if name == "prediction" else name: answer[name] for name in task.columns if prompt}
+
+    return Answers(names, values(), task.escape_formulas)
+
+
+def _prompts(reader: Reader, source: Source, fill: bool) -> Iterator[tuple[Wanted, Row]]:
     for number, row, layout in reader.rows(source):
         try:
             if isinstance(layout, Problem):
@@ -140,27 +181,25 @@ def _prompts(reader: Reader, source: Source, fill: bool) -> Iterator[Wanted]:
                 dumps(row)  # What cannot be written is better found now.
         except Problem as problem:
             raise Problem(problem.reason, number) from None
-        yield Wanted(number, row, prompt, (fill and layout.output) or "prediction")
+        yield Wanted(number, prompt, (fill and layout.output) or "prediction"), row
 
 
-def _predictions(rows: Iterator[Wanted], task: Task, tally: Tally, update: Update) -> Iterator[Row]:
+def _predicted(rows: Iterator[Wanted], task: Task, total: int, update: Update) -> Iterator[tuple[Wanted, Row]]:
     done = 0
     while chunk := list(islice(rows, CHUNK_ROWS)):
-        update(done / tally.rows, f"{done:,} of {tally.rows:,} rows")
+        update(done / total, f"{done:,} of {total:,}")
         answers, done = iter(task.predict([each.prompt for each in chunk if each.prompt])), done + len(chunk)
-        for line, _, prompt, own in chunk:
-            if not prompt:
-                yield {}
-                continue
-            answer = next(answers)
-            tally.predicted += 1
-            if answer.get("review"):
-                tally.for_review += 1
-                tally.first_for_review += [line] * (tally.for_review <= LISTED)
-            yield {own if name == "prediction" else name: answer[name] for name in task.columns}
+        yield from ((each, next(answers) if each.prompt else {}) for each in chunk)
 
 
-def _encoded(source: TextSource, answers: Answers) -> Iterator[bytes]:
-    # A code page cannot hold every prediction, and the mark tells a spreadsheet that this is UTF-8.
-    encoding = source.file.encoding if source.file.encoding.startswith("utf") else "utf-8-sig"
-    return codecs.iterencode(source.with_answers(answers), encoding, "backslashreplace")
+def _write(texts: Iterable[str], like: TextFile, file: BinaryIO, packed: bool) -> None:
+    """In a code page only if all of the text is at hand and fits. Otherwise a mark tells that it is UTF-8."""
+    encoding = like.encoding if like.encoding.startswith("utf") else "utf-8-sig"
+    if isinstance(texts, list):
+        with suppress(UnicodeEncodeError):
+            "".join(texts).encode(like.encoding)
+            encoding = like.encoding
+    if like.big_endian:  # Python's own mark is in this machine's order.
+        texts, encoding = chain(["\ufeff"], texts), f"{encoding}-be"
+    with gzip.GzipFile("", "wb", fileobj=file, mtime=0) if packed else nullcontext(file) as sink:
+        sink.writelines(codecs.iterencode(texts, encoding, "backslashreplace"))

@@ -6,15 +6,17 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import groupby
+from functools import cache, partial
+from itertools import chain, groupby, pairwise
 from types import SimpleNamespace
-from typing import Any
 
+from bytefalcon.console import counted, note
 from bytefalcon.corpus import limits
+from bytefalcon.corpus.columns import Layout
 from bytefalcon.corpus.problems import Problem, missing
 from bytefalcon.corpus.readers.source import Answers, Part, Rows
 from bytefalcon.corpus.readers.tables import (
+    ALIKE,
     Cells,
     Line,
     Table,
@@ -22,15 +24,17 @@ from bytefalcon.corpus.readers.tables import (
     guessed_table,
     head_of,
     headed_table,
-    with_answer,
+    trimmed,
 )
 from bytefalcon.corpus.readers.text import TextFile
 from bytefalcon.corpus.reading import Reading
+from bytefalcon.corpus.resemblance import similarity
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}  # Least likely in prose first.
 EXCEL_HINT = re.compile(r'"?sep=([\t;|,])"?\s*')
 WELL_QUOTED = re.compile(r'[^"]*|"(?:[^"]|"")*+"')
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+CALCULATION = re.compile(r"^\s*(=|[+-][\d.]+[+*/^])|\w[(|]|!\w")
 SIGNED_NUMBER = re.compile(r"[+-]\d+(?:[.,]\d+)?")
 
 
@@ -59,21 +63,30 @@ class Delimited:
 
     def _rows(self, table: Table) -> Rows:
         """A row may leave off its empty output, where many do or all that follow. Otherwise it is likely broken."""
-        short, usual = False, cache(self._short_rows_are_usual)
+        usual = cache(partial(self._short_rows_are_usual, table))
 
-        def lines() -> Iterator[Line]:
-            nonlocal short
-            for number, cells in self._lines(self.dialect):
-                short = self.reading.needs_output and table.stops_short(cells)
-                yield number, cells
+        def is_broken(cells: Cells, names: list[str]) -> bool:
+            return self.reading.needs_output and table.layout.output in names[len(cells) :] and not usual()
 
-        for number, row in table.rows(lines(), self.reading.needs_output):
-            yield number, missing(table.layout.output or "") if short and not usual() else row
+        rows = (line for line in table.named(self._lines(self.dialect)) if line[2])
+        before: Cells = []
+        for (number, cells, names), (then, after, _) in pairwise(chain(rows, [(0, [], [])])):
+            if len(cells) > len(names) and (width := len(trimmed(cells))) > len(names):
+                reason = f"there are {width} cells for {counted(len(names), 'column')}"
+                yield number, Problem(f"{reason}; put double quotes around a cell that holds the separator")
+            elif is_broken(cells, names):
+                yield number, missing(table.layout.output or "")
+            elif after and is_broken(after, names) and _are_halves(cells, after, names, table.layout):
+                yield number, Problem(f"the row seems to go on in line {then}; put double quotes around that cell")
+            elif before and is_broken(before, names) and _are_halves(before, cells, names, table.layout):
+                yield number, Problem("this seems to be the rest of the line above; put double quotes around that cell")
+            else:
+                yield number, table.row(names, cells, self.reading)
+            before = cells
 
-    def _short_rows_are_usual(self) -> bool:
-        table = self.table
-        assert table
-        rows = (table.stops_short(cells) for n, cells in self._lines(self.dialect) if table.holds_row(n, cells))
+    def _short_rows_are_usual(self, table: Table) -> bool:
+        lines = table.named(self._lines(self.dialect))
+        rows = (table.layout.output in names[len(cells) :] for _, cells, names in lines if names)
         runs = [(short, sum(1 for _ in run)) for short, run in groupby(rows)]
         short = sum(length for short, length in runs if short)
         return short > 1 and (5 * short >= sum(length for _, length in runs) or runs[-1] == (True, short))
@@ -81,16 +94,23 @@ class Delimited:
     def with_answers(self, answers: Answers) -> Iterator[str]:
         if not self.table:
             return
-        names = list(dict.fromkeys(self.table.names + answers.names))
+        new, escaped = [name for name in answers.names if name not in self.table.names], 0
         if self.hint:
             yield self.hint[0]
-        for number, cells in self._lines(self.dialect):
+        for number, cells, names in self.table.named(self._lines(self.dialect)):
             if number == self.table.header:
-                cells = with_answer(cells, names, {name: name for name in answers.names})
-            elif self.table.holds_row(number, cells):
-                answer = {name: _inert(value) for name, value in next(answers.values).items()}
-                cells = with_answer(cells, names, answer)
+                cells = [*trimmed(cells), *new]
+            elif names:
+                own, cells = cells, (cells + [""] * len(names + new))[: len(names)] + [""] * len(new)
+                for name, value in next(answers.values).items():
+                    risky = answers.escape_formulas and _may_run(str(value), unchanged=value in own)
+                    cells[(names + new).index(name)] = "'" * risky + str(value)
+                    escaped += risky
             yield self._format(cells) + self.newline
+        if escaped:
+            note(
+                f"A leading ' keeps {counted(escaped, 'cell')} from running as formulas; --no-escape-formulas omits it."
+            )
 
     def _survey(self, usual: str) -> tuple[Dialect, Table | None]:
         """The separator under which a header shows, or else the one that gives the most even rows."""
@@ -178,7 +198,20 @@ def _evenness(head: list[Line]) -> tuple[float, bool]:
     return (rows / len(head) if 2 * rows >= len(head) > 0 else 0), width == 2
 
 
-def _inert(value: Any) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell."""
-    text = "" if value is None else str(value)
-    return f"'{text}" if FORMULA.match(text.lstrip('"')) and not SIGNED_NUMBER.fullmatch(text) else text
+def _are_halves(first: Cells, second: Cells, names: list[str], layout: Layout) -> bool:
+    """Whether two lines are one row, with a line break in a cell that has no quotes."""
+    joined = [*first[:-1], f"{first[-1]} {second[0]}", *second[1:]]
+    if len(joined) > len(names) or max(len(first), len(second)) < len(joined) == len(names):
+        return len(joined) == len(names)
+
+    def fit(cells: Cells) -> float:
+        row = dict(zip(names, cells, strict=False))
+        return similarity(row.get(layout.text or "", ""), row.get(layout.output or "", "\0"))
+
+    return fit(joined) > max(ALIKE, fit(first), fit(second))
+
+
+def _may_run(cell: str, unchanged: bool) -> bool:
+    """Whether a spreadsheet would take it for a formula. Words that the row already has add no risk."""
+    starts = FORMULA.match(cell.lstrip('"')) and not SIGNED_NUMBER.fullmatch(cell)
+    return bool(starts and (not unchanged or CALCULATION.search(cell)))

@@ -48,7 +48,7 @@ class Parquet:
             return table.append_column(name, self.arrow.array(values, self.arrow.string()))
         old = table[name]
         kind = self.arrow.string() if self.arrow.types.is_null(old.type) else old.type
-        merged = [_json(own) if new is None else new for own, new in zip(old.to_pylist(), values, strict=True)]
+        merged = [_json(own) if new is None else new for own, new in zip(self._values(old), values, strict=True)]
         with library_errors(f"the column {shown(name)} cannot hold the predictions; make it a column of text"):
             column = self.arrow.array([None if each is None else str(each) for each in merged], self.arrow.string())
             return table.set_column(table.column_names.index(name), name, column.cast(kind))
@@ -67,8 +67,25 @@ class Parquet:
                 room -= batch.nbytes
                 if room < 0:
                     raise Problem(limits.TOO_PACKED)
-                yield from enumerate(map(_json, batch.to_pylist()), number)
+                yield from enumerate(map(_json, self._values(batch.to_struct_array())), number)
                 number += len(batch)
+
+    def _values(self, array: Any) -> list[Any]:
+        try:
+            return array.to_pylist()
+        except (ValueError, OverflowError):
+            return list(map(self._value, array))
+
+    def _value(self, scalar: Any) -> Any:
+        """Python's times have no nanoseconds and end with the year 9999, so Arrow spells those."""
+        try:
+            return scalar.as_py()
+        except (ValueError, OverflowError):
+            if isinstance(scalar, self.arrow.StructScalar):
+                return {name: self._value(each) for name, each in scalar.items()}
+            if isinstance(scalar, self.arrow.ListScalar):
+                return self._values(scalar.values)
+            return scalar.cast(self.arrow.string()).as_py()
 
 
 def _json(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """Text with no columns: a line to an example, a pair of files whose lines match, or whole documents."""
 
+from collections import Counter
 from collections.abc import Iterator
-from itertools import zip_longest
 
 from bytefalcon.corpus.columns import Layout
 from bytefalcon.corpus.problems import Problem
@@ -21,7 +21,7 @@ class Lines:
             how = f"lines paired with {self.outputs.path.name}, {self.file.how}"
             yield Part(how, self._pairs(self.outputs), Layout("text", "output"))
         else:
-            texts = enumerate(_bare(self.file), 1)
+            texts = enumerate((line.rstrip("\r\n") for line in self.file.lines()), 1)
             rows = ((number, {"text": text}) for number, text in texts if text.strip())
             yield Part(f"lines, {self.file.how}", rows, Layout("text"))
 
@@ -39,20 +39,22 @@ class Lines:
         texts, others = _length(self.file), _length(outputs)
         if texts != others:
             raise Problem(f"it has {texts:,} lines and {outputs.path.name} has {others:,}; make their lines match")
-        for number, (text, output) in enumerate(zip_longest(_bare(self.file), _bare(outputs), fillvalue=""), 1):
+        for number, (text, output) in enumerate(zip(_paired(self.file), _paired(outputs), strict=False), 1):
             if text.strip() and output.strip():
                 yield number, {"text": text, "output": output}
             elif text.strip() or output.strip():  # Often the sign of files that have slipped out of step.
                 yield number, Problem("the line is empty in one file of the pair; fill it in or remove both")
 
 
-def _bare(file: TextFile) -> Iterator[str]:
-    return (line.rstrip("\r\n") for line in file.lines())
+def _paired(file: TextFile) -> Iterator[str]:
+    """Where most lines end in LF, a lone CR is text. As a line end, it would put the pair out of step."""
+    ends = Counter(line[-1:] for line in file.lines())
+    return (line.rstrip("\r\n") for line in file.lines("\n" if ends["\n"] >= ends["\r"] else ""))
 
 
 def _length(file: TextFile) -> int:
     """Lines, less the blank ones at the end."""
-    return max((number for number, line in enumerate(file.lines(), 1) if line.strip()), default=0)
+    return max((number for number, line in enumerate(_paired(file), 1) if line.strip()), default=0)
 
 
 class Documents:

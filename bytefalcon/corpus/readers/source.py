@@ -32,6 +32,7 @@ class Answers:
 
     names: list[str]
     values: Iterator[Row]
+    escape_formulas: bool = True  # In CSV, where a cell has no type.
 
 
 class Readable(Protocol):

@@ -2,18 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from statistics import median
+from statistics import fmean, median
 
 from bytefalcon.console import counted
 from bytefalcon.corpus import limits
 from bytefalcon.corpus.columns import KNOWN, Layout, chosen_layout, find_layout, guessed_layout, plain, unclear
 from bytefalcon.corpus.jsonl import Row
 from bytefalcon.corpus.problems import Problem, shown
-from bytefalcon.corpus.readers.source import Rows
 from bytefalcon.corpus.reading import Reading
+from bytefalcon.corpus.resemblance import similarity
 
 Cells = list[str]
 Line = tuple[int, Cells]
@@ -21,7 +21,14 @@ Line = tuple[int, Cells]
 HEAD_ROWS = 30
 HEAD_CHARACTERS = 1000
 MOST_WIDE_TITLES = 3
+ALIKE = 0.6  # The similarity of two cells that are an example.
 NAME = re.compile(r"[^\W\d][\w ()/:#*-]{0,39}")
+# Pairs of these are as likely to be an example, in a list of opposites or of misspellings.
+EVERYDAY = {"wrong", "incorrect", "correct", "old", "new", "before", "after", "question", "answer", "raw", "fixed"}
+ERRORS = {
+    *("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
+    *("#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#GETTING_DATA"),
+}
 
 
 @dataclass(frozen=True)
@@ -37,36 +44,33 @@ class Table:
             return "no header"
         return f"header on line {self.header}" + f" below {counted(self.titles, 'title line')}" * (self.titles > 0)
 
-    def holds_row(self, number: int, cells: Cells) -> bool:
-        if number <= self.header or not any(map(str.strip, cells)):
-            return False
-        may_repeat_header = self.header and cells[0].strip() in ("", self.names[0])  # As joined files do.
-        return not (may_repeat_header and _names(cells) == self.names)
+    def named(self, lines: Iterable[Line]) -> Iterator[tuple[int, Cells, list[str]]]:
+        """Each line with the names of its cells, or with none if it is no row.
 
-    def stops_short(self, cells: Cells) -> bool:
-        """Whether a row ends before its output's cell."""
-        return self.layout.output in self.names[len(cells) :]
-
-    def rows(self, lines: Iterable[Line], needs_output: bool, spare_cells: bool = False) -> Rows:
-        """Empty cells are left out of a row. Only in CSV do cells past the header suggest a stray comma."""
-        output = self.layout.output or ""
+        Files that were joined repeat their header, perhaps in another case or order, which then holds.
+        """
+        names, spelt = self.names, {name.casefold(): name for name in self.names}
+        starts = {"", *spelt} if self.header else ()
         for number, cells in lines:
-            if not self.holds_row(number, cells):
-                continue
-            row: Row = {name: cell for name, cell in zip(self.names, cells, strict=False) if cell != ""}
-            if row.get(output, "").isspace():  # It looks empty.
-                del row[output]
-            if past := [
-                (n, cell) for n, cell in enumerate(cells[len(self.names) :], len(self.names) + 1) if cell.strip()
-            ]:
-                if not spare_cells:
-                    reason = f"there are {len(_trimmed(cells))} cells for {counted(len(self.names), 'column')}"
-                    yield number, Problem(f"{reason}; put double quotes around a cell that holds the separator")
-                    continue
-                row |= {f"column {n}": cell for n, cell in past}
-            if self.layout.text and not needs_output:
-                row.setdefault(self.layout.text, "")
-            yield number, row
+            is_row = number > self.header and any(map(str.strip, cells))
+            if is_row and cells[0].strip().casefold() in starts:
+                again = [name if name in names else spelt.get(name.casefold(), "") for name in _names(cells)]
+                if sorted(again) == sorted(names) and (len(names) > 1 or _names(cells) == names):
+                    names, is_row = again, False
+            yield number, cells, names if is_row else []
+
+    def row(self, names: list[str], cells: Cells, reading: Reading) -> Row | Problem:
+        """Empty cells are left out of it."""
+        row: Row = {name: cell for name, cell in zip(names, cells, strict=False) if cell != ""}
+        if len(cells) > len(names):
+            row |= {f"column {n}": cell for n, cell in enumerate(cells, 1) if n > len(names) and cell.strip()}
+        if row.get(self.layout.output or "", "").isspace():  # It looks empty.
+            del row[self.layout.output or ""]
+        if not (reading.to_rewrite or ERRORS.isdisjoint(cells)):
+            for name in self.layout.columns:
+                if row.get(name) in ERRORS:
+                    return Problem(f"{shown(name)} is the error {row[name]}; mend its formula or remove the row")
+        return row
 
 
 def head_of(lines: Iterable[Line]) -> list[Line]:
@@ -86,15 +90,37 @@ def headed_table(head: Sequence[Line], reading: Reading) -> Table | None:
     for sought in dict.fromkeys([replace(by_name, needs_output=True), by_name]):
         for index, (number, cells) in enumerate(head):
             names = _names(cells)
-            # A title is narrower than its table. Many full rows above mean that this one is data too.
-            if sum(_filled(above) >= len(names) for _, above in head[:index]) > MOST_WIDE_TITLES:
-                continue
-            if find_layout(names, sought) and (layout := find_layout(names, by_name)):
+            layout = find_layout(names, by_name) if find_layout(names, sought) else None
+            if layout and _only_titles_above(head, index, layout, reading):
                 if len(set(names)) < len(names):
                     twice = Counter(names).most_common(1)[0][0]
                     raise Problem(f"two columns are named {shown(twice)}; rename one", number)
                 return Table(names, layout, number, index)
     return None
+
+
+def _only_titles_above(head: Sequence[Line], index: int, layout: Layout, reading: Reading) -> bool:
+    """A title is narrower than its table, or set apart from it. Other rows above may be examples, as this may."""
+    number, names = head[index][0], _names(head[index][1])
+    wide = [(n, cells) for n, cells in head[:index] if _filled(cells) >= len(names)]
+    if len(wide) > MOST_WIDE_TITLES:
+        return False
+    if not wide or layout.chosen or layout.chat:
+        return True
+    set_apart = head[index - 1][0] < number - 1 and all(n == number + 1 for n, _ in head[index + 1 : index + 2])
+    if set_apart or not (layout.text and layout.output):
+        return set_apart or len(names) > 2
+    text, output = names.index(layout.text), names.index(layout.output)
+
+    def alike(lines: Sequence[Line]) -> bool:
+        pairs = [(cells[text], cells[output]) for _, cells in lines if len(cells) > max(text, output)]
+        return fmean([similarity(*pair) for pair in pairs] or [0]) >= ALIKE
+
+    if len(names) > 2 or not {plain(layout.text), plain(layout.output)} <= EVERYDAY:
+        return not alike(wide)
+    if alike(wide) or alike(head[index + 1 :]) or any(columns.numbered for columns in reading.choices):
+        return alike(head[index + 1 :]) and not alike(wide)
+    raise Problem("this may be a header or an example; remove the lines above it, or say --columns 1,2", number)
 
 
 def guessed_table(head: Sequence[Line], reading: Reading) -> Table | None:
@@ -108,11 +134,11 @@ def guessed_table(head: Sequence[Line], reading: Reading) -> Table | None:
 
 def bare_table(head: Sequence[Line], reading: Reading) -> Table:
     """A table with no header that we know, whose columns go by number."""
-    width = Counter(len(_trimmed(cells)) for _, cells in reversed(head)).most_common(1)[0][0]
+    width = Counter(len(trimmed(cells)) for _, cells in reversed(head)).most_common(1)[0][0]
     names = [str(n) for n in range(1, width + 1)]
     if reading.columns and (layout := chosen_layout(names, reading.columns, reading)):
         return Table(names, layout)
-    index = next(index for index, (_, cells) in enumerate(head) if len(_trimmed(cells)) >= width)
+    index = next(index for index, (_, cells) in enumerate(head) if len(trimmed(cells)) >= width)
     number, first = head[index]
     if _looks_like_header(first, head[index + 1 :]):
         problem = unclear(_names(first), reading, number)
@@ -137,14 +163,6 @@ def bare_table(head: Sequence[Line], reading: Reading) -> Table:
     )
 
 
-def with_answer(cells: Cells, names: list[str], answer: Row) -> Cells:
-    """`cells` with the values of `answer` under their names."""
-    cells = cells[: max(len(_trimmed(cells)), len(names))] + [""] * (len(names) - len(cells))
-    for name, value in answer.items():
-        cells[names.index(name)] = value
-    return cells
-
-
 def _looks_like_header(cells: Cells, below: Sequence[Line]) -> bool:
     names = [cell.strip() for cell in cells if cell.strip()]
     if any(plain(name) in KNOWN and NAME.fullmatch(name) for name in names):
@@ -160,10 +178,10 @@ def _looks_like_header(cells: Cells, below: Sequence[Line]) -> bool:
 
 
 def _names(cells: Cells) -> list[str]:
-    return [cell.strip() or f"column {n}" for n, cell in enumerate(_trimmed(cells), 1)]
+    return [cell.strip() or f"column {n}" for n, cell in enumerate(trimmed(cells), 1)]
 
 
-def _trimmed(cells: Cells) -> Cells:
+def trimmed(cells: Cells) -> Cells:
     end = len(cells)
     while end and not cells[end - 1].strip():
         end -= 1

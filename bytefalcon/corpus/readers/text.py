@@ -41,7 +41,8 @@ class TextFile:
         if kind := next((kind for magic, kind in NOT_TEXT.items() if head.startswith(magic)), None):
             raise Problem(f"this is {kind}, whatever its name says; save it as CSV or JSONL")
         self.big_endian = head.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
-        sample = b"".join(islice(dropwhile(lambda chunk: chunk.isascii(), self._chunks()), 3)) or head
+        beyond_ascii: Iterator[bytes] = dropwhile(bytes.isascii, self._chunks())
+        sample = b"".join(islice(beyond_ascii, 3)) or head
         found = chardet.detect(sample, include_encodings=UNICODE + WINDOWS, compat_names=False)["encoding"]
         found = "utf-8" if found in (None, "ascii") else found
         self.encoding: str = found if found in UNICODE else code_page or found

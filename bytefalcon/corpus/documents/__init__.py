@@ -1,0 +1,1 @@
+"""Whole documents: which of their text is prose, and which paragraphs of two versions belong together."""
