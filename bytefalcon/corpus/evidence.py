@@ -42,7 +42,7 @@ def vetted(layout: Layout, rows: Sequence[Row], needs_output: bool) -> Layout:
 
 
 def _rival(name: str, partner: str, spare: Sequence[str], rows: Sequence[Row]) -> str | None:
-    """A column that fits `partner` far better than `name` does."""
+    """A column that fits `partner`, where `name` does not."""
     if plain(name) in PLAIN_SPOKEN and not (_all(VERDICT, name, rows) or _counts_rows(name, rows)):
         return None
     rows = [row for row in rows if _is_filled(row, name) and _is_filled(row, partner)]
@@ -51,7 +51,7 @@ def _rival(name: str, partner: str, spare: Sequence[str], rows: Sequence[Row]) -
         both = [row for row in rows if _is_filled(row, column)]
         return kinship(_values(column, both), _values(partner, both)) if 2 * len(both) > len(rows) else 0
 
-    best = max(spare, key=fit, default=None)
+    best = max(spare, key=fit, default=None) if fit(name) < CLEAR_KINSHIP else None
     return best if best and fit(best) >= max(CLEAR_KINSHIP, BETTER * fit(name)) else None
 
 

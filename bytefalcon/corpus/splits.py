@@ -4,11 +4,13 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
+from bytefalcon.corpus.documents.pairing import passages
+from bytefalcon.corpus.jsonl import read_corpus
 from bytefalcon.corpus.mining import EditSurvey, survey_edits
 from bytefalcon.corpus.records import Record, sample, size
 
@@ -41,6 +43,12 @@ def record_key(record: Record) -> int:
 def default_ratio(records: int) -> float:
     """A tenth, then about 500 records, then 0.5%. It only falls, so growth moves records into training."""
     return min(0.1, max(500 / max(records, 1), 0.005))
+
+
+def read_learned(corpus: Path, by_passage: bool) -> Iterator[Record]:
+    """The corpus as it is learned from and held out. Twelve documents are too few to score, and their passages not."""
+    records = read_corpus(corpus)
+    return chain.from_iterable(map(passages, records)) if by_passage else records
 
 
 def in_memory(records: Iterable[Record]) -> list[Record]:
@@ -115,8 +123,12 @@ class Seen:
         return Seen(texts, records, np.setdiff1d(more.records, self.records))
 
     def trained_on(self, records: Sequence[Record]) -> np.ndarray:
-        """[N], True where the record's text was in training, with whatever output."""
-        return np.isin(_keys(map(input_key, records)), self.trained_texts)
+        """[N], True where the record's text was in training, with whatever output, or most of its passages were."""
+        trained = np.isin(_keys(map(input_key, records)), self.trained_texts)
+        for at, parts in enumerate(map(passages, records)):
+            if len(parts) > 1:
+                trained[at] |= np.isin(_keys(map(input_key, parts)), self.trained_texts).mean() > 0.5
+        return trained
 
     def has_met(self, records: Sequence[Record]) -> np.ndarray:
         return np.isin(_keys(map(record_key, records)), self.records)

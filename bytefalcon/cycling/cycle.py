@@ -3,12 +3,12 @@
 import shutil
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress, islice
 from pathlib import Path
 
 from bytefalcon.console import counted, note
-from bytefalcon.corpus.jsonl import read_corpus
-from bytefalcon.corpus.splits import MOST_HELD_OUT, Dataset, in_memory
+from bytefalcon.corpus.splits import MOST_HELD_OUT, Dataset, in_memory, read_learned
 from bytefalcon.corpus.sync import SyncOptions, sync
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.options import TrainOptions, matching_run, require_agreement
@@ -153,7 +153,8 @@ def _dataset(held: Pack | ClassicPack, options: CycleOptions) -> Dataset:
     recipe = held.manifest["fingerprint"]
     if isinstance(held, Pack):
         ratios = recipe["validation_ratio"], recipe["test_ratio"]
-        return Dataset.split(lambda: read_corpus(options.sync.data), *ratios, held.manifest["validation_ratio_chosen"])
+        read = partial(read_learned, options.sync.data, recipe.get("by_passage", False))
+        return Dataset.split(read, *ratios, held.manifest["validation_ratio_chosen"])
     tokenizer = ByteTokenizer.load(options.train.tokenizer)
     train, validation = (held.records(split, tokenizer) for split in ("train", "validation"))
     return Dataset(in_memory(train), list(islice(validation, MOST_HELD_OUT)))

@@ -12,6 +12,7 @@ import numpy as np
 from bytefalcon.console import note
 from bytefalcon.corpus.ledger import by_file
 from bytefalcon.corpus.records import Record, sample
+from bytefalcon.corpus.resemblance import kinship
 from bytefalcon.corpus.splits import Dataset, Seen
 from bytefalcon.corpus.sync import SyncOptions
 from bytefalcon.cycling.candidates import Candidate
@@ -27,7 +28,7 @@ from bytefalcon.runs import DamagedModel
 MOST_FORGOTTEN = 3.0  # Points of either score, on earlier records, that a gain on new ones may cost.
 LOSS_ROWS, LOSS_CHARACTERS = 500, 50_000
 
-SAMPLE, FEWEST_ROWS, MOST_CHARACTERS = 2000, 10, 2000
+SAMPLE, FEWEST_ROWS = 2000, 10
 CLEAR_KINSHIP, SUSPECT_SHARE = 0.1, 0.25
 
 
@@ -123,29 +124,17 @@ def suspect_batches(records: Sequence[Record], seen: Seen, sync: SyncOptions) ->
     """
     met = seen.has_met(records)
     fresh, earlier = (list(compress(records, side))[:SAMPLE] for side in (~met, met))
-    if min(len(fresh), len(earlier)) < FEWEST_ROWS or (usual := kinship(earlier)) < CLEAR_KINSHIP:
+    if min(len(fresh), len(earlier)) < FEWEST_ROWS or (usual := _kinship(earlier)) < CLEAR_KINSHIP:
         return []
     return [
         {"path": os.path.relpath(path), "message": _message(os.path.relpath(path), path == sync.data.resolve())}
         for path, batch in by_file(fresh, sync.work_dir, sync.data).items()
-        if len(batch) >= FEWEST_ROWS and kinship(batch) < SUSPECT_SHARE * usual
+        if len(batch) >= FEWEST_ROWS and _kinship(batch) < SUSPECT_SHARE * usual
     ]
 
 
-def kinship(records: Sequence[Record]) -> float:
-    """How much more a text resembles its own output than another row's."""
-    texts, outputs = [_trigrams(r.text) for r in records], [_trigrams(r.output) for r in records]
-    own, other = (np.mean(list(map(_overlap, texts, side))) for side in (outputs, outputs[1:] + outputs[:1]))
-    return float(own - other)
-
-
-def _trigrams(text: str) -> set[str]:
-    start = text[:MOST_CHARACTERS].lower()
-    return {start[at : at + 3] for at in range(len(start))}
-
-
-def _overlap(one: set[str], other: set[str]) -> float:
-    return len(one & other) / max(len(one | other), 1)
+def _kinship(records: Sequence[Record]) -> float:
+    return kinship([each.text for each in records], [each.output for each in records])
 
 
 def _message(name: str, by_hand: bool) -> str:

@@ -76,6 +76,9 @@ def pack(options: PackOptions) -> Report:
         if version == VERSION:
             before = previous["fingerprint"].get("test_ratio", 0.0) if previous else 0.0
             recipe["test_ratio"] = before if options.test_ratio is None else options.test_ratio
+            # A model that learned whole records from an older pack would be flattered by a score on their passages.
+            if previous is None or previous["fingerprint"].get("by_passage"):
+                recipe["by_passage"] = True
         elif options.test_ratio:
             raise UserError("A classic pack has no test split; add --format records, or leave out --test-ratio.")
         sound = None if options.force else _sound_pack(options.output, tokenizer)
@@ -157,7 +160,7 @@ def _write(
     previous: Report | None,
     sound: Pack | ClassicPack | None,
 ) -> Report:
-    records, version = count_records(options.data), recipe["packing_version"]
+    records, version = count_records(options.data, recipe), recipe["packing_version"]
     chosen = recipe["validation_ratio"] is not None
     if not chosen:
         # Were the share to rise when rows are deleted, records already trained on would become validation.

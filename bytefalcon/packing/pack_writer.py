@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bytefalcon.console import counted, progress
-from bytefalcon.corpus.jsonl import parse_line, read_corpus
+from bytefalcon.corpus.documents.pairing import LONG_RECORD, passages
+from bytefalcon.corpus.jsonl import format_line, parse_line, read_corpus
 from bytefalcon.corpus.limits import RECORD_BYTES
 from bytefalcon.corpus.splits import short_hash
 from bytefalcon.errors import UserError
@@ -73,8 +74,9 @@ def _read_ids(path: Path, entries: Entries) -> Ids:
     return np.frombuffer(b"".join(pieces), TOKEN)
 
 
-def count_records(corpus: Path) -> int:
-    return sum(map(len, _line_chunks(corpus)))
+def count_records(corpus: Path, recipe: Report) -> int:
+    with _naming_the_line(corpus):
+        return sum(map(len, _line_chunks(corpus, recipe)))
 
 
 def write_splits(
@@ -97,7 +99,7 @@ def write_splits(
     with ExitStack() as stack, progress("Packing") as update, _naming_the_line(corpus):
         names = data_files(recipe["packing_version"])
         files = {name: stack.enter_context((folder / name).open("wb")) for name in names}
-        for lines in _line_chunks(corpus):
+        for lines in _line_chunks(corpus, recipe):
             chunk = _encode_quoted(lines, tokenizer) if classic else _encode_fields(lines, tokenizer, previous)
             validation, test = chunk.lots < low, ~chunk.lots < high  # From either end, so neither moves the other.
             for split, taken in zip(splits, (~(validation | test), validation, test), strict=False):
@@ -126,12 +128,18 @@ def _naming_the_line(corpus: Path) -> Iterator[None]:
         raise
 
 
-def _line_chunks(corpus: Path) -> Iterator[list[bytes]]:
+def _line_chunks(corpus: Path, recipe: Report) -> Iterator[list[bytes]]:
     with corpus.open("rb") as file:
         # A line past the limit is cut, still too long, and so refused without ever being held whole.
         while block := file.read(CHUNK_BYTES) + file.readline(RECORD_BYTES + 8):
             if lines := [line for line in block.split(b"\n") if line and not line.isspace()]:
-                yield lines
+                cut = recipe.get("by_passage") and max(map(len, lines)) >= LONG_RECORD
+                yield list(chain.from_iterable(map(_passage_lines, lines))) if cut else lines
+
+
+def _passage_lines(line: bytes) -> list[bytes]:
+    parts = passages(parse_line(line)) if len(line) >= LONG_RECORD else []
+    return [format_line(part, {}).rstrip() for part in parts] if len(parts) > 1 else [line]
 
 
 def _encode_fields(lines: list[bytes], tokenizer: ByteTokenizer, previous: PreviousPack | None) -> Chunk:

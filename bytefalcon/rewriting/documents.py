@@ -14,8 +14,8 @@ from bytefalcon.corpus.readers.text import TextFile
 
 MARKUP_KEPT = "a change to code or markup was left out"
 # What these mean depends on the rest of the document, so a passage alone cannot show that they are harmless.
-STRUCTURAL = re.compile(r"[][|#{}<>\\\r\n]")
-LINE_START = re.compile(r"[\r\n][\s>]*")
+STRUCTURAL = re.compile(r"[][|#{}<>`\\\r\n]")
+LINE_START = re.compile(r"(\r\n?|\n)[ \t>]*")
 A_CUE = "00:00.000 --> 00:01.000\n"
 
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 from bytefalcon.corpus.documents.prose import Kind, Piece
 
 TIMES = re.compile(r".*-->|\s*\d+:[\d:.,]+\s*-+\s*>")
-NEW_ITEM = re.compile(r"(<[^<>]*>)*([-–—•*]|>>|\d{1,3}[.)] )")  # Of a list, or another speaker's line.
+LEAD = re.compile(r"\s*((?:<[^<>]*>)*(?:[-–—•*]|>>|\d{1,3}[.)] )\s*)?")  # Its group opens an item, or another speaker.
 WIDEST_WRAPPED = 120
 
 
@@ -46,8 +46,10 @@ def _pieces(lines: Iterable[tuple[str, bool]], wrapped: bool) -> Iterator[Piece]
             yield Piece(Kind.GAP, space + line)
             space, goes_on = "", False
             continue
-        words, indent = line.strip(), len(line) - len(line.lstrip())
-        yield Piece(Kind.WRAP if goes_on and not NEW_ITEM.match(words) else Kind.GAP, space + line[:indent])
+        lead = LEAD.match(line)
+        assert lead
+        words = line[lead.end() :].rstrip()
+        yield Piece(Kind.WRAP if goes_on and not lead[1] else Kind.GAP, space + lead[0])
         yield Piece(Kind.PROSE, words)
-        space, goes_on = line[indent + len(words) :], wrapped
+        space, goes_on = line[lead.end() + len(words) :], wrapped
     yield Piece(Kind.GAP, space)
