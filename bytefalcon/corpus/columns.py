@@ -97,7 +97,9 @@ class Layout:
             return self._answers(self.chat, row, default, extras)
         assert self.output
         instruction, text = self.prompt(row, default)
-        outputs = _references(row.get(self.output), self.output, text)
+        if type(output := row.get(self.output)) is str and not self.history:  # Nearly always, so it is kept quick.
+            return [(Record(instruction, text, output), extras)]
+        outputs = _references(output, self.output, text)
         found: list[Record | LeftOut] = [Record(instruction, text, output) for output in outputs]
         if self.history and (earlier := Chat.of_history(row.get(self.history))):
             found += earlier.records(instruction)

@@ -79,7 +79,7 @@ class Reader:
                     continue
                 found = layout.documents(row) if plain else layout.examples(row, instruction)
                 yield from [
-                    each if isinstance(each, LeftOut) else (number, each[0], format_line(*each)) for each in found
+                    (number, each[0], format_line(*each)) if isinstance(each, tuple) else each for each in found
                 ]
             except Problem as problem:
                 yield type(problem)(problem.reason, number)

@@ -1,0 +1,121 @@
+"""Time and memory of each reader of documents and sheets, at a usual size and at ten times that.
+
+    python benchmarks/documents.py [--paragraphs 2000]
+
+Each runs in a process of its own, with a stand-in model that changes a word. Exits with 1 if growth is not linear.
+"""
+
+import argparse
+import random
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+import openpyxl
+from harness import ROOT, Check, apart, print_table, verdict
+
+sys.path.insert(0, str(ROOT))
+
+from bytefalcon.corpus.documents.pairing import passages
+from bytefalcon.corpus.reader import Reading, read_examples
+from bytefalcon.corpus.records import Record
+from bytefalcon.evaluation.report import evaluate
+from bytefalcon.rewriting.files import Task, add_predictions
+
+Work = Callable[[], object]
+MOST_GROWTH = 15
+
+
+def restyled(text: str) -> str:
+    return text.replace("color", "colour")
+
+
+def paragraphs(count: int) -> list[str]:
+    draw = random.Random(0)
+    words = ["".join(draw.choices("etaoinshrdlué", k=draw.randint(2, 7))) for _ in range(5000)] + ["color"] * 200
+    return [" ".join(draw.choices(words, k=30)) + "." for _ in range(count)]
+
+
+def edited(texts: list[str]) -> list[str]:
+    """A tenth of them are gone, in one piece, and so is every twentieth."""
+    return [restyled(text) for at, text in enumerate(texts) if at % 20 and not 0.4 < at / len(texts) < 0.5]
+
+
+def rewriting(path: Path, text: str) -> Work:
+    path.write_text(text, encoding="utf-8")
+    task = Task(lambda prompts: [{"prediction": restyled(text)} for _, text in prompts], ["prediction"])
+    return lambda: add_predictions(path, path.with_stem("out"), Reading(), task)
+
+
+def markdown(folder: Path, texts: list[str]) -> Work:
+    return rewriting(folder / "a.md", "".join(f"- *{text}* See `color`\n  and [it](color.html).\n\n" for text in texts))
+
+
+def subtitles(folder: Path, texts: list[str]) -> Work:
+    cues = (
+        f"{n}\n00:00:01,000 --> 00:00:02,000\n<i>{text[:40]}\n{text[40:80]}</i>\n\n" for n, text in enumerate(texts)
+    )
+    return rewriting(folder / "a.srt", "".join(cues))
+
+
+def two_versions(folder: Path, texts: list[str]) -> Work:
+    for side, own in ("before", texts), ("after", edited(texts)):
+        (folder / side).mkdir()
+        (folder / side / "a.md").write_text("\n\n".join(own), encoding="utf-8")
+    return lambda: deque(read_examples(folder / "before/a.md", Reading()), 0)
+
+
+def long_record(folder: Path, texts: list[str]) -> Work:
+    return lambda: passages(Record("", "\n\n".join(texts), "\n\n".join(edited(texts))))
+
+
+def workbook(folder: Path, texts: list[str]) -> Work:
+    book = openpyxl.Workbook()
+    book.active.append(["text", "output"])
+    for number, text in enumerate(texts, 2):
+        book.active.append([text, number / 7])
+        book.active.cell(number, 2).number_format = '"$"#,##0.00'
+    book.save(folder / "a.xlsx")
+    return lambda: deque(read_examples(folder / "a.xlsx", Reading()), 0)
+
+
+def scoring_one_record(folder: Path, texts: list[str]) -> Work:
+    text = " ".join(texts[::2])
+    outputs = (restyled(text) + "!" * run for run in range(3))  # Another each time, as scores are cached.
+    return lambda: evaluate([Record("", text, output := next(outputs))], [output.replace("ea", "ee")], None)
+
+
+def measure(prepare: Callable[[Path, list[str]], Work], count: int) -> tuple[float, float]:
+    """CPU seconds, and the peak of Python's heap in MB. A first run loads what is imported late."""
+    with tempfile.TemporaryDirectory() as folder:
+        work = prepare(Path(folder), paragraphs(count))
+        work()
+        start = time.process_time()
+        work()
+        seconds = time.process_time() - start
+        tracemalloc.start()
+        work()
+        return seconds, tracemalloc.get_traced_memory()[1] / 1e6
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--paragraphs", type=int, default=2000)
+    count = parser.parse_args().paragraphs
+    rows, checks = [], []
+    for prepare in markdown, subtitles, two_versions, long_record, workbook, scoring_one_record:
+        name = prepare.__name__.replace("_", " ")
+        usual, large = apart(measure, prepare, count), apart(measure, prepare, 10 * count)
+        rows.append((name, f"{usual[0]:.2f}", f"{large[0]:.2f}", f"{usual[1]:.1f}", f"{large[1]:.1f}"))
+        growth = max(large[0] / usual[0], large[1] / usual[1])
+        checks.append(Check(f"{name}: growth", f"{growth:.1f}x", f"at most {MOST_GROWTH}x", growth <= MOST_GROWTH))
+    print_table(("work", "s", "s at ten times", "MB", "MB at ten times"), rows)
+    return verdict(checks)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
