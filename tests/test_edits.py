@@ -72,6 +72,18 @@ def test_applying_a_pairs_edits_gives_its_output(most_pairs, text, output, share
             assert apply(split(before), align(split(before), split(after))) == after
 
 
+def test_long_texts_are_aligned_in_stretches_that_stay_in_step():
+    words = [f"w{number}" for number in range(3000)]
+    text, output = " ".join(words), " ".join(["new", *words[1:500], *words[1500:2999], "end"])
+    whole = segments(text, output)
+    with patch.object(aligning, "_MOST_PAIRS", 100_000):
+        assert segments(text, output) == whole and len(list(aligning.stretches(text, output))) > 10
+
+
+def test_a_run_of_flags_is_split_as_a_reader_sees_it():
+    assert [piece.word for piece in split("🇫🇷🇩🇪\ufe0f🇮")] == ["🇫🇷", "🇩🇪\ufe0f", "🇮", ""]
+
+
 @given(st.lists(st.tuples(texts, texts), min_size=1, max_size=8))
 def test_a_made_up_text_still_aligns_with_its_output(pairs):
     injector = injector_from(pairs)

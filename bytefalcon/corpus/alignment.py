@@ -4,16 +4,18 @@ Where equal words leave a choice, the same one must be made every time, or the l
 here: match from the end and ignore case, so of a false start and its repair, the repair is kept.
 """
 
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from rapidfuzz.distance import LCSseq, Levenshtein
+from rapidfuzz.distance import LCSseq
 
 from bytefalcon.corpus.edits import DROP, KEEP, NO_EDIT, Change, Edit, Piece, change_between, shared_start, split
 
-# The longest common subsequence takes one bit for each pair of pieces; Levenshtein's memory is linear.
+# Aligning takes time and memory for each pair of pieces, so longer texts are first cut into stretches.
 _MOST_PAIRS = 400_000_000
+_LANDMARK, _LANDMARKS_TRIED = 12, 16
 
 
 def align(text: Sequence[Piece], output: Sequence[Piece]) -> list[Edit]:
@@ -39,13 +41,37 @@ def _matches(text: Sequence[Piece], output: Sequence[Piece]) -> Iterator[tuple[i
     head = shared_start(a[:a_end], b[:b_end])
     yield from zip(range(head), range(head), strict=True)
     if head < min(a_end, b_end):
-        for block in reversed(_common_blocks(a[head:a_end][::-1], b[head:b_end][::-1])):
-            yield from ((a_end - block.a - k, b_end - block.b - k) for k in range(block.size, 0, -1))
+        for i, j, size in reversed(list(_common_blocks(a[head:a_end][::-1], b[head:b_end][::-1]))):
+            yield from ((a_end - i - k, b_end - j - k) for k in range(size, 0, -1))
     yield from zip(range(a_end, len(a)), range(b_end, len(b)), strict=True)
 
 
-def _common_blocks(a: list[int], b: list[int]) -> Sequence[Any]:
-    return (LCSseq if len(a) * len(b) <= _MOST_PAIRS else Levenshtein).editops(a, b).as_matching_blocks()
+def _common_blocks(a: list[int], b: list[int]) -> Iterator[tuple[int, int, int]]:
+    """Where each starts on either side, and its size."""
+    spans = [(slice(0, None), slice(0, None))]
+    if len(a) * len(b) > _MOST_PAIRS:
+        spans = list(stretches(*("".join(chr(number % sys.maxunicode) for number in side) for side in (a, b))))
+    for ours, theirs in spans:
+        blocks = LCSseq.editops(a[ours], b[theirs]).as_matching_blocks()
+        yield from ((ours.start + block.a, theirs.start + block.b, block.size) for block in blocks)
+
+
+def stretches(a: str, b: str) -> Iterator[tuple[slice, slice]]:
+    """Two texts as matching stretches that are short enough to align, by halving where both have the same passage."""
+    waiting = [(0, len(a), 0, len(b))]
+    while waiting:
+        start, end, low, high = waiting.pop()
+        if (end - start) * (high - low) <= _MOST_PAIRS or end - start < 2:
+            yield slice(start, end), slice(low, high)
+            continue
+        cut = (start + end) // 2, (low + high) // 2
+        for at in range(cut[0], end - _LANDMARK, _LANDMARK)[:_LANDMARKS_TRIED]:
+            landmark = a[at : at + _LANDMARK]
+            found = b.find(landmark, low, high)
+            if found >= 0 and found == b.rfind(landmark, low, high) and a.count(landmark, start, end) == 1:
+                cut = at, found
+                break
+        waiting += [(cut[0], end, cut[1], high), (start, cut[0], low, cut[1])]
 
 
 def _bridge(text: Sequence[Piece], output: Sequence[Piece]) -> list[Edit]:

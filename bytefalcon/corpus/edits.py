@@ -10,7 +10,11 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _LETTERS = rf"(?:[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]\p{{M}}*)+"
 # A line break is a piece of its own, or it would be dropped along with the first word of its line.
 _BREAK = r"[\r\n]\s*+"
-_PIECE = regex.compile(rf"(?|([^\S\r\n]*+)({_BREAK})|(\s*+)({_LETTERS}(?:['’]{_LETTERS})*|\X))", regex.VERSION1)
+# Before each flag, `\X` counts back over all the flags before it, which takes quadratic time.
+CHARACTER = r"(?:\p{Regional_Indicator}{2}[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]*|\X)"
+_PIECE = regex.compile(
+    rf"(?|([^\S\r\n]*+)({_BREAK})|(\s*+)({_LETTERS}(?:['’]{_LETTERS})*|{CHARACTER}))", regex.VERSION1
+)
 # Its one group is the gap.
 SENTENCE_END = regex.compile(r"((?<=[.!?…।؟][\"'”’»)\]]?)\s++(?!\p{Ll})|(?<=[。！？])(?![。！？」』）])\s*+)")
 _LAST_SPACE = regex.compile(r"\s*", regex.REVERSE)

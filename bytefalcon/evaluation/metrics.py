@@ -8,7 +8,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import CHRF
 
-from bytefalcon.corpus.alignment import segments
+from bytefalcon.corpus.alignment import segments, stretches
 from bytefalcon.corpus.records import Record
 from bytefalcon.files import Report
 
@@ -50,7 +50,10 @@ def count_copying(records: Sequence[Record]) -> np.ndarray:
 
 @lru_cache(20_000)  # Tuning a threshold counts the same few predictions again and again.
 def _row_counts(prediction: str, output: str) -> list[int]:
-    distance = Levenshtein.distance(prediction, output, score_hint=64)  # With a hint, long and alike is quick.
+    # Past 20,000 characters this goes a stretch at a time, which can only overstate it.
+    distance = sum(
+        Levenshtein.distance(prediction[a], output[b], score_hint=64) for a, b in stretches(prediction, output)
+    )
     # sacreBLEU has no public call for a row's counts. A test holds this to its `corpus_score`.
     ngrams = CHRF()._extract_corpus_statistics([prediction], [[output]])[0]
     return [1, prediction == output, distance, len(output), *ngrams]

@@ -6,14 +6,14 @@ from itertools import chain
 
 import regex
 
-from bytefalcon.corpus.edits import SENTENCE_END
+from bytefalcon.corpus.edits import CHARACTER, SENTENCE_END
 from bytefalcon.learners.proposals import InferenceConfig, Pair, Part, Proposal, Propose
 
 _LINE_BREAK = regex.compile(r"((?<!\s)[^\S\r\n]*+[\r\n]\s*+|\A\s++(?=.*[\r\n]))")  # Or the first line's indent.
 # From the best place to cut to the worst. Each pattern's one group is the gap, which no model sees.
 _PARAGRAPH_END = regex.compile(r"((?<!\s)[^\S\n]*+\n[^\S\n]*+\n\s*+)")
 _WORD_END = regex.compile(r"(\s++)")
-_CHARACTER_END = regex.compile(r"\X\K()")
+_CHARACTER_END = regex.compile(rf"{CHARACTER}\K()")
 
 
 @dataclass(frozen=True)
