@@ -80,6 +80,10 @@ def test_long_texts_are_aligned_in_stretches_that_stay_in_step():
         assert segments(text, output) == whole and len(list(aligning.stretches(text, output))) > 10
 
 
+def test_joining_two_words_is_one_edit():
+    assert edits_for("a web site, too", "a website, too") == ["keep", "keep", "space to ''", "keep", "keep"]
+
+
 def test_a_run_of_flags_is_split_as_a_reader_sees_it():
     assert [piece.word for piece in split("🇫🇷🇩🇪\ufe0f🇮")] == ["🇫🇷", "🇩🇪\ufe0f", "🇮", ""]
 

@@ -78,6 +78,12 @@ def _bridge(text: Sequence[Piece], output: Sequence[Piece]) -> list[Edit]:
     """Edits for a stretch in which only the last pieces match."""
     if len(text) == len(output):
         return [_one_for_one(before, after) for before, after in zip(text, output, strict=True)]
+    if len(output) == 2 and "".join(piece.word for piece in text[:-1]) == output[0].word:
+        # Words that are joined lose a space. As "health" respelt and "care" dropped, either could be made alone.
+        joined = [
+            _one_for_one(piece, Piece("" if at else output[0].space, piece.word)) for at, piece in enumerate(text[:-1])
+        ]
+        return [*joined, _one_for_one(text[-1], output[-1])]
     shorter = min(len(text), len(output))
     last = [_one_for_one(text[-1], output[-1])]
     while len(last) < shorter and (change := change_between(text[-1 - len(last)], output[-1 - len(last)])):
