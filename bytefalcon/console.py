@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 SECONDS_BETWEEN_LOG_LINES = 15.0
@@ -19,6 +19,12 @@ def note(message: str) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """The first few that differ."""
+    different = list(dict.fromkeys(map(str, items)))
+    return ", ".join(different[:most]) + ", …" * (len(different) > most)
 
 
 def printable(text: str, keep: str = "") -> str:

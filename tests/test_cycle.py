@@ -280,3 +280,13 @@ def test_the_report_shows_users_text_as_text():
     assert (page.count("<svg"), "http" in page.replace("http-equiv", "")) == (6, False)
     facts = json.loads(data)
     assert (facts["evaluation"], [step for step, _ in facts["curves"]["loss"]]) == (scores, [1, 10, 20])
+
+
+def test_a_cycle_names_the_files_that_came_since_the_last_verdict():
+    write_jsonl("new/a.jsonl", fillers(60))
+    cycle("--kind", "lookup")
+    write_jsonl("new/b.jsonl", fillers(60) + shouting(30))
+    write_jsonl("new/c.jsonl", fillers(60))
+    assert cycle("--kind", "editor", "--stop-at", 1, steps=3)["cycle"] is None
+    cycle("--kind", "editor", steps=3)
+    assert [each["files"] for each in report("status")["cycles"]] == [["new/a.jsonl"], ["new/b.jsonl"]]

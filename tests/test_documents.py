@@ -188,7 +188,8 @@ def test_code_is_not_an_example_and_lines_may_be_paragraphs():
     drop("after/a.md", "a colour\n\n```\nthe color\n```\n")
     drop("before/b.txt", "one color\ntwo colors\n")
     drop("after/b.txt", "one colour\ntwo colours\n")
-    sync()
+    drop("after/c.csv", "one side,of a sheet\n")
+    assert "no document that can be paired" in sync()["files"][2]["message"]
     assert corpus() == [("", text, restyled(text)) for text in ("a color", "one color", "two colors")]
 
 

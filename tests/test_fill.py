@@ -154,7 +154,7 @@ def test_the_rest_of_a_workbook_stays_as_it_was():
     sheet["C2"].font = Font(bold=True)
     (chart := BarChart()).add_data(Reference(sheet, 1, 2, 1, 9))
     sheet.add_chart(chart)
-    book.create_sheet("Notes")["A1"] = "=1+2"
+    book.create_sheet("Notes")["A1"] = sheet["E2"] = "=1+2"
     book.save("plain.xlsx")
     with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("a.xlsx", "w") as saved:
         before = {name: plain.read(name).replace(b"</f><v></v>", b"</f><v>3</v>") for name in plain.namelist()}
@@ -165,6 +165,7 @@ def test_the_rest_of_a_workbook_stays_as_it_was():
         changed = {name for name in before if after.read(name) != before[name]}
     assert changed == {"xl/worksheets/sheet1.xml", "xl/workbook.xml"}
     book = openpyxl.load_workbook("a.xlsx", data_only=True)
+    assert book.active["E2"].value == 3
     assert (book["Notes"]["A1"].value, book.active["C2"].font.b, book.active["C2"].value) == (3, True, PAIRS[0][1])
 
 

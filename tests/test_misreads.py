@@ -208,6 +208,7 @@ def test_a_turn_of_no_weight_is_context_only():
     [
         ({"prefix": "P", "input_text": "t", "target_text": "o"}, [("P", "t", "o")]),
         ({"system": "S", "instruction": "I", "input": "t", "output": "o"}, [("S\nI", "t", "o")]),
+        ({"system": "S", "prompt": "I", "input": "t", "output": "o"}, [("S\nI", "t", "o")]),
         ({"system": "S", "instruction": "I", "output": "o"}, [("S", "I", "o")]),
         (
             {"system": "S", "query": "t", "response": "o", "history": [["q", "a"]]},

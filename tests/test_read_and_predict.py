@@ -76,6 +76,14 @@ def test_a_prediction_is_never_a_formula():
     assert lines[1:] == ["=1+1,'=1+1", "@a,'@A", "-2+3,'-2+3", "-5,-5"]
 
 
+def test_words_that_come_back_unchanged_get_no_apostrophe_and_the_flag_omits_all(capsys):
+    assert rewritten("a.csv", "text\n- MILK\n+44 20\n- tea\n").endswith(b"- MILK,- MILK\n+44 20,+44 20\n- tea,'- TEA\n")
+    assert "keeps 1 cell from running" in capsys.readouterr().err
+    Path("b.csv").write_text("text\n=a\n")
+    add_predictions(Path("b.csv"), None, Reading(), task()._replace(escape_formulas=False))
+    assert capsys.readouterr().out.endswith("=a,=A\n")
+
+
 def test_a_workbook_keeps_its_sheets_and_formulas_and_gains_none():
     book = openpyxl.Workbook()
     for row in ["Title"], ["text", "sum"], ["a", "=1+1", "aside"], [], ["b"]:

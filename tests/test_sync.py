@@ -104,6 +104,15 @@ def test_good_rows_can_be_taken_and_their_file_then_stays_in_the_inbox():
     assert (sync("--archive", "done")["archived"], texts()) == (["done/a.csv"], ["a", "b", "c"])
 
 
+def test_one_complaint_is_made_once():
+    drop("a.csv", "text,output\na,A\n" + ",B\n" * 30)
+    for name in "bc":
+        drop(f"{name}.docx", "?")
+    result = call(*SYNC, "--skip-invalid-rows")
+    assert SYNC_DATA.summary(json.loads(result.out)).count("is missing") == 1
+    assert "new/b.docx, new/c.docx: its format is not known" in result.err
+
+
 @pytest.mark.parametrize("synced_before", [False, True])
 def test_a_dry_run_shows_rows_and_writes_nothing(synced_before):
     drop("a.jsonl", rows("a"))

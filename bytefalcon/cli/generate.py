@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, count, number, positive_float, positive_int, share, unicode_text
-from bytefalcon.console import note, printable
+from bytefalcon.console import for_stdout, note
 from bytefalcon.corpus.records import Turn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
@@ -80,7 +80,7 @@ def _run(args: argparse.Namespace) -> Report:
 
     def emit(text: str) -> None:
         if not args.json:
-            print(text, end="", flush=True)
+            print(for_stdout(text), end="", flush=True)
 
     if raw:
         report = rewriter.model.continue_text(prompt, replace(rewriter.decoding, emit=emit))
@@ -155,7 +155,7 @@ def _chat(args: argparse.Namespace) -> Report:
 
     def emit(text: str) -> None:
         if not args.json:
-            print(printable(text, keep="\n\t") if sys.stdout.isatty() else text, end="", flush=True)
+            print(for_stdout(text), end="", flush=True)
 
     turns: list[Turn] = []
     forgotten = 0

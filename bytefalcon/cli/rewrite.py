@@ -8,7 +8,7 @@ from bytefalcon import paths
 from bytefalcon.cli.command import Command
 from bytefalcon.cli.generate import open_rewriter, rewriter_flags
 from bytefalcon.cli.sync import reading, reading_flags
-from bytefalcon.console import counted, note
+from bytefalcon.console import counted, note, some
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json
 
@@ -84,7 +84,7 @@ def _counts(report: Report) -> str:
         done = f"Filled {counted(report['filled'], 'cell')}{where}."
     if not (wanting := report["for_review"]):
         return done + " None wants a look." * bool(report["filled"])
-    lines = ", ".join(map(str, report["review_lines"][:5])) + ", …" * (wanting > 5)
+    lines = some(report["review_lines"])
     verb = "wants" if wanting == 1 else "want"
     place, beside = ("row", ", beside each") if report["unit"] == "row" else ("line", "")
     return f"{done} {wanting:,} {verb} a look ({place} {lines}); --review says why{beside}."

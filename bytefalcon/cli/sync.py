@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from bytefalcon import paths
 from bytefalcon.cli.command import Command, unicode_text
-from bytefalcon.console import counted
-from bytefalcon.corpus.problems import shown
+from bytefalcon.console import counted, some
+from bytefalcon.corpus.problems import LEFT_OUT, shown
 from bytefalcon.corpus.reading import Columns, Reading, recall, text_encoding
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
@@ -29,7 +29,7 @@ def reading_flags(parser: argparse.ArgumentParser) -> None:
         help="the columns to read, by name or number: text=NAME[+NAME],output=NAME[,instruction=NAME]",
     )
     add("--instruction", type=unicode_text, help="the instruction for rows that have none")
-    add("--encoding", type=_encoding, help="the code page of files that are not Unicode, such as cp1250")
+    add("--encoding", type=_encoding, help="the code page of files that are not Unicode (default: detected)")
 
 
 def inbox_flags(parser: argparse.ArgumentParser, required: bool = True) -> None:
@@ -71,10 +71,12 @@ def sync_options(args: argparse.Namespace, work_dir: Path, audit: Path) -> "Sync
 
 def describe_files(report: Report) -> list[str]:
     """What became of each file, for a person. The reasons for leaving one out were noted on the way."""
-    lines = []
+    lines, last = [], ""
     for file in report["files"]:
         if file["status"] == "read" or (report["dry_run"] and file["rows"] + file["unlabelled"]):
-            lines += _describe(file, report["plain_text"])
+            counts, how, *rest = _describe(file, report["plain_text"])
+            lines += [counts, *[how] * (how != last), *rest]
+            last = how
     if unchanged := sum(file["status"] == "unchanged" for file in report["files"]):
         lines.append(f"{counted(unchanged, 'file')} unchanged since the last sync.")
     left = [file for file in report["files"] if file["status"] not in ("read", "unchanged")]
@@ -84,12 +86,13 @@ def describe_files(report: Report) -> list[str]:
 
 
 def _describe(file: Report, plain: bool) -> list[str]:
-    conflicts = ", ".join(map(str, file["conflicting_lines"][:5])) + ", …" * (file["conflicting"] > 5)
+    conflicts = some(file["conflicting_lines"])
     counts = {
         "duplicates": "duplicate",
         "deleted": "that you had deleted",
         "unlabelled": "with no output yet",
         "rejected": "rejected",
+        **{key: f"{words} (left out)" for key, words in LEFT_OUT.items()},
         "conflicting": f"with another output for the same text (line {conflicts})",
         "too_long": "too long for the default context",
     }
@@ -97,7 +100,8 @@ def _describe(file: Report, plain: bool) -> list[str]:
         counts["without_instruction"] = "with no instruction"
     parts = [f"{file['added']:,} added", *(f"{file[key]:,} {words}" for key, words in counts.items() if file[key])]
     lines = [f"{file['path']}: {', '.join(parts)}", f"  read as {file['read_as']}"]
-    lines += [f"  line {row['line']}: {row['reason']}" for row in file["rejections"]]
+    for reason in dict.fromkeys(row["reason"] for row in file["rejections"]):
+        lines.append(f"  line {some(row['line'] for row in file['rejections'] if row['reason'] == reason)}: {reason}")
     for sample in file.get("samples", []):
         instruction = f"[{shown(sample['instruction'])}] " * bool(sample["instruction"])
         output = f" -> {shown(sample['output'], 60)}" * (not plain)

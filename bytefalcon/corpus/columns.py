@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
+from bytefalcon.console import some
 from bytefalcon.corpus.chats import BAD_MARKS, Chat, is_bad_mark
 from bytefalcon.corpus.jsonl import Row, as_text
 from bytefalcon.corpus.problems import LeftOut, Problem, column, shown
@@ -55,11 +56,16 @@ class Layout:
     def among(self, names: Sequence[str]) -> "Layout":
         """With those of the other columns that bear on the task."""
         others = {plain(name): name for name in names if name not in self.columns}
-        prefix = others.get("prefix") if plain(self.text or "") in TEXTS else None  # Beside a name, it is "Dr".
+        system, own = others.get("system") or others.get("system_prompt"), self.instruction
+        if self.chosen and self.chosen.instruction:
+            system = None
+        elif plain(self.text or "") in TEXTS and (task := others.get("prefix") or others.get("prompt")):
+            # Beside a column of names, a prefix is "Dr".
+            system, own = (own, task) if plain(own or "system").startswith("system") else (system, own)
         return replace(
             self,
-            instruction=self.instruction or prefix,
-            system=others.get("system") or others.get("system_prompt"),
+            instruction=own,
+            system=system,
             history=None if self.chat else others.get("history"),
             marks=tuple(name for kind, name in others.items() if kind in BAD_MARKS),
         )
@@ -196,7 +202,7 @@ def unlabelled_layout(names: Sequence[str], reading: Reading) -> Layout | None:
 
 
 def unclear(names: Sequence[str], reading: Reading, line: int | None = None) -> Problem:
-    found = ", ".join(shown(name, 30) for name in names[:12]) + ", …" * (len(names) > 12) or "no columns"
+    found = some((shown(name, 30) for name in names), 12) or "no columns"
     if reading.columns and (reading.columns.output or not reading.needs_output):
         return Problem(f"--columns {reading.columns} does not match {found}; name columns that it has", line)
     if not reading.needs_output:

@@ -79,19 +79,21 @@ def move_to_archive(paths: Sequence[Path], inbox: Path, archive: Path) -> list[P
     return targets
 
 
-def _walk(folder: Path, recursive: bool, skipped: set[Path]) -> Iterator[Entry]:
+def _walk(folder: Path, recursive: bool, skipped: set[Path], depth: int = 0) -> Iterator[Entry]:
     for path in sorted(folder.iterdir()):
         if path.name.startswith(LITTER) or _real(path) in skipped:
             continue
         if path.name.startswith("."):
             if path.is_file() and reader.is_known(path):
                 yield Entry((path,), "it is hidden; take the dot off its name")
+        elif path.is_file() and not (recursive or reader.versions_of(path)) and depth:
+            yield Entry((path,), "it is no document that can be paired; save it as .md or .txt")
         elif not path.is_dir():
             yield _entry(path)
         elif path.is_symlink():
             yield Entry((path,), "it is a link to a folder; give that folder as --inbox")
         elif recursive or sides_of(path / "any"):
-            yield from _walk(path, recursive, skipped)
+            yield from _walk(path, recursive, skipped, depth + 1)
         elif path.name.lower() in SIDES:
             yield Entry((path,), "documents need both folders, before/ and after/; add the other, or give --recursive")
         else:

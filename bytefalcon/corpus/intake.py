@@ -55,11 +55,10 @@ class Batch:
         self.stamps: list[str] = []
         self.flags = f"{reading.columns or ''}\n{reading.instruction or ''}\n{reading.encoding or ''}"
 
-    @property
-    def may_be_archived(self) -> bool:
+    def may_be_archived(self, busy: set[Path]) -> bool:
         """Only a file that the corpus has all of, and that has not changed since."""
         whole = self.report.status in ("read", "unchanged") and not self.report.rejected
-        return whole and not self.busy and at_rest(self.paths, self.stamps)
+        return whole and at_rest(self.paths, self.stamps) and busy.isdisjoint(path.resolve() for path in self.paths)
 
     def as_report(self, samples: bool) -> Report:
         return {key: value for key, value in asdict(self.report).items() if samples or key != "samples"}

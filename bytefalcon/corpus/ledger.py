@@ -217,3 +217,12 @@ def by_file(records: Iterable[Record], work_dir: Path, data: Path) -> dict[Path,
             row = ledger.db.execute(_FIRST_FILE, (jsonl.identity(record),)).fetchone()
             found[(ledger.folder / row[0] if row else data).resolve()].append(record)
     return found
+
+
+def files_read(since: str, work_dir: Path, data: Path) -> list[Path]:
+    """Those that brought something new after that time. Of a pair, the first."""
+    first = "SELECT path FROM files WHERE files.batch = batches.batch ORDER BY rowid"
+    brought = "batch IN (SELECT min(batch) FROM origins GROUP BY id)"
+    with open_ledger(location(work_dir, data)) as ledger:
+        rows = ledger.db.execute(f"SELECT ({first}) FROM batches WHERE read_at > ? AND {brought}", (since,))
+        return [(ledger.folder / path).resolve() for (path,) in rows]

@@ -16,6 +16,7 @@ import hashlib
 import os
 import shutil
 import time
+from collections import defaultdict
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -23,9 +24,9 @@ from itertools import count
 from pathlib import Path
 
 from bytefalcon import paths
-from bytefalcon.console import counted, note, progress
+from bytefalcon.console import counted, note, printable, progress, some
 from bytefalcon.corpus import jsonl
-from bytefalcon.corpus.inbox import Entry, move_to_archive, scan, stamp
+from bytefalcon.corpus.inbox import Entry, move_to_archive, open_for_writing, scan, stamp
 from bytefalcon.corpus.intake import Batch, FileReport
 from bytefalcon.corpus.ledger import Ledger, location, open_ledger
 from bytefalcon.corpus.reading import Reading, recall, remember
@@ -179,9 +180,11 @@ def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncO
             file = batch.report
             if file.status == "invalid" and not (options.skip_invalid_files or options.dry_run):
                 raise UserError(_refusal(file))
-    for batch in batches:
-        if batch.report.message:
-            note(batch.report.message)
+    complaints = defaultdict(list)
+    for file in (batch.report for batch in batches if batch.report.message):
+        complaints[str(file.message).removeprefix(printable(file.path))].append(file.path)
+    for complaint, names in complaints.items():
+        note(some(names) + complaint)
     read = [batch for batch in batches if batch.report.status == "read"]
     fitted = [*reading.remembered, *(columns for batch in batches for columns in batch.reader.chosen)]
     if read and reading.columns not in fitted:
@@ -242,5 +245,6 @@ def _replace_corpus(ledger: Ledger, options: SyncOptions, found: str | None) -> 
 def _archive(batches: list[Batch], options: SyncOptions) -> list[Path]:
     if not (options.archive and options.inbox):
         return []
-    whole = (batch.paths for batch in batches if batch.may_be_archived)
+    busy = open_for_writing()
+    whole = (batch.paths for batch in batches if batch.may_be_archived(busy))
     return [path for files in whole for path in move_to_archive(files, options.inbox, options.archive)]

@@ -1,5 +1,6 @@
 """Sync, pack, select, judge, promote. Whatever is missing is made on the way."""
 
+import os
 import shutil
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from itertools import compress, islice
 from pathlib import Path
 
 from bytefalcon.console import counted, note
+from bytefalcon.corpus.ledger import files_read
 from bytefalcon.corpus.splits import MOST_HELD_OUT, Dataset, in_memory, read_learned
 from bytefalcon.corpus.sync import SyncOptions, sync
 from bytefalcon.cycling.candidates import Candidate
@@ -79,7 +81,7 @@ def cycle(options: CycleOptions) -> Report:
             "data_sha256": synced["sha256"],
             "pack": sources.packs[PAIRS].fingerprint,
             "records": synced["unique_rows"],
-            "files": [file["path"] for file in synced["files"] if file["added"]],
+            "files": _new_files(winner.run, options, synced),
             "suspect_batches": suspects,
         }
         judged = _conclude(winner, selection, rivals, facts) if winner.result.finished else None
@@ -158,6 +160,15 @@ def _dataset(held: Pack | ClassicPack, options: CycleOptions) -> Dataset:
     tokenizer = ByteTokenizer.load(options.train.tokenizer)
     train, validation = (held.records(split, tokenizer) for split in ("train", "validation"))
     return Dataset(in_memory(train), list(islice(validation, MOST_HELD_OUT)))
+
+
+def _new_files(run: Run, options: CycleOptions, synced: Report) -> list[str]:
+    """Since the last verdict. A cycle that was interrupted, or `sync-data`, may have been the one to read them."""
+    earlier = Registry.read().cycles_of(run, named=bool(options.train.output))
+    since = max((History(each).cycles[number].at for each, number in earlier), default="")
+    as_typed = {Path(file["path"]).resolve(): file["path"] for file in synced["files"]}
+    found = files_read(since, options.sync.work_dir, options.sync.data)
+    return list(dict.fromkeys(as_typed.get(path) or os.path.relpath(path) for path in found))
 
 
 def _time_to_explore(run: Run | None, previous: Predictions | None, data: Dataset, records: int) -> bool:
