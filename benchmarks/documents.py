@@ -3,6 +3,7 @@
     python benchmarks/documents.py [--paragraphs 2000]
 
 Each runs in a process of its own, with a stand-in model that changes a word. Exits with 1 if growth is not linear.
+It takes about nine minutes, most of them in tracing memory.
 """
 
 import argparse
