@@ -1,5 +1,6 @@
 """The folders that hold a model and a run, and what they say of themselves without being loaded."""
 
+import os
 import re
 import shutil
 import time
@@ -8,13 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bytefalcon import paths
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
 from bytefalcon.files import atomic_folder, read_json, require_version, settled, sha256_file, write_json
 
 VERSION = 1
 CONFIG, HASHES = "config.json", "hashes.json"
-BEFORE_REFIT = "before-refit"
+BEFORE_REFIT, ORIGIN = "before-refit", "origin.json"
 _CHECKPOINT = re.compile(r"step-(\d{8,})")
 
 
@@ -88,6 +90,34 @@ def before_refit(folder: Path) -> Path:
     """A network as it was judged. Training goes on from that one, so that the held-out records stay unseen."""
     earlier = settled(folder) / BEFORE_REFIT
     return earlier if holds_model(earlier) else folder
+
+
+class Origin(NamedTuple):
+    """The corpus that a run learns from, and the folder of its ledger."""
+
+    data: Path = paths.CORPUS
+    work_dir: Path = paths.WORK / "sync"
+
+    def save(self, run: Path) -> None:
+        """Relative to the run, so that the working folder can be moved."""
+        places = {}
+        for name, path in self._asdict().items():
+            same_drive = path.resolve().drive == run.resolve().drive
+            places[name] = Path(
+                os.path.relpath(path.resolve(), run.resolve()) if same_drive else path.resolve()
+            ).as_posix()
+        write_json(run / ORIGIN, {"format_version": VERSION, **places})
+
+
+def origin_of(model: Path) -> Origin | None:
+    """What the model's run records or, if it is in `runs/` and records nothing, the usual places beside that."""
+    for run in model.resolve().parents:
+        if (run / ORIGIN).is_file() and Run(run).header():
+            require_version(run / ORIGIN, (saved := read_json(run / ORIGIN))["format_version"], VERSION)
+            return Origin(*(Path(os.path.normpath(run / saved[name])) for name in Origin._fields))
+        if run.parent.name == paths.RUNS.name:
+            return Origin(*(run.parent.parent / path for path in Origin()))
+    return None
 
 
 class Run:

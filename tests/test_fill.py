@@ -98,11 +98,14 @@ def test_undo_takes_a_files_unlabelled_texts_too():
     assert report("sync-data", "--undo", "new/b.jsonl")["unlabelled"] == 18 == len(unlabelled())
 
 
-def test_a_ledger_of_version_1_gains_the_table():
+def test_a_ledger_of_version_1_gains_the_tables():
     save("new/a.csv", half()[1:2])
     report("sync-data", "--inbox", "new")
     with closing(sqlite3.connect(location(paths.WORK / "sync", paths.CORPUS))) as db:
-        db.executescript("DROP TABLE unlabelled; PRAGMA user_version = 1")
+        db.executescript(
+            "DROP TABLE unlabelled; DROP TABLE replaced; DROP TABLE withdrawn; PRAGMA user_version = 1;"
+            "ALTER TABLE origins DROP COLUMN uses; ALTER TABLE origins DROP COLUMN number"
+        )
     save("new/b.csv", half()[3:4])
     assert [file["status"] for file in report("sync-data", "--inbox", "new")["files"]] == ["unchanged", "read"]
     assert unlabelled() == [PAIRS[3][0]]

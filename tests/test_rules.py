@@ -172,7 +172,7 @@ def test_a_typo_is_named_and_not_learned():
 
 def test_what_no_rule_fits_is_left_alone_and_marked():
     assert reviewed(rules(phones(20)), "ask Bo") == ("ask Bo", "no rule fits")
-    assert reviewed(rules(phones(20)), "0044 201 555 0143") == ("(201) 555-0143", "unlike the examples")
+    assert reviewed(rules(phones(20)), "0044 201 555 0143") == ("0044 201 555-0143", "unlike the examples")
     assert reviewed(rules([(f"{day:%d %b %Y}", str(day)) for day in days(9)]), "30 Feb 2020")[1] == "no rule fits"
 
 

@@ -11,7 +11,15 @@ from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, positive_float, show
 from bytefalcon.cli.models import context_length
 from bytefalcon.cli.packing import test_ratio_flag, validation_ratio
-from bytefalcon.cli.scores import candidate_lines, harm_lines, one_line, rule_lines, score_lines
+from bytefalcon.cli.scores import (
+    candidate_lines,
+    harm_lines,
+    one_line,
+    review_lines,
+    rule_lines,
+    score_lines,
+    withdrawn_lines,
+)
 from bytefalcon.cli.sync import describe_files, inbox_flags, sync_options
 from bytefalcon.cli.train import exit_status, on_devices, train_options, training_line, unfinished_line
 from bytefalcon.console import note
@@ -122,6 +130,7 @@ def _summary(report: Report) -> str:
     else:
         lines.append(f"Not promoted: {report['reason']}. {report['model']} stays in use.")
         lines += [] if report["suspect_batches"] else harm_lines(evaluation)
+    lines += [*review_lines(report), *withdrawn_lines(report)]
     again = f"Next: bytefalcon cycle --inbox {shlex.quote(report['sync']['inbox'])}"
     if not evaluation.get("beats_copy") or evaluation["loses_to_lookup"]:
         return "\n".join([*lines, again])

@@ -31,7 +31,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     add("--plain-text", action="store_true", help="read --data as documents, not pairs")
     add("--split", choices=("validation", "test"), default="validation", help="of the pack (default: %(default)s)")
     add("--packed", type=Path, default=paths.PACK, metavar="DIR", help="the pack (default: %(default)s)")
-    rewriter_flags(parser)
+    rewriter_flags(parser, memory=False)
     reading_flags(parser)
 
 
@@ -56,7 +56,7 @@ def _run(args: argparse.Namespace) -> Report:
 def _score_pairs(args: argparse.Namespace, rewriter: "Rewriter", records: list[Record]) -> Report:
     """A model that went on to learn the held-out records is scored on what it predicted for them before."""
     from bytefalcon.evaluation.held_out import Predictions
-    from bytefalcon.evaluation.report import evaluate, latency
+    from bytefalcon.evaluation.report import evaluate, latency, trust
 
     own, likelihood = Predictions(rewriter, use_kept=not args.data), rewriter.model.likelihood(records)
     trained = _note_flattery(len(records) - len(own.fair(records)), records)
@@ -66,6 +66,7 @@ def _score_pairs(args: argparse.Namespace, rewriter: "Rewriter", records: list[R
     baseline = _baseline(args.packed, rewriter.model, records)
     return {
         **evaluate(records, own.texts(records), own.beside(baseline, records) if baseline else None),
+        **trust(records, own.results(records)),
         **likelihood._asdict(),
         "latency_ms": latency(rewriter, records),
         "trained_on": trained,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from bytefalcon import paths
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command
+from bytefalcon.cli.generate import note_withdrawn
 from bytefalcon.console import counted, note
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
@@ -35,19 +36,25 @@ def _flags(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="records to check the result on (default: %(default)s)",
     )
+    add("--with-examples", action="store_true", help="put the corpus in it, so that taught texts get their outputs")
     flags.model_flag(parser)
 
 
 def _run(args: argparse.Namespace) -> Report:
     folder = find_model(args.model)
     from bytefalcon.exporting.export import export
+    from bytefalcon.rewriting.memory import memory_of
     from bytefalcon.rewriting.rewriter import Rewriter
 
     rewriter = Rewriter.load(folder, "cpu")
+    note_withdrawn(rewriter)
+    examples = memory.examples() if args.with_examples and (memory := memory_of(folder)) else []
+    if args.with_examples and not examples:
+        raise UserError(f"The corpus that {folder} was made from cannot be found; leave out --with-examples.")
     note(f"Exporting {folder}, then checking the result.")
     output = args.output or Path(f"artifacts/export-{args.format}")
     scores = History(Run(folder.parent)).scores_of(folder, rewriter.model.usage.step)
-    return export(rewriter, args.format, output, _trials(args.packed, rewriter.model), scores)
+    return export(rewriter, args.format, output, _trials(args.packed, rewriter.model), scores, examples)
 
 
 def _trials(packed: Path, model: "Model") -> list[tuple[str, str]]:

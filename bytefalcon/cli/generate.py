@@ -27,13 +27,18 @@ CLASSIC_SAMPLING = {"temperature": 0.7, "top_p": 0.95, "top_k": 50, "repetition_
 RESET = "/reset"
 
 
-def rewriter_flags(parser: argparse.ArgumentParser) -> None:
+def rewriter_flags(parser: argparse.ArgumentParser, memory: bool = True) -> None:
     flags.model_flag(parser)
     add = parser.add_argument
     add(
         "--min-confidence", type=share, metavar="X", help="change text only above this, from 0 to 1 (default: as tuned)"
     )
     add("--max-new-tokens", type=positive_int, metavar="N", help="a writer's limit (default: by the text's length)")
+    add(
+        "--no-safeguards", action="store_true", help="allow changes that the examples never make, as to links or digits"
+    )
+    if memory:
+        add("--no-memory", action="store_true", help="ask the model even for a text that was taught")
     flags.device_flag(parser)
 
 
@@ -41,7 +46,17 @@ def open_rewriter(args: argparse.Namespace, folder: Path | None = None) -> "Rewr
     from bytefalcon.rewriting.rewriter import Rewriter
 
     rewriter = Rewriter.load(folder or args.model, args.device or "auto")
+    note_withdrawn(rewriter)
+    rewriter.safeguards = not args.no_safeguards
+    rewriter.memory = None if vars(args).get("no_memory") else rewriter.memory
     return replace(rewriter, min_confidence=args.min_confidence, max_new_tokens=args.max_new_tokens)
+
+
+def note_withdrawn(rewriter: "Rewriter") -> None:
+    from bytefalcon.rewriting.memory import Memory
+
+    if isinstance(rewriter.memory, Memory) and rewriter.model.seen.holds(rewriter.memory.withdrawn()):
+        note(f"{rewriter.folder} still holds examples that were taken out of the corpus; a cycle unlearns them.")
 
 
 def _flags(parser: argparse.ArgumentParser) -> None:

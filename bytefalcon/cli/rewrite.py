@@ -12,6 +12,8 @@ from bytefalcon.console import counted, note, some
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json
 
+EXPLAINED = 20  # Texts that are looked at again, to say why nothing was changed.
+
 
 def _file(name: str) -> Path | None:
     return None if name == "-" else Path(name)
@@ -42,8 +44,12 @@ def _run(args: argparse.Namespace) -> Report:
     from bytefalcon.corpus.alignment import word_diff
     from bytefalcon.rewriting.files import Task, add_predictions
 
+    first: list[tuple[str | None, str]] = []
+
     def predict(pairs: list[tuple[str, str]]) -> list[Report]:
-        results, rows = rewriter.review_pairs([(instruction or None, text) for instruction, text in pairs]), []
+        asked = [(instruction or None, text) for instruction, text in pairs]
+        first.extend(asked[: EXPLAINED - len(first)])
+        results, rows = rewriter.review_pairs(asked), []
         for (_, text), (prediction, confidence, review) in zip(pairs, results, strict=True):
             diff = args.diff and word_diff(text, prediction)
             rows.append({"prediction": prediction, "confidence": round(confidence, 4), "diff": diff, "review": review})
@@ -55,6 +61,7 @@ def _run(args: argparse.Namespace) -> Report:
     report = {
         "rows": tally.rows,
         "changed": tally.changed,
+        "changes_nothing": rewriter.why_unchanged(first) if first and not tally.changed else None,
         "unit": tally.unit,
         "read_as": tally.read_as,
         "filled": tally.predicted if args.fill else None,
@@ -63,7 +70,7 @@ def _run(args: argparse.Namespace) -> Report:
         "output": args.output and str(args.output),
         "model": str(rewriter.folder),
     }
-    if not args.output and (args.fill or (tally.for_review and tally.unit == "passage")):
+    if not args.output and (args.fill or tally.for_review):
         note(_counts(report))
     if args.fill and args.output and tally.predicted and _in_inbox(args.output):
         note(f"{args.output} is in the inbox, so a cycle would learn from these guesses; check them or move it first.")
@@ -82,8 +89,9 @@ def _counts(report: Report) -> str:
         done = f"Wrote {counted(report['rows'], report['unit'])}{where}; the model changed {report['changed']:,}."
     else:
         done = f"Filled {counted(report['filled'], 'cell')}{where}."
+    done += f" Nothing was changed: {report['changes_nothing']}." * bool(report["changes_nothing"])
     if not (wanting := report["for_review"]):
-        return done + " None wants a look." * bool(report["filled"])
+        return done + " None wants a look." * bool(report["rows"] if report["filled"] is None else report["filled"])
     lines = some(report["review_lines"])
     verb = "wants" if wanting == 1 else "want"
     place, beside = ("row", ", beside each") if report["unit"] == "row" else ("line", "")

@@ -4,7 +4,7 @@ from bytefalcon.console import counted, printable
 from bytefalcon.files import Report
 
 WIDTH = 160
-TYPOS = 10
+TYPOS, TO_LABEL = 10, 5
 USE_THE_TABLE = "Give it more --minutes, or use that table with `cycle --kind lookup`."
 WHAT_TO_TRY = "Try more examples, more --minutes, or `bytefalcon audit-packed` to look for conflicting ones."
 
@@ -38,6 +38,15 @@ def score_lines(evaluation: Report) -> list[str]:
     parts = [name for name in ("earlier", "new") if f"{name}_records" in evaluation]
     if len(parts) == 2 or not same_records:
         lines += [_part(name, evaluation[f"{name}_records"]) for name in parts]
+    if "for_review" in evaluation:
+        rest = (
+            ""
+            if evaluation["unmarked_right"] is None
+            else f"; {evaluation['unmarked_right']:.1f}% of the rest are right"
+        )
+        lines.append(f"It marks {evaluation['for_review']:,} of them for review{rest}.")
+    if "fixed" in evaluation:
+        lines.append("It fixes {fixed:,} of the previous model's results, and breaks {broken:,}.".format(**evaluation))
     if evaluation["loses_to_lookup"]:
         lines.append(f"It loses to a table of each word's commonest replacement. {USE_THE_TABLE}")
     if not evaluation["beats_copy"]:
@@ -56,6 +65,30 @@ def rule_lines(report: Report) -> list[str]:
         text, output, expected = (f'"{one_line(typo[key])}"' for key in ("text", "output", "expected"))
         lines.append(f"  {text} has {output}, where the rule gives {expected}")
     return lines + ["  …"] * (len(typos) > TYPOS)
+
+
+def review_lines(report: Report) -> list[str]:
+    """About the model that is in use after a cycle."""
+    new, correct, lines = report["new_examples"], report["correct_texts"], []
+    if new and new["rows"]:
+        tried = f"{new['right']:,} of {counted(new['rows'], 'new example')}"
+        lines.append(f"By itself it gets {tried} right. Whatever you have taught comes back as taught.")
+    if correct and correct["rows"]:
+        lines.append(
+            f"Given {counted(correct['rows'], 'correct output')} as texts, it changes {correct['damaged']:.0f}%."
+        )
+    if report["changes_nothing"]:
+        lines.append(f"It changes nothing: {report['changes_nothing']}.")
+    if wanted := report["to_label"][:TO_LABEL]:
+        lines += ["Most worth labelling next:", *(f"  {one_line(each['text'])}" for each in wanted)]
+    return lines
+
+
+def withdrawn_lines(report: Report) -> list[str]:
+    lines = ["The model in use still holds examples that were taken out, until the next cycle."] * report["held_in_use"]
+    if report["held_by"]:
+        lines += ["These kept models hold what was taken out:", *(f"  {printable(each)}" for each in report["held_by"])]
+    return lines
 
 
 def harm_lines(evaluation: Report) -> list[str]:

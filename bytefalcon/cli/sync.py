@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from bytefalcon import paths
 from bytefalcon.cli.command import Command, unicode_text
+from bytefalcon.cli.scores import withdrawn_lines
 from bytefalcon.console import counted, some
 from bytefalcon.corpus.problems import LEFT_OUT, shown
 from bytefalcon.corpus.reading import Columns, Reading, recall, text_encoding
 from bytefalcon.errors import UserError
-from bytefalcon.files import Report
+from bytefalcon.files import Report, write_json
 from bytefalcon.packing.mix import PAIRS, is_source_name
 
 if TYPE_CHECKING:
@@ -89,7 +90,8 @@ def _describe(file: Report, plain: bool) -> list[str]:
     conflicts = some(file["conflicting_lines"])
     counts = {
         "duplicates": "duplicate",
-        "deleted": "that you had deleted",
+        "deleted": "that you had deleted or corrected",
+        "replaced": "corrected",
         "unlabelled": "with no output yet",
         "rejected": "rejected",
         **{key: f"{words} (left out)" for key, words in LEFT_OUT.items()},
@@ -116,14 +118,14 @@ def _flags(parser: argparse.ArgumentParser) -> None:
         "--plain-text", type=_source, metavar="NAME", help="take documents, not pairs, into the corpus texts/NAME.jsonl"
     )
     add("--dry-run", action="store_true", help="show how each file would be read, and write nothing")
-    add("--undo", type=Path, metavar="FILE", help="take out the rows that FILE brought, instead of syncing")
+    add("--undo", type=Path, metavar="FILE", help="take out all that FILE ever brought, instead of syncing")
     add("--seed", type=int, default=42, help="decides the order of the corpus (default: %(default)s)")
     add("--work-dir", type=Path, default=WORK_DIR, help="where the ledger is kept (default: %(default)s)")
     add("--audit", type=Path, default=Path("rewrite.sync.json"), help="the saved report (default: %(default)s)")
 
 
 def _run(args: argparse.Namespace) -> Report:
-    from bytefalcon.corpus.sync import sync
+    from bytefalcon.corpus.sync import current_ledger, sync
 
     if not (args.inbox or args.undo):
         raise UserError("There is nothing to sync; give --inbox FOLDER, or --undo FILE.")
@@ -138,7 +140,17 @@ def _run(args: argparse.Namespace) -> Report:
         )
     if args.undo:
         options = replace(options, inbox=None, undo=args.undo)
-    return sync(options)
+    report = sync(options)
+    held: Report = {"held_by": [], "held_in_use": False}
+    if not args.dry_run and options.data.exists():
+        with current_ledger(options.work_dir, options.data) as ledger:
+            if keys := ledger.withdrawn():
+                from bytefalcon.cycling.unlearning import Withdrawn  # Most syncs need no NumPy.
+
+                held = Withdrawn(tuple(keys)).report()
+    if not args.dry_run:
+        write_json(args.audit, report | held)
+    return report | held
 
 
 def _summary(report: Report) -> str:
@@ -154,6 +166,9 @@ def _summary(report: Report) -> str:
         lines.append(f"Moved {counted(len(report['archived']), 'file')} to the archive.")
     if report["backup"]:
         lines.append(f"The corpus as it was is in {report['backup']}.")
+    if report["restored"]:
+        lines.append(f"Put back {counted(report['restored'], 'output')} that it had corrected.")
+    lines += withdrawn_lines(report)
     if report["dry_run"]:
         return "\n".join([*lines, "Nothing was written. Next: the same command without --dry-run"])
     if report["plain_text"]:

@@ -1,5 +1,6 @@
 """Text as pieces, split and joined without loss, and what an edit can do to one piece."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -7,7 +8,8 @@ import regex
 
 # These scripts put no spaces between words, so each of their characters is a piece.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_LETTERS = rf"(?:[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]\p{{M}}*)+"
+_JOINERS = "\u00ad\u200c\u200d\u2060"  # A soft hyphen and the like stand inside a word, unseen.
+_LETTERS = rf"(?:[[\p{{L}}\p{{N}}]--[{_UNSPACED}]][\p{{M}}{_JOINERS}]*)+"
 # A line break is a piece of its own, or it would be dropped along with the first word of its line.
 _BREAK = r"[\r\n]\s*+"
 # Before each flag, `\X` counts back over all the flags before it, which takes quadratic time.
@@ -26,6 +28,14 @@ _CASES: dict[str, Callable[[str], str]] = {
     "upper": str.upper,
     "title": str.capitalize,
 }
+_DOTTED_CAPITALS, _DOTLESS_SMALLS = str.maketrans("i", "İ"), str.maketrans("İI", "iı")
+TURKISH = " in Turkish"  # There and in Azerbaijani, a capital i keeps its dot, and a small I has none.
+_CASES |= {
+    f"capitalize{TURKISH}": lambda word: word[:1].translate(_DOTTED_CAPITALS).upper() + word[1:],
+    f"lower{TURKISH}": lambda word: word.translate(_DOTLESS_SMALLS).lower(),
+    f"upper{TURKISH}": lambda word: word.translate(_DOTTED_CAPITALS).upper(),
+    f"title{TURKISH}": lambda word: recase(word[:1], f"upper{TURKISH}") + recase(word[1:], f"lower{TURKISH}"),
+}
 _MOST_RESPELLED = 4  # Characters. Beyond that it is another word, not another spelling.
 
 
@@ -40,6 +50,15 @@ def split(text: str) -> list[Piece]:
     last = _LAST_SPACE.match(spaced)
     assert last is not None
     return [*map(Piece._make, _PIECE.findall(spaced, endpos=last.start())), Piece(last.group(), "")]
+
+
+def recase(word: str, how: str) -> str:
+    return _CASES[how](word)
+
+
+def as_read(word: str) -> str:
+    """Composed, and without soft hyphens: spellings that look the same are one word."""
+    return word if word.isascii() else unicodedata.normalize("NFC", word.replace("\u00ad", "")) or word
 
 
 def join(parts: list[str]) -> str:
@@ -66,6 +85,9 @@ class Change(NamedTuple):
         if word and at >= 0 and word.startswith(self.old, at):
             word = word[:at] + self.new + word[at + len(self.old) :]
         return space + word
+
+    def in_turkish(self) -> "Change":
+        return self._replace(how=self.how + TURKISH) if self.how + TURKISH in _CASES else self
 
     def __str__(self) -> str:
         what = {"start": f"{self.old}- to {self.new}-", "end": f"-{self.old} to -{self.new}"}.get(self.how, self.how)
@@ -108,8 +130,8 @@ def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
 def change_between(before: Piece, after: Piece) -> Change | None:
     """The change that turns one piece into the other, or None if they are different words."""
     space = None if before.space == after.space else after.space
-    for how, recase in _CASES.items():
-        if recase(before.word) == after.word:
+    for how in _CASES:
+        if recase(before.word, how) == after.word:
             return Change(how, space=space)
     head = shared_start(before.word, after.word)
     tail = shared_start(before.word[head:][::-1], after.word[head:][::-1])
@@ -117,4 +139,7 @@ def change_between(before: Piece, after: Piece) -> Change | None:
     changed = max(len(old), len(new))
     if changed > _MOST_RESPELLED or head + tail < max(3, changed):
         return None
+    if head and tail and not old:  # Without its neighbours, the u of "honour" would fit into any word.
+        left, right = before.word[head - 1], before.word[head]
+        old, new, tail = left + right, left + new + right, tail - 1
     return Change("end", old, new, tail, space) if head else Change("start", old, new, space=space)

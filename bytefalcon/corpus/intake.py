@@ -18,6 +18,7 @@ from bytefalcon.corpus.records import Prompt, Record
 from bytefalcon.files import Report, sha256_file
 
 CONTEXT_BYTES = 4096 - 4  # The default context, less the ids that frame a record.
+CORRECTIONS = "correction-*.jsonl"  # As the page names its files.
 LISTED = 20
 SAMPLES = 3
 MOST_REJECTED_BEFORE_A_GOOD_ROW = 10_000
@@ -33,6 +34,7 @@ class FileReport:
     added: int = 0
     duplicates: int = 0
     deleted: int = 0
+    replaced: int = 0
     unlabelled: int = 0
     rejected: int = 0
     conflicting: int = 0
@@ -53,6 +55,7 @@ class Batch:
         self.reader = Reader(reading)
         self.report = FileReport(str(self.paths[0]))
         self.stamps: list[str] = []
+        self.corrects = self.paths[0].match(CORRECTIONS)
         self.flags = f"{reading.columns or ''}\n{reading.instruction or ''}\n{reading.encoding or ''}"
 
     def may_be_archived(self, busy: set[Path]) -> bool:
@@ -95,9 +98,9 @@ class Batch:
 
     def _add(self, ledger: Ledger, hashes: list[str]) -> None:
         report = self.report
-        files = zip(self.paths, self.stamps, hashes, strict=True)
+        files = list(zip(self.paths, self.stamps, hashes, strict=True))
         flags = f"{self.flags}\n{_opening(report.samples)}"
-        report.added, report.deleted = ledger.add_staged(files, flags, report.rejected)
+        report.added, report.deleted, report.replaced = ledger.add_staged(files, flags, report.rejected, self.corrects)
         report.duplicates = report.rows - report.added - report.deleted
         for line in ledger.staged_conflicts():
             report.conflicting += 1
@@ -121,7 +124,7 @@ class Batch:
     def _reads_differently(self, seen: Seen) -> bool:
         """Flags that were meant for another file must not bring an undone one back."""
         flags, _, opening = seen.flags.rpartition("\n")
-        if flags == self.flags:
+        if flags == self.flags or not seen.flags:  # It has none if it was undone unread.
             return False
         reader = Reader(self.reader.reading)
         try:
@@ -174,12 +177,13 @@ def _opening(samples: list[dict[str, str]]) -> str:
 
 
 def _last_reading(ledger: Ledger, path: Path, current: str) -> Seen | None:
-    """The last time that the file was read with the content it has now."""
+    """When the file was last read or undone with the content it has now. Going back to an older one is a change."""
     history = ledger.history(path)
     if not history or history[0].stamp == current:
         return history[0] if history else None
     sha256 = sha256_file(path)
-    seen = next((seen for seen in history if seen.sha256 == sha256), None)
+    readings = (seen for seen in history if seen.batch == history[0].batch or seen.state == "undone")
+    seen = next((seen for seen in readings if seen.sha256 == sha256), None)
     if seen:
         ledger.restamp(seen, current)
     return seen

@@ -133,6 +133,10 @@ class Seen:
     def has_met(self, records: Sequence[Record]) -> np.ndarray:
         return np.isin(_keys(map(record_key, records)), self.records)
 
+    def holds(self, keys: Iterable[int]) -> bool:
+        """Whether it has met any of the records with these keys."""
+        return bool(np.isin(_keys(keys), self.records).any())
+
     def save(self, path: Path) -> None:
         np.savez(path, **vars(self))
 

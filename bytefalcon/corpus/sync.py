@@ -17,10 +17,11 @@ import os
 import shutil
 import time
 from collections import defaultdict
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from bytefalcon import paths
@@ -28,10 +29,13 @@ from bytefalcon.console import counted, note, printable, progress, some
 from bytefalcon.corpus import jsonl
 from bytefalcon.corpus.inbox import Entry, move_to_archive, open_for_writing, scan, stamp
 from bytefalcon.corpus.intake import Batch, FileReport
-from bytefalcon.corpus.ledger import Ledger, location, open_ledger
+from bytefalcon.corpus.ledger import GONE, Ledger, location, open_ledger
+from bytefalcon.corpus.reader import files_of
 from bytefalcon.corpus.reading import Reading, recall, remember
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_file, lock, now, sha256_file, write_json
+
+FEWEST_LOST, LOST_SHARE, MANY_LOST = 5, 0.1, 100  # Rows that a corpus may lose at once without a backup.
 
 
 @dataclass(frozen=True)
@@ -62,10 +66,10 @@ def sync(options: SyncOptions) -> Report:
         base_rows, reindexed = _follow_corpus(ledger, options)
         reading = recall(memory(options.work_dir, options.data), options.reading)
         batches = _take(ledger, entries, reading, options)
-        removed = ledger.undo(_batch_to_undo(ledger, options.undo)) if options.undo else 0
-        added = sum(batch.report.added for batch in batches)
-        ledger.record(rows=(ledger["rows"] or 0) + added - removed)
-        if not found and not added and not options.dry_run and not options.skip_invalid_files:
+        removed, restored = _undo(ledger, options.undo) if options.undo else (0, 0)
+        added, replaced = (sum(getattr(batch.report, key) for batch in batches) for key in ("added", "replaced"))
+        ledger.record(rows=(ledger["rows"] or 0) + added + restored - removed - replaced)
+        if not (found or added or options.undo or options.dry_run or options.skip_invalid_files):
             unlabelled = any(batch.report.unlabelled for batch in batches)
             remedy = "fill in the outputs of some rows" if unlabelled else "put a JSONL, CSV or .xlsx file there"
             raise UserError(f"There are no examples in {options.inbox}; {remedy}.")
@@ -78,22 +82,29 @@ def sync(options: SyncOptions) -> Report:
             )
             if found and (options.backup or removed):
                 backup = _back_up(options.data)
-            if added or removed or reindexed:
+            if added or removed or replaced or restored or reindexed:
                 _replace_corpus(ledger, options, found)
             ledger.settle(landed=True)
             ledger.commit()
             archived = _archive(batches, options)
+            for path in (path for batch in batches for path in batch.paths if archived and not path.exists()):
+                for seen in ledger.history(path)[:1]:
+                    ledger.restamp(seen, GONE)
+            ledger.commit()
 
         taken = [batch.report for batch in batches if batch.report.status == "read"]
         invalid = [batch.report for batch in batches if batch.report.status == "invalid"]
         new_rows = sum(file.rows for file in taken)
+        deleted = sum(file.deleted for file in taken)
         report = {
             "base_rows_seen": base_rows,
             "new_rows_seen": new_rows,
             "unique_rows": ledger["rows"],
-            "duplicates": base_rows + new_rows - ledger["rows"] - removed - sum(f.deleted for f in taken),
+            "duplicates": base_rows + new_rows - ledger["rows"] + restored - removed - replaced - deleted,
             "added": added,
             "removed": removed,
+            "replaced": replaced,
+            "restored": restored,
             "unlabelled": ledger.count_unlabelled(),
             "invalid_files": [{"path": file.path, "error": file.message} for file in invalid],
             "batch_files": [str(path) for entry in entries if not entry.ignored for path in entry.paths],
@@ -156,6 +167,7 @@ def _follow_corpus(ledger: Ledger, options: SyncOptions) -> tuple[int, bool]:
     if not found:
         if ledger["stamp"]:
             note(f"{data} is gone, so a new corpus is started from the inbox.")
+            _note_losses(ledger, options)
         ledger.clear()
         return 0, False
     # Step 2 clears the stamp, so an equal one means that nothing was in progress.
@@ -166,15 +178,41 @@ def _follow_corpus(ledger: Ledger, options: SyncOptions) -> tuple[int, bool]:
     if as_written and ledger["seed"] == options.seed:
         return ledger["rows"], False
     rows = ledger.stage(jsonl.read_examples(data), options.seed)
+    _note_losses(ledger, options)
     ledger.record(rows=ledger.adopt_staged())
     return rows, True
+
+
+def _note_losses(ledger: Ledger, options: SyncOptions) -> None:
+    """The ledger is about to follow the corpus, and is the last place that has the rows which that has lost."""
+    lost = ledger.withdraw_unstaged()
+    if lost >= min(MANY_LOST, max(FEWEST_LOST, LOST_SHARE * (ledger["rows"] or 0))) and not options.dry_run:
+        with atomic_file(backup := _backup_name(options.data)) as file:
+            file.writelines(chain.from_iterable(ledger.lines()))
+        remedy = "if you did not mean that, copy that file over it"
+        note(f"{options.data} has lost {counted(lost, 'row')}. As it was, it is in {backup}; {remedy}.")
+
+
+@contextmanager
+def current_ledger(work_dir: Path, data: Path) -> Iterator[Ledger]:
+    """For reading. If the corpus has changed since the last sync, a scratch copy is brought up to date."""
+    path = location(work_dir, data)
+    if path.exists() and os.access(path, os.W_OK):
+        with open_ledger(path) as ledger:
+            if ledger["stamp"] == _stamp(data):
+                yield ledger
+                return
+    with open_ledger(path, scratch=True) as ledger:
+        seed = SyncOptions.seed if ledger["seed"] is None else ledger["seed"]
+        _follow_corpus(ledger, SyncOptions(data=data, work_dir=work_dir, seed=seed, dry_run=True))
+        yield ledger
 
 
 def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncOptions) -> list[Batch]:
     batches = [Batch(entry, reading) for entry in entries]
     told = any((options.reading.columns, options.reading.instruction is not None, options.reading.encoding))
     with progress("Reading") as update:
-        for done, batch in enumerate(batches):
+        for done, batch in enumerate(sorted(batches, key=lambda each: each.corrects)):
             share = done / len(batches)
             batch.take(ledger, options.seed, options.skip_invalid_rows, told, partial(update, share))
             file = batch.report
@@ -185,6 +223,9 @@ def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncO
         complaints[str(file.message).removeprefix(printable(file.path))].append(file.path)
     for complaint, names in complaints.items():
         note(some(names) + complaint)
+    if correcting := [batch.report for batch in batches if batch.report.replaced]:
+        outputs = counted(sum(file.replaced for file in correcting), "earlier output")
+        note(f"{some([file.path for file in correcting])} corrected {outputs} in the corpus.")
     read = [batch for batch in batches if batch.report.status == "read"]
     fitted = [*reading.remembered, *(columns for batch in batches for columns in batch.reader.chosen)]
     if read and reading.columns not in fitted:
@@ -201,8 +242,8 @@ def _refusal(file: FileReport) -> str:
     return f"{file.message[:-1]}, or leave out the file's {bad} with --skip-invalid-rows."
 
 
-def _batch_to_undo(ledger: Ledger, path: Path) -> int:
-    """The last batch read from `path`, which may since have been edited, archived or deleted."""
+def _undo(ledger: Ledger, path: Path) -> tuple[int, int]:
+    """All that was ever read from `path`, which may since have been edited, archived or deleted, or not be read yet."""
     batches = [seen for seen in ledger.history() if seen.state == "added"]
     sha256 = sha256_file(path) if path.is_file() else None
     matches = (
@@ -210,16 +251,26 @@ def _batch_to_undo(ledger: Ledger, path: Path) -> int:
         or [seen for seen in batches if seen.sha256 == sha256]
         or [seen for seen in batches if Path(seen.path).name == str(path)]
     )
-    if not matches:
+    unread = sha256 and not any(seen.sha256 == sha256 for seen in ledger.history(path) + matches)
+    if unread and matches and matches[0].stamp == GONE:
+        matches = []
+    if not matches and not unread:
         raise UserError(f"The ledger has no batch from {path} to undo; give the path that it had in the inbox.")
     if len({seen.path for seen in matches}) > 1:
         raise UserError(f"Several files match {path}; give the path that it had in the inbox.")
-    return matches[0].batch
+    if unread:
+        ledger.bar([(each, stamp(each), sha256_file(each)) for each in files_of(path)])
+        note(f"{path} had not been read as it is now, and will not be.")
+    return ledger.undo(ledger.life(matches[0]) if matches else [])
+
+
+def _backup_name(data: Path) -> Path:
+    names = (data.with_name(f"{data.name}.before-sync-{second}") for second in count(int(time.time())))
+    return next(name for name in names if not name.exists())
 
 
 def _back_up(data: Path) -> Path:
-    names = (data.with_name(f"{data.name}.before-sync-{second}") for second in count(int(time.time())))
-    backup = next(name for name in names if not name.exists())
+    backup = _backup_name(data)
     with data.open("rb") as file, atomic_file(backup) as copy:
         shutil.copymode(data, copy.name)
         shutil.copyfileobj(file, copy)

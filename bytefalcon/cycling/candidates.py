@@ -32,11 +32,10 @@ class Candidate(ABC):
         self.records: list[Record] = []  # Those that it was last scored on.
 
     def score(self, predictions: Predictions, records: list[Record]) -> None:
-        """Tune its thresholds on those of the records that are fair to it."""
+        """Tune and calibrate it on those of the records that are fair to it."""
         self.predictions, self.records = predictions, predictions.fair(records)
-        if self.records:
-            with self.timed():
-                predictions.tune(self.records)
+        with self.timed():
+            predictions.tune(self.records)
 
     @abstractmethod
     def conclude(self) -> None:
@@ -88,7 +87,7 @@ class DirectCandidate(Candidate):
                 [(fit(self.kind, rest), fit(BASELINE, rest), fold) for rest, fold in data.folds()] if data.small else []
             )
             for own, table, records in parts or [(self.predictions, self._fitted(BASELINE), data.held_out)]:
-                made = map(HeldOut, own.proposals(records), table.texts(records, min_confidence=0))
+                made = map(HeldOut, own.guarded(records), table.unguarded(records))
                 kept |= dict(zip(map(record_key, records), made, strict=True))
             model = fit(self.kind, data.records).model
             model.held_out = kept

@@ -10,16 +10,18 @@ from pathlib import Path
 
 from bytefalcon.console import counted, note
 from bytefalcon.corpus.ledger import files_read
-from bytefalcon.corpus.splits import MOST_HELD_OUT, Dataset, in_memory, read_learned
-from bytefalcon.corpus.sync import SyncOptions, sync
+from bytefalcon.corpus.splits import MOST_HELD_OUT, Dataset, Seen, in_memory, read_learned
+from bytefalcon.corpus.sync import SyncOptions, current_ledger, sync
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.options import TrainOptions, matching_run, require_agreement
 from bytefalcon.cycling.promotion import judge, open_rival, suspect_batches
+from bytefalcon.cycling.review import NOTHING, review
 from bytefalcon.cycling.selection import Selection
+from bytefalcon.cycling.unlearning import Withdrawn
 from bytefalcon.errors import UserError
 from bytefalcon.evaluation.held_out import Predictions
 from bytefalcon.evaluation.metrics import count_copying, exact_match_interval, selection_metric
-from bytefalcon.evaluation.report import evaluate
+from bytefalcon.evaluation.report import evaluate, trust
 from bytefalcon.files import Report, now
 from bytefalcon.history import Cycle, History
 from bytefalcon.learners import DIRECT_KINDS
@@ -30,7 +32,8 @@ from bytefalcon.packing.pack import ClassicPack, Pack, read_manifest
 from bytefalcon.packing.sources import PAIRS, open_sources
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.registry import Registry, promoting, record, settle
-from bytefalcon.runs import Run, identity
+from bytefalcon.rewriting.rewriter import Rewriter
+from bytefalcon.runs import Origin, Run, identity
 
 FEWEST_NEW = 10  # Held-out records, to tell that the new ones go badly.
 
@@ -59,6 +62,10 @@ def cycle(options: CycleOptions) -> Report:
     run, only = _run_and_kind(train)
 
     synced = sync(options.sync)
+    train = replace(train, withdrawn=Withdrawn.of(options.sync))
+    if train.withdrawn.keys:
+        train.withdrawn.go_back(train.output)
+        run, only = _run_and_kind(train)
     note(f"The corpus holds {counted(synced['unique_rows'], 'example')}, {synced['added']:,} of them new.")
     packed = pack(replace(options.pack, format=learner(only).pack_format if only else "records"))
     packed |= edits_report(train.packed, train.tokenizer)
@@ -84,10 +91,16 @@ def cycle(options: CycleOptions) -> Report:
             "files": _new_files(winner.run, options, synced),
             "suspect_batches": suspects,
         }
+        Origin(options.sync.data, options.sync.work_dir).save(winner.run.folder)
         judged = _conclude(winner, selection, rivals, facts) if winner.result.finished else None
 
     registry = Registry.read()
     default = next((models[0] for each in registry.runs() if (models := each.models())), None)
+    model = winner.run.models()[0] if train.output and winner.run.models() else default
+    reviewed = NOTHING
+    if judged and model and not (rewriter := Rewriter.load(model, train.settings.device)).usage.converses:
+        with current_ledger(options.sync.work_dir, options.sync.data) as ledger:
+            reviewed = review(rewriter, previous.model.seen if previous else Seen(), data, ledger.unlabelled())
     return {
         "sync": synced,
         "pack": packed,
@@ -101,13 +114,18 @@ def cycle(options: CycleOptions) -> Report:
         "suspect_batches": suspects,
         **(winner.predictions.model.insight() if judged else {"rule": [], "likely_typos": []}),
         "advice": winner.advice() if judged else [],
-        "model": default and str(winner.run.models()[0] if train.output and winner.run.models() else default),
+        **reviewed,
+        **train.withdrawn.report(),
+        "model": model and str(model),
         "in_use": registry.in_use and str(registry.in_use.best),
     }
 
 
 class Rivals:
-    """The models that a winner must beat. Each is loaded once, unless another cycle replaces it meanwhile."""
+    """The models that a winner must beat. Each is loaded once, unless another cycle replaces it meanwhile.
+
+    One that holds records which were taken out is no rival, however well it scores.
+    """
 
     def __init__(self, options: TrainOptions) -> None:
         self._options = options
@@ -130,6 +148,7 @@ class Rivals:
         return self._open([run.best]) if run and History(run).current else []
 
     def _open(self, folders: list[Path]) -> list[Predictions]:
+        folders = [folder for folder in folders if not self._options.withdrawn.are_in(folder)]
         keys = [(folder.resolve(), identity(folder)) for folder in folders]
         for folder, key in zip(folders, keys, strict=True):
             if key not in self._loaded:
@@ -193,6 +212,7 @@ def _conclude(winner: Candidate, selection: Selection, rivals: Rivals, facts: Re
     """Judge the winner, and record the verdict. None if the user interrupted that."""
     own, records, data, manual = winner.predictions, winner.records, selection.data, bool(selection.options.output)
     evaluation = evaluate(records, own.texts(records), own.beside(selection.baseline, records) if records else None)
+    evaluation |= trust(records, own.results(records))
     with promoting():
         strict, beaten = bool(facts["suspect_batches"]), rivals.of(winner.run)
         verdict = judge(winner, beaten, data, strict)

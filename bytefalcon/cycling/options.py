@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bytefalcon import paths
 from bytefalcon.console import note
+from bytefalcon.cycling.unlearning import Withdrawn
 from bytefalcon.errors import UserError
 from bytefalcon.learners import NETWORK_KINDS
 from bytefalcon.learners.base import Learner, NetworkLearner, learner
@@ -25,6 +26,7 @@ class TrainOptions:
     request: Request = field(default_factory=Request)
     settings: Settings = field(default_factory=Settings)
     init_from: Path | None = None  # The model that a new run takes its first weights from.
+    withdrawn: Withdrawn = field(default_factory=Withdrawn)  # What a cycle's starting point must not hold.
 
     @property
     def asked(self) -> list[str]:

@@ -64,7 +64,9 @@ def _against(winner: Candidate, rival: Predictions, data: Dataset, strict: bool)
     as_saved, new, copy = rival.counts(records), winner.predictions.counts(records), count_copying(records)
     rival.tune(records)  # Or tuning alone would favour the new model.
     old, known = rival.counts(records), theirs.seen.has_met(records)
-    comparison = {"previous": {**Scores.of(old).report(), "kind": theirs.kind, "rows": len(records)}}
+    comparison: Report = {"previous": {**Scores.of(old).report(), "kind": theirs.kind, "rows": len(records)}}
+    moves = new[:, 1] - as_saved[:, 1]
+    comparison |= {"fixed": int((moves > 0).sum()), "broken": int((moves < 0).sum())}
     for name, rows in ("earlier_records", known), ("new_records", ~known):
         if rows.any():
             before = {

@@ -143,7 +143,7 @@ class NetworkCandidate(Candidate):
         if selection_metric(after.counts(self.records)) < selection_metric(self.predictions.counts(self.records)):
             note("That made it worse on those very records, so the model from before is the one kept.")
             return self.run.final
-        made = map(HeldOut, self.predictions.proposals(self.records), self.predictions.beside(baseline, self.records))
+        made = map(HeldOut, self.predictions.guarded(self.records), self.predictions.beside(baseline, self.records))
         after.model.held_out = dict(zip(map(record_key, self.records), made, strict=True))
         after.model.save(refit.final, lambda folder: copy_model(self.run.final, folder / BEFORE_REFIT))
         self.result = replace(self.result, refit_steps=result.plan.steps)
@@ -179,13 +179,19 @@ class NetworkCandidate(Candidate):
         if network_of(newest).usage.only_continues and run.models():
             remedy = f"start from it with --from {shlex.quote(str(run.folder))}, or afresh with --output runs/NAME"
             raise UserError(f"{run.folder} has seen only plain text; {remedy}.")
-        if history.judged_step != newest.state.global_step:
+        judged, withdrawn = history.judged_step == newest.state.global_step, self.options.withdrawn
+        if not judged and not withdrawn.are_in(newest.folder):
             return newest
         state = newest.state.restarted()
         with suppress(DamagedModel):
             history.repair()
             if holds_model(run.best):
                 newest = load_checkpoint(before_refit(run.best))
+        if withdrawn.are_in(newest.folder):
+            if not (earlier := withdrawn.last_without(run)):
+                remedy = "start afresh with --output runs/NAME"
+                raise UserError(f"{run.folder} began from a model that holds examples that were taken out; {remedy}.")
+            newest = load_checkpoint(earlier)
         return newest._replace(state=state)
 
     def _rewriter(self, folder: Path) -> Rewriter:

@@ -1,4 +1,4 @@
-"""A model's predictions for records that it has not learned from, and the thresholds that they call for."""
+"""A model's predictions for records that it has not learned from, and the tuning that they call for."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,15 +10,17 @@ import numpy as np
 from bytefalcon.console import counted, progress
 from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import record_key
+from bytefalcon.evaluation.calibration import fit_weights, review_bar
 from bytefalcon.evaluation.metrics import Scores, count, count_copying
 from bytefalcon.learners.base import DirectLearner, Model, learner
-from bytefalcon.learners.proposals import Proposal
+from bytefalcon.learners.proposals import Proposal, Reviewed
 from bytefalcon.rewriting.rewriter import Rewriter
 
 BASELINE = "lookup"
 CHUNK = 512
 FEWEST_TO_TUNE = 50  # Records of one instruction.
 THRESHOLDS = 0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1.0  # Few, so that tuning flatters little.
+FEWEST_FOR_ZERO = 300  # Records. Fewer cannot show that even a model's wildest guesses do no harm.
 
 
 class Predictions:
@@ -50,20 +52,43 @@ class Predictions:
         return [self._made[each] for each in records]
 
     def texts(self, records: Sequence[Record], min_confidence: float | None = None) -> list[str]:
-        decided = self.rewriter.decide([each[:2] for each in records], self.proposals(records), min_confidence)
-        return [each.text for each in decided]
+        return [each.text for each in self.results(records, min_confidence)]
+
+    def results(self, records: Sequence[Record], min_confidence: float | None = None) -> list[Reviewed]:
+        """Of the model alone, with its safeguards and without what it was taught."""
+        return self.rewriter.decide([each[:2] for each in records], self.proposals(records), min_confidence)
+
+    def unguarded(self, records: Sequence[Record]) -> list[str]:
+        """With no threshold and no safeguards, as the baseline is scored."""
+        return [each.at(0).text for each in self.proposals(records)]
+
+    def guarded(self, records: Sequence[Record]) -> list[Proposal]:
+        """To be kept by a successor, whose own safeguards will have met these records."""
+        bars = (self.rewriter.threshold(each.instruction) for each in records)
+        return list(map(self.rewriter.guarded, self.proposals(records), bars))
 
     def counts(self, records: Sequence[Record]) -> np.ndarray:
         return count(records, self.texts(records))
 
     def tune(self, records: Sequence[Record]) -> None:
-        """Set the model's thresholds."""
-        self.model.usage.min_confidence, self.model.usage.thresholds = tune_thresholds(records, self.proposals(records))
+        """Set the model's thresholds, and then calibrate the results that those give."""
+        usage, typos = self.model.usage, {typo[:2] for typo in self.model.typos()}
+        if not records:
+            usage.min_confidence = usage.min_confidence or THRESHOLDS[1]
+            return
+        usage.min_confidence, usage.thresholds = tune_thresholds(records, self.proposals(records))
+        records = [each for each in records if each[1:] not in typos] or records
+        made = [(each, usage.threshold(r.instruction)) for each, r in zip(self.guarded(records), records, strict=True)]
+        right = [each.at(bar).text == record.output for (each, bar), record in zip(made, records, strict=True)]
+        usage.calibration = fit_weights([each.evidence(bar) for each, bar in made], right)
+        trusted = [not each.doubt for each, _ in made]
+        confidences = [usage.reviewed(*each).confidence for each in compress(made, trusted)]
+        usage.review_below = review_bar(confidences, list(compress(right, trusted)))
 
     def beside(self, baseline: "Predictions", records: Sequence[Record]) -> list[str]:
         """The baseline's outputs, with no threshold. For a kept prediction, those that were kept with it."""
         kept = [self.kept.get(record_key(each)) for each in records]
-        rest = iter(baseline.texts(list(compress(records, [not each for each in kept])), min_confidence=0))
+        rest = iter(baseline.unguarded(list(compress(records, [not each for each in kept]))))
         return [each.lookup if each else next(rest) for each in kept]
 
 
@@ -90,5 +115,6 @@ def tune_thresholds(records: Sequence[Record], proposals: Sequence[Proposal]) ->
 def _best_threshold(tried: np.ndarray, copy: Scores) -> float:
     """The best of those that lose to copying on neither score, as 1 cannot. Of equals, the middle one."""
     values = [each.selection_metric if each.shortfall(copy) <= 0 else -np.inf for each in map(Scores.of, tried)]
+    values[0] = values[0] if tried.shape[1] >= FEWEST_FOR_ZERO else -np.inf
     best = [threshold for threshold, value in zip(THRESHOLDS, values, strict=True) if value == max(values)]
     return best[(len(best) - 1) // 2]

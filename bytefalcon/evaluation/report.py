@@ -9,6 +9,7 @@ import numpy as np
 
 from bytefalcon.corpus.alignment import word_diff
 from bytefalcon.corpus.records import Record
+from bytefalcon.evaluation.calibration import calibration_error
 from bytefalcon.evaluation.metrics import (
     Scores,
     count,
@@ -20,6 +21,7 @@ from bytefalcon.evaluation.metrics import (
     surely_better,
 )
 from bytefalcon.files import Report
+from bytefalcon.learners.proposals import Reviewed
 from bytefalcon.rewriting.rewriter import Rewriter
 
 SHOWN = 5
@@ -56,6 +58,17 @@ def evaluate(records: Sequence[Record], predictions: Sequence[str], lookup: Sequ
         "by_instruction": {name: summarize(counts[rows], copy[rows]) for name, rows in commonest},
         "samples": [_case(records[row], predictions[row]) for row in to_change[:SHOWN]],
         "worst": [_case(records[row], predictions[row]) for row in wrong[:SHOWN]],
+    }
+
+
+def trust(records: Sequence[Record], results: Sequence[Reviewed]) -> Report:
+    """Whether its confidence and its marks can be relied on."""
+    right = [result.text == record.output for result, record in zip(results, records, strict=True)]
+    unmarked = [each for each, result in zip(right, results, strict=True) if not result.review]
+    return {
+        "for_review": len(results) - len(unmarked),
+        "unmarked_right": percent(sum(unmarked), len(unmarked)),
+        "calibration_error": calibration_error([each.confidence for each in results], right) if results else None,
     }
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError, require_extra
 from bytefalcon.files import Report, atomic_folder, lock, read_json, write_json
 from bytefalcon.learners.proposals import Pair
@@ -32,14 +34,26 @@ TOLERANCE = 1e-3  # In confidence.
 _CHECK = """
 import json, sys, rewrite
 model = rewrite.load()
-print(json.dumps(getattr(model, "rewriter", model).rewrite_pairs(json.load(sys.stdin), 0)))
+rewriter = getattr(model, "rewriter", model)
+rewriter.memory = None
+print(json.dumps(rewriter.rewrite_pairs(json.load(sys.stdin), 0)))
 """
 
 _IMPORT = re.compile(r"^( *)from bytefalcon\.([\w.]+) import (.*)$", re.MULTILINE)
 
 
-def export(rewriter: Rewriter, form: str, output: Path, trials: list[Pair], scores: Report | None) -> Report:
-    """Nothing is written unless the export rewrites every one of `trials` as the model does."""
+def export(
+    rewriter: Rewriter,
+    form: str,
+    output: Path,
+    trials: list[Pair],
+    scores: Report | None,
+    examples: Sequence[Record] = (),
+) -> Report:
+    """Nothing is written unless the export rewrites every one of `trials` as the model does.
+
+    `examples` are what it is to remember.
+    """
     model, parts, onnx = rewriter.model, rewriter.model.export(), form == "onnx"
     rewriter.require_pairs()
     require_extra(form, *NEEDS[form] * bool(parts.network or not onnx))
@@ -55,6 +69,7 @@ def export(rewriter: Rewriter, form: str, output: Path, trials: list[Pair], scor
         "parts": parts,
         "functions": functions,
         "scores": scores,
+        "examples": len(examples),
     }
     with lock(output):
         _require_replaceable(output)
@@ -66,10 +81,11 @@ def export(rewriter: Rewriter, form: str, output: Path, trials: list[Pair], scor
                 (folder / name).write_text(templates.get_template(f"{name}.jinja").render(told), encoding="utf-8")
             config = (_write_onnx if onnx else _write_transformers)(parts.network, folder)
             facts = {"format_version": VERSION, "usage": asdict(model.usage), "any_length": model.any_length}
+            facts |= {"precedents": model.precedents and model.precedents.to_json(), "examples": list(examples)}
             files = sorted(path.name for path in folder.iterdir())
             write_json(folder / CONFIG, {**config, "bytefalcon": {**facts, **parts.facts, "files": files}})
             difference = _check(rewriter, folder, trials)
-    checked = {"checked": len(trials), "confidence_difference": difference}
+    checked = {"checked": len(trials), "examples": len(examples), "confidence_difference": difference}
     return {"format": form, "kind": model.kind, "model": str(rewriter.folder), "output": str(output), **checked}
 
 
@@ -142,7 +158,7 @@ def _check(rewriter: Rewriter, folder: Path, trials: list[Pair]) -> float:
         raise UserError(
             f"The export does not run ({last_words}), so it was not kept; update its packages and try again."
         )
-    theirs, ours = json.loads(ran.stdout.splitlines()[-1]), [proposal.at(0) for proposal in rewriter.propose(trials)]
+    theirs, ours = json.loads(ran.stdout.splitlines()[-1]), rewriter.decide(trials, rewriter.propose(trials), 0)
     difference = max(abs(confidence - mine.confidence) for (_, confidence), mine in zip(theirs, ours, strict=True))
     if [text for text, _ in theirs] != [mine.text for mine in ours] or difference > TOLERANCE:
         raise UserError("The export does not rewrite as the model does, so it was not kept; try the other --format.")

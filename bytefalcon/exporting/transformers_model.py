@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from transformers import GenerationMixin, PretrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import CausalLMOutput
 
-from bytefalcon.learners.proposals import Propose, RunNetwork
+from bytefalcon.learners.proposals import Propose, Reviewed, RunNetwork
 from bytefalcon.rewriting.rewriter import Rewriter
 
 
@@ -36,6 +36,9 @@ class BaseModel(PreTrainedModel):
 
     def rewrite(self, texts: str | Sequence[str], instruction: str | None = None) -> str | list[str]:
         return self.rewriter.rewrite(texts, instruction)
+
+    def review(self, texts: Sequence[str], instruction: str | None = None) -> list[Reviewed]:
+        return self.rewriter.review(texts, instruction)
 
     @cached_property
     def rewriter(self) -> Rewriter:

@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 from bytefalcon import paths
+from bytefalcon.corpus import precedents
+from bytefalcon.corpus.precedents import Precedents
 from bytefalcon.corpus.records import Record, sample
 from bytefalcon.corpus.splits import Dataset, Seen
 from bytefalcon.errors import UserError
@@ -28,8 +30,8 @@ from bytefalcon.runs import Header, Run, identity, is_foreign, read_header, seal
 if TYPE_CHECKING:
     from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
 
-USAGE, SEEN = "usage.json", "seen.npz"
-HELD_OUT, HELD_OUT_VERSION = "held_out.json", 1
+USAGE, SEEN, PRECEDENTS = "usage.json", "seen.npz", "precedents.json"
+HELD_OUT, HELD_OUT_VERSION = "held_out.json", 2
 
 
 class Parameters(NamedTuple):
@@ -82,6 +84,7 @@ class Model(ABC):
     usage: InferenceConfig = field(default_factory=InferenceConfig)
     seen: Seen = field(default_factory=Seen)
     held_out: dict[int, HeldOut] = field(default_factory=dict)  # By record key, if it was then fitted on them.
+    precedents: Precedents | None = None  # Without them it has no safeguards.
     tokenizer: ByteTokenizer | None = None
 
     @abstractmethod
@@ -101,8 +104,10 @@ class Model(ABC):
             write_header(folder, self.header())
             write_json(folder / USAGE, asdict(self.usage))
             self.seen.save(folder / SEEN)
+            if self.precedents:
+                write_json(folder / PRECEDENTS, self.precedents.to_json(), indent=None)
             if self.held_out:
-                rows = [(str(key), each.proposal.parts, each.lookup) for key, each in self.held_out.items()]
+                rows = [(str(key), made.parts, lookup, made.doubt) for key, (made, lookup) in self.held_out.items()]
                 write_json(folder / HELD_OUT, {"format_version": HELD_OUT_VERSION, "records": rows}, indent=None)
             self.write(folder)
             if add_files:
@@ -218,6 +223,7 @@ class DirectLearner(Learner):
         model.usage.instruction = Counter(record.instruction for record in records).most_common(1)[0][0]
         model.usage.knows_pairs = True
         model.usage.note_texts(list(sample(records)))
+        model.precedents = Precedents.of(records)
         return model
 
     def run(self) -> Run:
@@ -279,9 +285,13 @@ def _load(folder: Path) -> Model:
     verify(folder)
     model = learner(header.kind).read(folder, header)
     model.usage, model.seen = InferenceConfig(**read_json(folder / USAGE)), Seen.load(folder / SEEN)
+    if (folder / PRECEDENTS).exists():
+        saved = read_json(folder / PRECEDENTS)
+        require_version(folder / PRECEDENTS, saved["format_version"], precedents.VERSION)
+        model.precedents = Precedents.from_json(saved)
     if (folder / HELD_OUT).exists():
         saved = read_json(folder / HELD_OUT)
         require_version(folder / HELD_OUT, saved["format_version"], HELD_OUT_VERSION)
-        for key, parts, lookup in saved["records"]:
-            model.held_out[int(key)] = HeldOut(Proposal(list(map(Part._make, parts))), lookup)
+        for key, parts, lookup, *doubt in saved["records"]:  # Version 1 has no doubts.
+            model.held_out[int(key)] = HeldOut(Proposal(list(map(Part._make, parts)), *doubt), lookup)
     return model

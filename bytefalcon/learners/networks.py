@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from bytefalcon.console import note
-from bytefalcon.corpus.records import Record, sample
+from bytefalcon.corpus.precedents import Precedents
+from bytefalcon.corpus.records import Record, are_conversations, sample
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.hardware.device import Device, choose_device
@@ -137,6 +138,7 @@ class NetworkModel(Model, Trainable):
     def adapt_to_pairs(self, pack: Pack, surveyed: list[Record]) -> None:
         self.usage.instruction, self.usage.longest_output = pack.instruction, int(pack.train.lengths[:, 2].max())
         self.usage.note_texts(surveyed)
+        self.precedents = None if are_conversations(surveyed) else Precedents.of(surveyed)
 
     def adapt_to_stream(self, pack: ClassicPack) -> None:
         raise UserError(f"Only a classic model trains on {pack.folder}; run `bytefalcon pack --format records`.")

@@ -1,14 +1,17 @@
 """What a model is told when it is asked for a rewrite, and what it proposes. Exports carry this file."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import mul
 from statistics import median
 from typing import Any, NamedTuple
 
 from bytefalcon.corpus.records import Record
 
 Pair = tuple[str, str]  # Instruction and text.
-UNSURE, HELD_BACK = "unsure", "a likely change was held back"
+UNSURE, HELD_BACK, UNFAMILIAR = "unsure", "a likely change was held back", "unlike the examples"
+CERTAIN = 1e-5  # No probability is taken to be nearer than this to 0 or 1.
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,13 @@ class Part(NamedTuple):
     new: str
     confidence: float  # The probability of the least sure choice behind it.
 
+    def at(self, min_confidence: float) -> str:
+        return self.new if self.confidence > min_confidence or min_confidence == 0 else self.old
+
 
 class Rewrite(NamedTuple):
     text: str
-    confidence: float  # In its least sure change. With none: in the surest one held back, or in keeping all.
+    confidence: float  # That the text is exactly right, if a cycle calibrated the model; else as `Proposal.reviewed`.
 
 
 class Reviewed(NamedTuple):
@@ -69,6 +75,7 @@ class Proposal:
         return Rewrite(*self.reviewed(min_confidence)[:2])
 
     def reviewed(self, min_confidence: float) -> Reviewed:
+        """With the confidence of its least sure change. With none: of the surest one held back, or of keeping all."""
         text, kept, made, held = [], 1.0, list[float](), list[float]()
         for old, new, confidence in self.parts:
             stands = confidence > min_confidence or min_confidence == 0
@@ -80,6 +87,19 @@ class Proposal:
         review = HELD_BACK if held and max(held) > 0.5 else UNSURE if min([kept, *made]) < 0.5 else ""
         return Reviewed("".join(text), min(made) if made else max(held) if held else kept, self.doubt or review)
 
+    def evidence(self, min_confidence: float) -> list[float]:
+        """What a calibration weighs: a one, the log-odds of all its choices and of the least sure, and two signs."""
+        every, least, changed = 1.0, 1.0, False
+        for part in self.parts:
+            made = part.at(min_confidence)
+            sure = part.confidence if made == part.new else 1 - part.confidence
+            every, least, changed = every * sure, min(least, sure), changed or made != part.old
+        return [1.0, _log_odds(every), _log_odds(least), not changed, bool(self.doubt)]
+
+
+def _log_odds(probability: float) -> float:
+    return math.log((probability + CERTAIN) / (1 - probability + CERTAIN))
+
 
 @dataclass
 class InferenceConfig:
@@ -87,12 +107,14 @@ class InferenceConfig:
 
     step: int = 0
     instruction: str = ""  # The corpus's commonest.
-    multiline: bool = True  # Whether its texts held line breaks.
+    multiline: bool = True  # Whether it reads a text across its line breaks.
     usual_text: int = 0  # In characters, as is the next.
     longest_text: int = 0
     longest_output: int = 0  # In tokens.
     min_confidence: float = 0.0  # A change is made only above this,
     thresholds: dict[str, float] = field(default_factory=dict)  # or above its instruction's own.
+    calibration: list[float] = field(default_factory=list)  # A weight for each of `Proposal.evidence`.
+    review_below: float = 0.5  # A result with less calibrated confidence wants a look.
     by_sentence: bool = False  # Whether it learned long records a sentence at a time.
     converses: bool = False  # Whether it learned from conversations of several turns.
     knows_text: bool = False  # Whether it was trained on plain text,
@@ -106,7 +128,21 @@ class InferenceConfig:
         """Keep what the texts of a sample are like, so that longer ones can be cut to match."""
         lengths = [len(record.text.strip()) for record in records]
         self.usual_text, self.longest_text = int(median(lengths)), max(lengths)
-        self.multiline = any("\n" in record.text.strip() for record in records)
+        breaks = [(each.text.strip().count("\n"), each.output.strip().count("\n")) for each in records]
+        several, rejoined = sum(text > 0 for text, _ in breaks), sum(text > output for text, output in breaks)
+        self.multiline = 2 * several > len(records) or 10 * rejoined > len(records)
+
+    def reviewed(self, proposal: Proposal, min_confidence: float) -> Reviewed:
+        """With the chance that the text which is returned is exactly right."""
+        result = proposal.reviewed(min_confidence)
+        if not self.calibration:
+            return result
+        log_odds = sum(map(mul, self.calibration, proposal.evidence(min_confidence)))
+        confidence = 0.5 + math.tanh(log_odds / 2) / 2
+        if proposal.doubt == UNFAMILIAR:  # Held-out records say little of such texts.
+            confidence = min(confidence, 0.5)
+        review = proposal.doubt or (confidence < self.review_below and (result.review or UNSURE)) or ""
+        return Reviewed(result.text, confidence, review)
 
     def threshold(self, instruction: str | None = None) -> float:
         """In a conversation, saying the question back is no safe answer."""

@@ -1,4 +1,7 @@
-"""A model of any kind, ready to use: chunks, its proposals, the threshold. Exports carry this file."""
+"""A model of any kind, ready to use. Exports carry this file.
+
+A text goes: remembered answer, chunks, the model's proposal, safeguards, threshold, result.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, overload
 
+from bytefalcon.corpus.precedents import Precedents
 from bytefalcon.corpus.records import Turn, cell_text, is_missing, transcript
 from bytefalcon.errors import UserError
 from bytefalcon.learners.proposals import (
@@ -22,11 +26,15 @@ from bytefalcon.learners.proposals import (
     Watcher,
 )
 from bytefalcon.rewriting.chunks import Chunker, by_passage
+from bytefalcon.rewriting.safeguards import guard
 
 if TYPE_CHECKING:
     from bytefalcon.learners.base import Model
 
 Pairs = Sequence[tuple[str | None, str]]  # An instruction of None is the commonest in the model's corpus.
+Recall = Callable[
+    [Pairs, str], list[str | None]
+]  # What each was taught, if anything, given that commonest instruction.
 
 
 @dataclass
@@ -45,24 +53,33 @@ class Rewriter:
     drafts: bool = True
     watch: Watcher | None = None
     emit: Callable[[str], object] | None = None
+    memory: Recall | None = None
+    safeguards: bool = True
 
     @classmethod
     def load(cls, path: str | PathLike[str] | None = None, device: str = "auto") -> "Rewriter":
         """Open a model's folder or a run's; by default, the model that commands use in the current folder."""
         from bytefalcon.learners.base import load_model
         from bytefalcon.registry import find_model
+        from bytefalcon.rewriting.memory import memory_of
 
         folder = find_model(None if path is None else Path(path))
         model = load_model(folder)
         model.move_to(device)
-        return cls(model, folder)
+        return cls(model, folder, memory=memory_of(folder))
 
     @classmethod
     def exported(cls, facts: dict[str, Any], propose: Propose) -> "Rewriter":
         """Inside an export. `facts` is the `bytefalcon` entry of its config.json."""
         model: Any = SimpleNamespace(usage=InferenceConfig(**facts["usage"]), any_length=facts["any_length"])
         model.propose = lambda pairs, decoding: propose(pairs)
-        return cls(model, Path())
+        model.precedents = facts["precedents"] and Precedents.from_json(facts["precedents"])
+        taught = {(instruction, text): output for instruction, text, output in facts["examples"]}
+
+        def recall(pairs: Pairs, usual: str) -> list[str | None]:
+            return [taught.get((usual if instruction is None else instruction, text)) for instruction, text in pairs]
+
+        return cls(model, Path(), memory=recall)
 
     @property
     def usage(self) -> InferenceConfig:
@@ -89,13 +106,27 @@ class Rewriter:
         rewritten = [cell if is_missing(cell) else next(results).text for cell in cells]
         return rewritten if many else rewritten[0]
 
+    def review(self, texts: Iterable[str], instruction: str | None = None) -> list[Reviewed]:
+        """Each text's rewrite, with its confidence and the reason to look at it, if there is one."""
+        return self.review_pairs([(instruction, text) for text in ([texts] if isinstance(texts, str) else texts)])
+
     def rewrite_pairs(self, pairs: Pairs, min_confidence: float | None = None) -> list[Rewrite]:
         """The text and confidence for each (instruction, text)."""
         return [Rewrite(text, confidence) for text, confidence, _ in self.review_pairs(pairs, min_confidence)]
 
     def review_pairs(self, pairs: Pairs, min_confidence: float | None = None) -> list[Reviewed]:
         """The same, each with the reason to look at it, if there is one."""
-        return self.decide(pairs, self.propose(pairs), min_confidence)
+        taught = self.recall(pairs, min_confidence)
+        new = [pair for pair, output in zip(pairs, taught, strict=True) if output is None]
+        made = iter(self.decide(new, self.propose(new), min_confidence))
+        return [next(made) if output is None else Reviewed(output, 1.0, "") for output in taught]
+
+    def recall(self, pairs: Pairs, min_confidence: float | None = None) -> list[str | None]:
+        """Nothing is recalled for one who asks for a random draw, or for no change at all."""
+        never = (self.min_confidence if min_confidence is None else min_confidence) == 1
+        if not self.memory or never or self.sampling.temperature:
+            return [None] * len(pairs)
+        return self.memory(pairs, self.usage.instruction)
 
     def propose(self, pairs: Pairs) -> list[Proposal]:
         self.require_pairs()
@@ -106,10 +137,25 @@ class Rewriter:
     def decide(
         self, pairs: Pairs, proposals: Sequence[Proposal], min_confidence: float | None = None
     ) -> list[Reviewed]:
+        bars = (self.threshold(instruction) if min_confidence is None else min_confidence for instruction, _ in pairs)
         return [
-            proposal.reviewed(self.threshold(instruction) if min_confidence is None else min_confidence)
-            for (instruction, _), proposal in zip(pairs, proposals, strict=True)
+            self.usage.reviewed(self.guarded(proposal, bar), bar) for proposal, bar in zip(proposals, bars, strict=True)
         ]
+
+    def guarded(self, proposal: Proposal, threshold: float) -> Proposal:
+        precedents = self.model.precedents
+        return guard(proposal, threshold, precedents) if precedents and self.safeguards else proposal
+
+    def why_unchanged(self, pairs: Pairs) -> str:
+        """For texts that all came back as they were."""
+        if self.min_confidence is None and min(self.threshold(instruction) for instruction, _ in pairs) == 1:
+            return "its changes did more harm than good on the held-out records, so it makes none"
+        proposals = self.propose(pairs)
+        if any(each.at(self.threshold(pair[0])).text != pair[1] for each, pair in zip(proposals, pairs, strict=True)):
+            return "its changes are of sorts that the examples never make; --no-safeguards allows them"
+        if any(part.old != part.new for each in proposals for part in each.parts):
+            return "it is not sure enough of its changes; a lower --min-confidence makes them"
+        return next((each.doubt for each in proposals if each.doubt), "it finds nothing to change")
 
     def threshold(self, instruction: str | None = None) -> float:
         return self.usage.threshold(instruction) if self.min_confidence is None else self.min_confidence
@@ -146,7 +192,7 @@ class Rewriter:
             heard.append(piece)
             emit(piece)
 
-        if self.usage.converses:
+        if self.usage.converses and self.recall([(instruction, text)]) == [None]:
             replace(self, emit=hear).rewrite(text, instruction)
         else:
             hear(self.rewrite(text, instruction))

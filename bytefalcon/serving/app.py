@@ -3,10 +3,10 @@
 import asyncio
 import json
 import signal
-import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 
@@ -92,13 +92,13 @@ async def serve(app: web.Application, batcher: Batcher, host: str, port: int, re
 
 
 def _result(text: str, rewrite: Reviewed, with_diff: bool) -> Report:
-    result: Report = {"prediction": rewrite.text, "confidence": round(rewrite.confidence, 4)}
+    result: Report = {"prediction": rewrite.text, "confidence": round(rewrite.confidence, 4), "review": rewrite.review}
     return result | ({"diff": segments(text, rewrite.text)} if with_diff else {})
 
 
 def _save(record: Record, inbox: Path) -> Path:
     """A file for each pair, so that a cycle reading the inbox never meets one that is still growing."""
-    path = inbox / f"correction-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}.jsonl"
+    path = inbox / f"correction-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:6]}.jsonl"
     try:
         with atomic_file(path) as file:
             file.write(json.dumps(record._asdict(), ensure_ascii=False).encode() + b"\n")

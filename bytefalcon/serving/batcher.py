@@ -92,5 +92,8 @@ def _size(waiting: Waiting) -> int:
 
 
 def _answer(rewriter: Rewriter, batch: list[Waiting]) -> list[list[Reviewed]]:
-    proposals = iter(rewriter.propose([pair for waiting in batch for pair in waiting.pairs]))
-    return [rewriter.decide(pairs, list(islice(proposals, len(pairs))), asked) for pairs, asked, _ in batch]
+    made = {
+        bar: iter(rewriter.review_pairs([pair for pairs, asked, _ in batch if asked == bar for pair in pairs], bar))
+        for bar in {waiting.min_confidence for waiting in batch}
+    }
+    return [list(islice(made[asked], len(pairs))) for pairs, asked, _ in batch]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bytefalcon.corpus.edits import DROP, KEEP, NO_EDIT, Edit, Piece, split
+from bytefalcon.corpus.edits import DROP, KEEP, NO_EDIT, Edit, Piece, as_read, split
 from bytefalcon.learners.editor.features import inputs, window
 from bytefalcon.learners.editor.vocabulary import KEPT, STATES, WITH_CHANGE, WITH_DROP, WITH_PHRASE, Vocabulary
 from bytefalcon.learners.proposals import Part, Proposal, Propose, RunNetwork
@@ -35,7 +35,8 @@ class Writing(NamedTuple):
 
 def edit(run: RunNetwork, vocabulary: Vocabulary, size: int, pairs: Sequence[tuple[str, str]]) -> list[Proposal]:
     """`size` is how many pieces the editor reads at once."""
-    texts = [split(text) for _, text in pairs]
+    written = [split(text) for _, text in pairs]
+    texts = list(map(vocabulary.read, written))
     spans = [
         (at, *span) for at, pieces in enumerate(texts) if len(pieces) > 1 for span in overlapping(len(pieces), size)
     ]
@@ -53,7 +54,7 @@ def edit(run: RunNetwork, vocabulary: Vocabulary, size: int, pairs: Sequence[tup
             first = seen.start + decided.start - read.start
             labels = islice(zip(*row, strict=True), first, first + len(decided))
             chosen[at][decided.start : decided.stop] = [_decode(vocabulary, *label) for label in labels]
-    return list(map(Proposal.of_pieces, map(_parts, texts, chosen)))
+    return list(map(Proposal.of_pieces, map(_parts, written, chosen)))
 
 
 def _choose(
@@ -100,7 +101,7 @@ def _decode(vocabulary: Vocabulary, state: int, phrase: int, change: int, probab
     plain = DROP if state in WITH_DROP else KEEP
     return Edit(
         vocabulary.phrases[phrase - 1] if state in WITH_PHRASE else "",
-        vocabulary.changes[change - 1] if state in WITH_CHANGE else plain,
+        vocabulary.made[change - 1] if state in WITH_CHANGE else plain,
     ), probability
 
 
@@ -110,9 +111,19 @@ def _parts(pieces: list[Piece], chosen: list[Chosen]) -> list[Part]:
     for _, group in groupby(zip(pieces, chosen, strict=True), lambda pair: pair[1][0] == NO_EDIT):
         run = list(group)
         old = "".join(piece.space + piece.word for piece, _ in run)
-        new = "".join(made.apply(piece) for piece, (made, _) in run)
-        parts.append(Part(old, new, min(probability for _, (_, probability) in run)))
+        made = [_applied(piece, *choice) for piece, choice in run]
+        parts.append(Part(old, "".join(new for new, _ in made), min(probability for _, probability in made)))
     return parts
+
+
+def _applied(piece: Piece, edit: Edit, probability: float) -> tuple[str, float]:
+    """A respelling that does not fit its word shows that the word needs a change which the editor cannot make."""
+    if not edit.change.old:
+        return edit.apply(piece), probability
+    for spelling in piece, Piece(piece.space, as_read(piece.word)):
+        if edit.change._replace(space=None).apply(spelling) != "".join(spelling):
+            return edit.apply(spelling), probability
+    return edit.apply(piece), min(probability, 1 - probability)
 
 
 def marginals(scores: np.ndarray) -> np.ndarray:

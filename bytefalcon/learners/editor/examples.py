@@ -64,7 +64,7 @@ class EditExamples:
     def _label(self, example: int) -> tuple[Window, Labels]:
         index, start, stop, _ = self._spans[example].tolist()
         instruction, pieces, edits = self._aligned(index)
-        seen = window(instruction, pieces[start:stop])
+        seen = window(instruction, self._vocabulary.read(pieces[start:stop]))
         return seen, labels(seen, edits[start:stop], self._vocabulary)
 
     def _noisy(self, example: int, rng: Random) -> tuple[Window, Labels]:
@@ -88,7 +88,7 @@ class EditExamples:
         wanted = split(output)
         if (text := self._injectors[instruction].corrupt(wanted, stop + max(2, stop // 8), rng)) is None:
             return None
-        seen = window(instruction, text)
+        seen = window(instruction, self._vocabulary.read(text))
         return seen, labels(seen, align(text, wanted), self._vocabulary)
 
     @cached_property

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from bytefalcon.corpus.edits import DROP, KEEP, NO_EDIT, Change, Edit, split
+from bytefalcon.corpus.edits import DROP, KEEP, NO_EDIT, TURKISH, Change, Edit, Piece, as_read, split
 
 FEWEST_USES = 15  # A rarer word stands for all of its shape, as its own counts would say little.
 MOST_WORDS, MOST_SHAPES = 900, 100
@@ -108,6 +108,19 @@ class Vocabulary:
     phrases: tuple[str, ...] = ()
     changes: tuple[Change, ...] = ()  # Other than KEEP and DROP.
     bigrams: BigramModel = field(default_factory=BigramModel)
+    composes: bool = True  # False for an editor that was trained on words as they are encoded.
+
+    def read(self, pieces: Sequence[Piece]) -> Sequence[Piece]:
+        """As the network is to see them."""
+        if not self.composes:
+            return pieces
+        return [each if each.word.isascii() else Piece(each.space, as_read(each.word)) for each in pieces]
+
+    @cached_property
+    def made(self) -> tuple[Change, ...]:
+        """The changes as they are made. Where the examples dot a capital i, every change of case does."""
+        turkish = any(change.how.endswith(TURKISH) for change in self.changes)
+        return tuple(change.in_turkish() for change in self.changes) if turkish else self.changes
 
     def extended(self, other: "Vocabulary") -> "Vocabulary":
         phrases, changes = dict.fromkeys(self.phrases + other.phrases), dict.fromkeys(self.changes + other.changes)
@@ -131,9 +144,12 @@ class Vocabulary:
 
     def to_json(self) -> dict[str, Any]:
         changes = [change._asdict() for change in self.changes]
-        return {"phrases": list(self.phrases), "changes": changes, "fluency": self.bigrams.to_json()}
+        facts = {"fluency": self.bigrams.to_json(), "composes": self.composes}
+        return {"phrases": list(self.phrases), "changes": changes, **facts}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Vocabulary":
         changes = tuple(Change(**change) for change in saved["changes"])
-        return cls(tuple(saved["phrases"]), changes, BigramModel.from_json(saved["fluency"]))
+        return cls(
+            tuple(saved["phrases"]), changes, BigramModel.from_json(saved["fluency"]), saved.get("composes", False)
+        )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from bytefalcon.learners.proposals import Pair, Part, Proposal, Propose, RunNetwork
+from bytefalcon.learners.proposals import UNFAMILIAR, Pair, Part, Proposal, Propose, RunNetwork
 from bytefalcon.learners.rules.conditions import AtLeast, Has, Longer, Not, Shaped
 from bytefalcon.learners.rules.dates import ReadDate, RoundTime, ShiftTime, WriteDate
 from bytefalcon.learners.rules.numbers import Add, Multiply, ReadNumber, Round, WriteNumber
@@ -14,7 +14,7 @@ from bytefalcon.learners.rules.steps import Constant, Cut, Each, Pad, Replace, S
 LONGEST_TEXT = 1000
 DOUBTFUL = 0.55  # The most confidence that a result with a doubt has.
 NO_RULE, DISAGREEMENT = "no rule fits", "the examples allow more than one result"
-UNFAMILIAR, UNRELIABLE, UNTESTED = "unlike the examples", "its rule is often wrong", "its rule has too few examples"
+UNRELIABLE, UNTESTED = "its rule is often wrong", "its rule has too few examples"
 
 Piece = tuple[Step, ...]  # Applied to the text, one after another. With no steps it is the text.
 

@@ -44,7 +44,7 @@ def attempt(step: Step, value: Any) -> Any:
 
 @lru_cache(8192)
 def fold(text: str) -> str:
-    return without_accents(text).casefold()
+    return without_accents(text).casefold().replace("ı", "i")
 
 
 class Space:

@@ -4,10 +4,12 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Literal
 
 import regex
+
+from bytefalcon.corpus.edits import TURKISH, recase
 
 TOKENS = {  # Each with what it adds to a step's cost. The likelier meaning is the cheaper.
     "word": (r"[\p{L}\p{M}\p{N}]+(?:['’-][\p{L}\p{M}]+)*", 0.0),
@@ -191,6 +193,10 @@ def _capital(letter: regex.Match[str]) -> str:
     return letter[0].title()
 
 
+def _turkish_title(text: str) -> str:
+    return _AFTER_ANY_MARK.sub(lambda letter: recase(letter[0], f"upper{TURKISH}"), recase(text, f"lower{TURKISH}"))
+
+
 def without_accents(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", text)))
 
@@ -204,6 +210,11 @@ STYLES: dict[str, tuple[Callable[[str], str], float]] = {
     "in Sentence case": (str.capitalize, 0.46),
     "with a capital first": (lambda text: text[:1].title() + text[1:], 0.5),
     "without accents": (without_accents, 0.5),
+    f"in small letters{TURKISH}": (partial(recase, how=f"lower{TURKISH}"), 0.29),
+    f"in capitals{TURKISH}": (partial(recase, how=f"upper{TURKISH}"), 0.29),
+    f"in Title Case{TURKISH}": (_turkish_title, 0.33),
+    f"in Sentence case{TURKISH}": (partial(recase, how=f"title{TURKISH}"), 0.45),
+    f"with a capital first{TURKISH}": (partial(recase, how=f"capitalize{TURKISH}"), 0.49),
 }
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import regex
 
+from bytefalcon.corpus.edits import TURKISH
 from bytefalcon.learners.rules.space import Node, Space, fold
 from bytefalcon.learners.rules.steps import PIECE, STYLES, TOKENS, Cut, Each, Pad, Side, Slice, Step, Style, spans
 
@@ -61,6 +62,8 @@ def styled(space: Space, nodes: list[Node]) -> list[Node]:
     accented = [node for node in wanting if not all((value or "").isascii() for value in node.values)]
     plain = space.grow((node, Style("without accents")) for node in accented)
     cases = [Style(name) for name in STYLES if name not in ("trimmed", "without accents")]
+    turkish = any(letter in side for example in space.examples for side in example for letter in "İı")
+    cases = [case for case in cases if turkish or not case.name.endswith(TURKISH)]
     recased = space.grow(
         (node, case) for node in [*wanting, *plain] for case in cases if case(node.values[0]) in output
     )

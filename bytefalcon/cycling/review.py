@@ -1,0 +1,82 @@
+"""What a person should know after a cycle, beyond its scores: what was learned, what may be harmed, what to label."""
+
+import io
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import redirect_stderr
+from dataclasses import replace
+from itertools import compress, pairwise
+
+import regex
+
+from bytefalcon.corpus.records import Prompt, Record, sample
+from bytefalcon.corpus.splits import Dataset, Seen
+from bytefalcon.evaluation.metrics import percent
+from bytefalcon.files import Report
+from bytefalcon.learners.proposals import Reviewed
+from bytefalcon.rewriting.rewriter import Rewriter
+
+MOST_ROWS, MOST_CHARACTERS = 100, 10_000  # For each trial, so that a slow model adds little to a cycle.
+POOL_ROWS, POOL_CHARACTERS = 2000, 100_000
+SUGGESTED = 30
+NOTHING: Report = {"new_examples": None, "correct_texts": None, "changes_nothing": None, "to_label": []}
+_TOKEN = regex.compile(r"\p{L}[\p{L}\p{M}]*+|\d++|\S")
+
+
+def review(rewriter: Rewriter, before: Seen, data: Dataset, unlabelled: Iterable[Prompt]) -> Report:
+    """Of the model that is now in use, without its memory. `before` is what its predecessor had met."""
+    alone = replace(rewriter, memory=None)
+    new = _few(compress(data.records, ~before.has_met(data.records)))
+    correct = _few(Record(each.instruction, each.output, each.output) for each in data.held_out)
+    wanting = _few(each for each in data.records if each.text != each.output)
+    pool = list(sample((Record(*prompt, "") for prompt in unlabelled), POOL_ROWS, POOL_CHARACTERS))
+
+    def results(records: Sequence[Record]) -> list[Reviewed]:
+        with redirect_stderr(io.StringIO()):  # What it says of texts that the user never gave is no news.
+            return alone.review_pairs([(each.instruction or None, each.text) for each in records])
+
+    def right(records: Sequence[Record]) -> int:
+        return sum(result.text == each.output for result, each in zip(results(records), records, strict=True))
+
+    idle = wanting and all(results([each])[0].text == each.text for each in wanting)
+    return {
+        "new_examples": {"rows": len(new), "right": right(new)},
+        "correct_texts": {"rows": len(correct), "damaged": percent(len(correct) - right(correct), len(correct))},
+        "changes_nothing": alone.why_unchanged([each[:2] for each in wanting]) if idle else None,
+        "to_label": worth_labelling(pool, results(pool), data.records),
+    }
+
+
+def _few(records: Iterable[Record]) -> list[Record]:
+    return list(sample(records, MOST_ROWS, MOST_CHARACTERS))
+
+
+def worth_labelling(pool: Sequence[Record], results: Sequence[Reviewed], labelled: Iterable[Record]) -> list[Report]:
+    """Unsure, and with features that are common in the pool and rare among the examples (Settles and Craven 2008).
+
+    Each choice counts as an example for the next, so they differ from each other.
+    """
+    features = [_features(each.text) for each in pool]
+    common = Counter(feature for each in features for feature in each)
+    known = Counter(feature for each in sample(labelled, POOL_ROWS * bool(pool)) for feature in _features(each.text))
+    doubt = [1.05 - each.confidence + 0.25 * bool(each.review) for each in results]
+
+    def worth(at: int) -> float:
+        return doubt[at] * sum((common[each] - 1) * 0.3 ** known[each] for each in sorted(features[at]))
+
+    left, chosen = list(range(len(pool))), list[int]()
+    while left and len(chosen) < SUGGESTED:
+        chosen.append(max(left, key=worth))
+        left.remove(chosen[-1])
+        known.update(features[chosen[-1]])
+    return [
+        {"instruction": pool[at].instruction, "text": pool[at].text, "prediction": text, "review": reason}
+        for at, (text, _, reason) in ((at, results[at]) for at in chosen)
+    ]
+
+
+def _features(text: str) -> set[str]:
+    """Its words and marks, and the shapes of each two in a row."""
+    tokens = _TOKEN.findall(text)
+    shapes = [regex.sub(r"\p{Ll}+", "a", regex.sub(r"\p{Lu}+", "A", regex.sub(r"\d", "9", each))) for each in tokens]
+    return {each.casefold() for each in tokens if not each.isdecimal()} | set(map(" ".join, pairwise(["", *shapes])))

@@ -1,0 +1,69 @@
+"""The outputs that the user has taught. They come from the corpus as it is now, whatever the model has learned."""
+
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import finalize
+
+from bytefalcon.console import note
+from bytefalcon.corpus.inbox import stamp
+from bytefalcon.corpus.ledger import Ledger, location
+from bytefalcon.corpus.records import Prompt, Record
+from bytefalcon.corpus.sync import current_ledger
+from bytefalcon.errors import UserError
+from bytefalcon.runs import Origin, origin_of
+
+if TYPE_CHECKING:
+    from bytefalcon.rewriting.rewriter import Pairs
+
+
+class Memory:
+    """It follows the corpus, so a running server answers with a correction as soon as that is synced."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin, self._turn, self._open = origin, threading.Lock(), ExitStack()
+        self._stamps: list[str] | None = None
+        self._ledger: Ledger | None = None
+        self._files = origin.data, location(origin.work_dir, origin.data)
+        finalize(self, self._open.close)
+
+    def __reduce__(self) -> tuple[type["Memory"], tuple[Origin]]:
+        """A rewriter may be sent to another process, which opens the ledger for itself."""
+        return Memory, (self._origin,)
+
+    def __call__(self, pairs: "Pairs", usual: str) -> list[str | None]:
+        """A text asked with no instruction also finds what was taught with none."""
+        asked = [
+            [Prompt(each, text) for each in ({usual, ""} if instruction is None else [instruction])]
+            for instruction, text in pairs
+        ]
+        with self._turn:
+            return ledger.answers(asked) if (ledger := self._current()) else [None] * len(pairs)
+
+    def examples(self) -> list[Record]:
+        """Every text of the corpus, with the output that it gets."""
+        with self._turn:
+            prompts = ledger.prompts() if (ledger := self._current()) else []
+        outputs = self(prompts, "")
+        return [Record(*prompt, output) for prompt, output in zip(prompts, outputs, strict=True) if output is not None]
+
+    def withdrawn(self) -> list[int]:
+        with self._turn:
+            return ledger.withdrawn() if (ledger := self._current()) else []
+
+    def _current(self) -> Ledger | None:
+        if (stamps := [stamp(path) for path in self._files if path.exists()]) != self._stamps:
+            self._open.close()
+            self._stamps, self._ledger = stamps, None
+            try:
+                if self._origin.data.exists():
+                    self._ledger = self._open.enter_context(current_ledger(self._origin.work_dir, self._origin.data))
+            except UserError as error:
+                note(f"Taught outputs are not used for now. {error}")
+        return self._ledger
+
+
+def memory_of(folder: Path) -> Memory | None:
+    """Of the corpus that the model in this folder was made from."""
+    return Memory(origin) if (origin := origin_of(folder)) else None
