@@ -11,6 +11,7 @@ from pathlib import Path
 
 from conftest import ROOT, report, write_jsonl
 
+from bytefalcon.learners import DIRECT_KINDS
 from bytefalcon.learners.base import learner, load_model
 
 TINY = ["--hidden-size", 32, "--layers", 2, "--device", "cpu", "--dtype", "fp32"]
@@ -84,3 +85,12 @@ def until(holds, seconds=30):
     while not holds():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def cycle_of(kind, steps):
+    """One that takes no steps gets no flags for them."""
+    return (
+        report("cycle", "--inbox", "new", "--kind", kind)
+        if kind in DIRECT_KINDS
+        else cycle("--kind", kind, steps=steps)
+    )

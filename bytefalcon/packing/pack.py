@@ -27,7 +27,7 @@ from bytefalcon.packing.tokenizer import ByteTokenizer, Ids
 
 VERSION, CLASSIC_VERSION = 3, 2
 MANIFEST = "packed_manifest.json"
-EDITS, EDITS_VERSION = "edits.json", 2
+EDITS, EDITS_VERSION = "edits.json", 3
 SPLITS = ("train", "validation")
 TEST = "test"  # A third, in version 3, which training and cycles never read.
 FRAMING_TOKENS = 4  # <instruction>, <text>, <output> and <eos>
