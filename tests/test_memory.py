@@ -171,7 +171,7 @@ def test_a_corpus_that_lost_many_rows_is_backed_up_from_the_ledger(model, lose):
 def test_memory_follows_a_named_corpus_through_a_move_and_into_another_process(folder, monkeypatch):
     write_jsonl("a/new/first.jsonl", [*fillers(20), row(["x"], ["taught", "y"]), row(["x", "z"], ["x", "z"])])
     monkeypatch.chdir("a")
-    report(*"cycle --inbox new --kind lookup --data own.jsonl --work-dir work --output mine".split())
+    report("cycle", "--inbox=new", "--kind=lookup", "--data=own.jsonl", "--work-dir=work", "--output=mine")
     monkeypatch.chdir(folder)
     rewriter = bytefalcon.Rewriter.load(Path("a").rename("b") / "mine")
     assert pickle.loads(pickle.dumps(rewriter)).review("x") == [("taught y", 1.0, "")]

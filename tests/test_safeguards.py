@@ -9,7 +9,7 @@ import pytest
 from conftest import report, write_jsonl
 from hypothesis import given
 from hypothesis import strategies as st
-from tasks import WORDS, cycle, cycle_of, fillers, row, sentences
+from tasks import WORDS, cycle_of, fillers, row, sentences
 
 import bytefalcon
 from bytefalcon.cli.cycle import CYCLE
@@ -28,7 +28,7 @@ SPANS = [
     *("`um um`", "um_id", "a.um", "U.M.", "<um a='1'>", "&um;", "%(um)s", "{um}", "${um}", "00:00:03,500"),
     *("4 4 7 1", "555-0142", "one one nine", "😀😀", "👩‍💻", "البيت", "дом"),
 ]
-MESSAGES = Precedents.of([Record(**each) for each in fillers(300)] + [Record("", "pls go l8r", "Please go later")])
+MESSAGES = Precedents.of([Record(**each) for each in fillers(300)] + [Record("", "pls go l8r", "Please go later")] * 2)
 
 
 def guarded(precedents, *parts):
@@ -136,7 +136,7 @@ def test_a_model_that_changes_nothing_says_why():
     assert rewritten["changes_nothing"].startswith("it is not sure enough")
     rng = random.Random(0)
     write_jsonl("other/a.jsonl", [row(words, [*words, str(rng.random())]) for words in sentences(40)])
-    result = report(*"cycle --inbox other --data other.jsonl --packed pack --output runs/other --kind lookup".split())
+    result = report("cycle", "--inbox=other", "--data=b.jsonl", "--packed=pack", "--output=runs/b", "--kind=lookup")
     assert f"It changes nothing: {result['changes_nothing']}." in CYCLE.summary(result)
 
 

@@ -77,7 +77,10 @@ class Rewriter:
         taught = {(instruction, text): output for instruction, text, output in facts["examples"]}
 
         def recall(pairs: Pairs, usual: str) -> list[str | None]:
-            return [taught.get((usual if instruction is None else instruction, text)) for instruction, text in pairs]
+            return [
+                taught.get((usual if instruction is None else instruction, text), taught.get((instruction or "", text)))
+                for instruction, text in pairs
+            ]
 
         return cls(model, Path(), memory=recall)
 
