@@ -47,7 +47,9 @@ import torch, transformers as t
 model = t.AutoModelForCausalLM.from_pretrained('.', trust_remote_code=True)
 words = t.AutoTokenizer.from_pretrained('.', trust_remote_code=True)
 ids = [4, *words.encode('Drop the filler.'), 5, *words.encode('red um cat dug milk'), 6]
-print(words.decode(model.generate(torch.tensor([ids]), max_new_tokens=40)[0, len(ids):], skip_special_tokens=True))"""
+given = {name: torch.tensor([[1] * len(ids)]) for name in words('a')} | {'input_ids': torch.tensor([ids])}
+made = model.generate(**given, max_new_tokens=40, use_cache=True)
+print(words.decode(made[0, len(ids):], skip_special_tokens=True))"""
         wanted.append("red cat dug milk")
     assert run_without(["bytefalcon"] + ["torch"] * (form == "onnx"), "out", code) == wanted
     assert f"| this model | {scores['exact_match']}% |" in Path("out/README.md").read_text()

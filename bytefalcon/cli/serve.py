@@ -31,7 +31,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=Path("new"),
         metavar="DIR",
-        help="where the page saves corrections (default: %(default)s)",
+        help="where the page puts files and corrections (default: %(default)s)",
     )
     add(
         "--max-queue", type=positive_int, default=256, metavar="N", help="requests that may wait (default: %(default)s)"
@@ -61,15 +61,16 @@ def _run(args: argparse.Namespace) -> Report:
     batcher = Batcher(args.model, partial(open_rewriter, args), args.max_queue)
 
     def ready(url: str) -> None:
-        note(f"Serving {batcher.rewriter.folder} at {url}; OpenAI clients use {url}/v1. Ctrl-C stops.")
+        what = batcher.loaded.folder if batcher.loaded else "a page to teach a model on"
+        note(f"Serving {what} at {url}; OpenAI clients use {url}/v1. Ctrl-C stops.")
 
     asyncio.run(serve(build_app(batcher, args.inbox, key, args.max_body), batcher, args.host, args.port, ready))
-    return {"model": str(batcher.rewriter.folder), "inbox": str(args.inbox)}
+    return {"model": batcher.loaded and str(batcher.loaded.folder), "inbox": str(args.inbox)}
 
 
 SERVE = Command(
     "serve",
-    "Serve a model over HTTP, with a page for trying and correcting it.",
+    "Serve a model over HTTP, with a page for teaching, trying and correcting it.",
     _flags,
     _run,
     lambda report: f"Next: bytefalcon cycle --inbox {shlex.quote(report['inbox'])}",

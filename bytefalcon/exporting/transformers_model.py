@@ -47,6 +47,10 @@ class BaseModel(PreTrainedModel):
 
 
 class BaseForCausalLM(BaseModel, GenerationMixin):
+    def generate(self, *inputs: Any, token_type_ids: Tensor | None = None, **options: Any) -> Any:
+        """There is no cache to use, so each step reads the whole row, whatever is asked for."""
+        return super().generate(*inputs, **options | {"use_cache": False})
+
     def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, **unused: Any) -> CausalLMOutput:  # type: ignore[override]
         if attention_mask is not None and not attention_mask[:, 0].all():
             raise ValueError("This model cannot skip padding on the left; use `rewrite` for a batch.")

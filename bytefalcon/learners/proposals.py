@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from operator import mul
 from statistics import median
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from bytefalcon.corpus.records import Record
 
 Pair = tuple[str, str]  # Instruction and text.
 UNSURE, HELD_BACK, UNFAMILIAR = "unsure", "a likely change was held back", "unlike the examples"
+MOST_INSTRUCTIONS = 200
 CERTAIN = 1e-5  # No probability is taken to be nearer than this to 0 or 1.
 
 
@@ -97,6 +99,10 @@ class Proposal:
         return [1.0, _log_odds(every), _log_odds(least), not changed, bool(self.doubt)]
 
 
+def _mark(instruction: str) -> int:
+    return crc32(instruction.encode("utf-8", "surrogatepass"))
+
+
 def _log_odds(probability: float) -> float:
     return math.log((probability + CERTAIN) / (1 - probability + CERTAIN))
 
@@ -107,6 +113,7 @@ class InferenceConfig:
 
     step: int = 0
     instruction: str = ""  # The corpus's commonest.
+    instructions: list[int] = field(default_factory=list)  # Hashes of all its instructions, if they are few.
     multiline: bool = True  # Whether it reads a text across its line breaks.
     usual_text: int = 0  # In characters, as is the next.
     longest_text: int = 0
@@ -128,6 +135,8 @@ class InferenceConfig:
         """Keep what the texts of a sample are like, so that longer ones can be cut to match."""
         lengths = [len(record.text.strip()) for record in records]
         self.usual_text, self.longest_text = int(median(lengths)), max(lengths)
+        known = {_mark(each.instruction) for each in records}
+        self.instructions = sorted(known) if len(known) <= MOST_INSTRUCTIONS else []
         breaks = [(each.text.strip().count("\n"), each.output.strip().count("\n")) for each in records]
         several, rejoined = sum(text > 0 for text, _ in breaks), sum(text > output for text, output in breaks)
         self.multiline = 2 * several > len(records) or 10 * rejoined > len(records)
@@ -143,6 +152,12 @@ class InferenceConfig:
             confidence = min(confidence, 0.5)
         review = proposal.doubt or (confidence < self.review_below and (result.review or UNSURE)) or ""
         return Reviewed(result.text, confidence, review)
+
+    def knows(self, instruction: str) -> bool:
+        """Where there is no list, all but the stock system prompt of chat clients are taken to be known."""
+        if self.instructions:
+            return _mark(instruction) in self.instructions
+        return instruction == self.instruction or not instruction.casefold().startswith("you are a helpful")
 
     def threshold(self, instruction: str | None = None) -> float:
         """In a conversation, saying the question back is no safe answer."""

@@ -15,6 +15,16 @@ from bytefalcon.runs import Run
 from bytefalcon.training.journal import COLUMNS, read_log
 
 VERSION = 1
+TERMS = {
+    "Held out": "examples that the model had not learned from when it was scored.",
+    "Exact match": "the share of results that are right to the last character.",
+    "chrF": "how much of each result's spelling is right, from 0 to 100. It gives credit for a near miss.",
+    "Character errors": "the characters to change to make the results right, for each 100.",
+    "Edits, F0.5": "joins precision, the share of its changes that are right, and recall, of those that were wanted.",
+    "Copying": "the score for leaving every text as it is.",
+    "Lookup table": "the score for giving each word its commonest replacement.",
+    "Promoted": "it beat the model before it, and went into use.",
+}
 
 
 def write_report(run: Run, named: bool, folder: Path) -> Report:
@@ -50,8 +60,23 @@ def _render(ending: str, facts: Report) -> str:
     )
     templates.filters |= {"plain": _plain, "score": lambda value: "none" if value is None else f"{value:.1f}"}
     return templates.get_template(f"report.{ending}.jinja").render(
-        **facts, charts=list(filter(None, _charts(facts))), frame=charts, segments=segments
+        **facts,
+        verdict=_verdict(facts["evaluation"]),
+        terms=TERMS,
+        charts=list(filter(None, _charts(facts))),
+        frame=charts,
+        segments=segments,
     )
+
+
+def _verdict(scores: Report | None) -> str:
+    if not (scores and scores["rows"]):
+        return "No cycle has scored this model on held-out records."
+    found = f"The model in use got {scores['exact_match']:.0f}% of {scores['rows']:,} held-out examples exactly right"
+    if not scores["beats_copy"]:
+        return f"{found}, and does not beat leaving the text alone."
+    doubt = "" if scores.get("surely_beats_copy") else " On so few, its lead could be chance."
+    return f"{found}, where leaving the text alone gets {scores['copy']['exact_match']:.0f}%.{doubt}"
 
 
 def _plain(text: str) -> str:
@@ -75,14 +100,15 @@ def _charts(facts: Report) -> list[Chart | None]:
             Line("copying", "baseline dots", copy),
         ]
 
+    in_use = [Tick(entry["cycle"], "in use") for entry in scored if entry["in_use"]]
     losses = [
         Line("raw", "faint", curves["loss"]),
         Line("smoothed", "main", smoothed(curves["loss"])),
         Line("validation", "second dots", curves["validation_loss"]),
     ]
     return [
-        chart("Exact match by cycle, %", by_cycle("exact_match")),
-        chart("chrF by cycle", by_cycle("chrf")),
+        chart("Exact match by cycle, %", by_cycle("exact_match"), in_use),
+        chart("chrF by cycle", by_cycle("chrf"), in_use),
         chart("Loss by step", losses, events, log=True),
         chart("Learning rate by step", [Line("rate", "main", curves["learning_rate"])], events),
         chart("Tokens a second by step", [Line("speed", "main", curves["tokens_per_second"])], events),

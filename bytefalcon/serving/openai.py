@@ -13,10 +13,11 @@ from bytefalcon.corpus.columns import Chat
 from bytefalcon.corpus.problems import Problem
 from bytefalcon.files import Report
 from bytefalcon.serving.batcher import Batcher
-from bytefalcon.serving.requests import Refused, one_text, optional_number, optional_text, read_body, texts
+from bytefalcon.serving.requests import Refused, failure, one_text, optional_number, optional_text, read_body, texts
 
 MODEL = "bytefalcon"
 PASSAGES_AT_ONCE = 16
+STOCK_LIMIT = 256  # Clients send this or more unasked, and mean tokens far longer than our bytes.
 
 
 @dataclass
@@ -51,8 +52,8 @@ class Exchange:
             if self.body.get(name) not in (None, plain):
                 raise Refused(f"`{name}` is not supported; leave it out.")
         limits = (optional_number(self.body, name, 1, 2**31) for name in ("max_completion_tokens", "max_tokens"))
-        limit = next(filter(None, limits), float("inf"))
-        self.answers = [Answer(limit) for _ in self.prompts]
+        limit = next(filter(None, limits), STOCK_LIMIT)
+        self.answers = [Answer(limit if limit < STOCK_LIMIT else float("inf")) for _ in self.prompts]
         kind = "chat.completion" + ".chunk" * bool(self.body.get("stream")) if self.chat else "text_completion"
         name = f"{'chat' * self.chat}cmpl-{uuid.uuid4().hex}"
         self.head = {"id": name, "object": kind, "created": int(time.time()), "model": MODEL}
@@ -72,6 +73,20 @@ class Exchange:
         return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
 
 
+async def prompt_of(batcher: Batcher, messages: object, name: str) -> tuple[str | None, str]:
+    """The system message is the instruction, if it is one that the model was taught."""
+    try:
+        chat = Chat(messages, name)
+    except Problem as problem:
+        raise Refused(f"In `{name}`, {problem.reason}.") from None
+    if not any(turn.role == "User" for turn in chat.turns):
+        raise Refused(f"`{name}` has no user message; add the text to rewrite as one.")
+    rewriter, system = batcher.rewriter, one_text(chat.system, "content")
+    instruction = system if system and rewriter.usage.knows(system) else None
+    turns = [turn._replace(content=one_text(turn.content, "content")) for turn in chat.turns]
+    return instruction, await asyncio.to_thread(rewriter.text_to_answer, instruction, turns)
+
+
 class OpenAIRoutes:
     def __init__(self, batcher: Batcher) -> None:
         self._batcher, self._started = batcher, int(time.time())
@@ -81,17 +96,8 @@ class OpenAIRoutes:
         return web.json_response(model if request.match_info.get("name") else {"object": "list", "data": [model]})
 
     async def chat(self, request: web.Request) -> web.StreamResponse:
-        """The system message is the instruction."""
         body = await read_body(request)
-        try:
-            chat = Chat(body.get("messages"), "messages")
-        except Problem as problem:
-            raise Refused(f"In `messages`, {problem.reason}.") from None
-        if not any(turn.role == "User" for turn in chat.turns):
-            raise Refused("`messages` has no user message; add the text to rewrite as one.")
-        instruction = one_text(chat.system, "content") or None
-        turns = [turn._replace(content=one_text(turn.content, "content")) for turn in chat.turns]
-        text = await asyncio.to_thread(self._batcher.rewriter.text_to_answer, instruction, turns)
+        instruction, text = await prompt_of(self._batcher, body.get("messages"), "messages")
         return await self._respond(request, Exchange(body, True, instruction, [text]))
 
     async def completions(self, request: web.Request) -> web.StreamResponse:
@@ -125,11 +131,15 @@ class OpenAIRoutes:
                     if answer.finish_reason == "length":
                         break
                 await send({"choices": [exchange.choice(index, "", answer.finish_reason)]})
-            if exchange.body.get("stream_options") == {"include_usage": True}:
+            if isinstance(options := exchange.body.get("stream_options"), dict) and options.get("include_usage"):
                 await send({"choices": [], "usage": exchange.usage()})
             await send(None)
-        except ConnectionResetError:
+        except ConnectionError:
             pass  # The client has heard enough.
+        except Exception as error:
+            if not response.prepared:
+                raise
+            await send(failure(error)[1])
         return response
 
     async def _passages(self, instruction: str | None, text: str, admitted: bool) -> AsyncIterator[str]:

@@ -10,10 +10,12 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
+from bytefalcon.console import note
+from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 
 MOST_TEXTS = 1024
-PUBLIC = "/", "/page.js"
+PUBLIC = "/", "/page.js", "/page.css", "/health"
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -41,12 +43,9 @@ def gate(key: str | None) -> Middleware:
         try:
             _admit(request, key)
             return await handler(request)
-        except Refused as refusal:
-            return _error(refusal.status, str(refusal))
-        except asyncio.QueueFull:
-            return _error(429, "Too many requests are waiting; try again in a moment.", {"Retry-After": "1"})
-        except web.HTTPError as error:
-            return _error(error.status, error.text or error.reason)
+        except Exception as error:
+            status, body = failure(error)
+            return web.json_response(body, status=status, headers={"Retry-After": "1"} if status == 429 else None)
 
     return check
 
@@ -68,10 +67,25 @@ def _admit(request: web.Request, key: str | None) -> None:
             raise Refused("The key is wrong or missing; send it as `Authorization: Bearer KEY`.", 401)
 
 
-def _error(status: int, message: str, headers: dict[str, str] | None = None) -> web.Response:
-    kind = {401: "authentication_error", 429: "rate_limit_error"}.get(status, "invalid_request_error")
-    error = {"message": message, "type": kind, "param": None, "code": None}
-    return web.json_response({"error": error}, status=status, headers=headers)
+def failure(error: Exception) -> tuple[int, Report]:
+    """The status and the body. What a model's own failure says goes to the log, as it may quote another's text."""
+    match error:
+        case Refused():
+            status, message = error.status, str(error)
+        case UserError() | ConnectionError():
+            status, message = 400, str(error)
+        case asyncio.QueueFull():
+            status, message = 429, "Too many requests are waiting; try again in a moment."
+        case web.HTTPRequestEntityTooLarge():
+            status, message = 413, "That is more than this server takes at once; send less, or raise --max-body."
+        case web.HTTPError():
+            status, message = error.status, error.text or error.reason
+        case _:
+            note(f"A request failed with {type(error).__name__}: {error}")
+            status, message = 500, "The server failed on this request; its log says why."
+    usual = "server_error" if status >= 500 else "invalid_request_error"
+    kind = {401: "authentication_error", 429: "rate_limit_error"}.get(status, usual)
+    return status, {"error": {"message": message, "type": kind, "param": None, "code": None}}
 
 
 async def read_body(request: web.Request) -> Report:

@@ -1,0 +1,84 @@
+"""OpenAI's Responses API, for plain text. Nothing is stored, so a request must carry its whole conversation."""
+
+import json
+import time
+import uuid
+from collections.abc import Iterator
+
+from aiohttp import web
+
+from bytefalcon.files import Report
+from bytefalcon.serving.batcher import Batcher
+from bytefalcon.serving.openai import MODEL, prompt_of
+from bytefalcon.serving.requests import Refused, optional_text, read_body
+
+
+async def respond(batcher: Batcher, request: web.Request) -> web.Response:
+    body = await read_body(request)
+    for name in "tools", "previous_response_id", "conversation":
+        if body.get(name):
+            raise Refused(f"`{name}` is not supported; leave it out.")
+    instruction, text = await prompt_of(batcher, _messages(body), "input")
+    (rewrite,) = await batcher.rewrite([(instruction, text)])
+    response = _response(text, rewrite.text)
+    if not body.get("stream"):
+        return web.json_response(response)
+    events = ({**event, "sequence_number": number} for number, event in enumerate(_events(response)))
+    stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    return web.Response(text=stream, content_type="text/event-stream")
+
+
+def _messages(body: Report) -> list[Report]:
+    given, system = body.get("input"), optional_text(body, "instructions")
+    items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise Refused("`input` must be a string, or a list of messages.")
+
+    def plain(part: object) -> object:
+        is_text = isinstance(part, dict) and part.get("type") in ("input_text", "output_text")
+        return {**part, "type": "text"} if isinstance(part, dict) and is_text else part
+
+    messages: list[Report] = [{"role": "system", "content": system}] if system else []
+    for item in items:
+        content = item.get("content")
+        messages.append({**item, "content": list(map(plain, content)) if isinstance(content, list) else content})
+    return messages
+
+
+def _response(text: str, output: str) -> Report:
+    read, written, name = len(text.encode()), len(output.encode()), uuid.uuid4().hex
+    part = {"type": "output_text", "text": output, "annotations": []}
+    return {
+        "id": f"resp_{name}",
+        "object": "response",
+        "created_at": int(time.time()),
+        "status": "completed",
+        "model": MODEL,
+        "output": [
+            {"id": f"msg_{name}", "type": "message", "role": "assistant", "status": "completed", "content": [part]}
+        ],
+        "parallel_tool_calls": False,
+        "tool_choice": "none",
+        "tools": [],
+        "usage": {
+            "input_tokens": read,
+            "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens": written,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": read + written,
+        },
+    }
+
+
+def _events(response: Report) -> Iterator[Report]:
+    """The whole text is one delta."""
+    (item,) = response["output"]
+    (part,), place = item["content"], {"item_id": item["id"], "output_index": 0, "content_index": 0}
+    yield {"type": "response.created", "response": response | {"status": "in_progress", "output": [], "usage": None}}
+    yield {"type": "response.output_item.added", "output_index": 0, "item": item | {"content": []}}
+    yield {"type": "response.content_part.added", **place, "part": part | {"text": ""}}
+    yield {"type": "response.output_text.delta", **place, "delta": part["text"], "logprobs": []}
+    yield {"type": "response.output_text.done", **place, "text": part["text"], "logprobs": []}
+    yield {"type": "response.content_part.done", **place, "part": part}
+    yield {"type": "response.output_item.done", "output_index": 0, "item": item}
+    yield {"type": "response.completed", "response": response}
