@@ -11,7 +11,7 @@ from typing import Any
 
 from bytefalcon.corpus import limits
 from bytefalcon.corpus.problems import Problem, missing, shown
-from bytefalcon.corpus.records import Prompt, Record
+from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
 
 Row = dict[str, Any]
@@ -153,9 +153,9 @@ def keys(record: Record, seed: int) -> tuple[bytes, bytes, bytes]:
     return sha256(f"{seed}:{classic}".encode()).digest()[:16], asked.digest()[:16], prompt
 
 
-def prompt_key(prompt: Prompt) -> bytes:
+def prompt_key(prompt: tuple[str, str]) -> bytes:
     """The third of `keys`, for every record of this instruction and text."""
-    return sha256(b"%b\xff%b\xff" % (prompt.instruction.encode(), prompt.text.encode())).digest()[:8]
+    return sha256(b"%b\xff%b\xff" % (prompt[0].encode(), prompt[1].encode(errors="surrogatepass"))).digest()[:8]
 
 
 def identity(record: Record) -> bytes:

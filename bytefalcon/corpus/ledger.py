@@ -181,7 +181,7 @@ class Ledger:
         lines = self.db.execute("SELECT line FROM records ORDER BY place, id")
         return list(dict.fromkeys(Prompt(*jsonl.parse_line(line)[:2]) for (line,) in lines))
 
-    def answers(self, asked: Sequence[Sequence[Prompt]]) -> list[str | None]:
+    def answers(self, asked: Sequence[Sequence[tuple[str, str]]]) -> list[str | None]:
         """For each group of prompts, the commonest of their outputs in the corpus, then the newest."""
         keys = [list(map(jsonl.prompt_key, prompts)) for prompts in asked]
         wanted, found = list(set(chain.from_iterable(keys))), defaultdict(list)
@@ -194,10 +194,10 @@ class Ledger:
         def votes(row: tuple[bytes, Record]) -> list[int]:
             return [each or 0 for each in self.db.execute(_VOTES, row[:1]).fetchone()]
 
-        answers: list[str | None] = []
-        for prompts, own in zip(asked, keys, strict=True):
-            rows = [row for key in own for row in found.get(key, ()) if row[1][:2] in prompts]
-            answers.append((max(rows, key=votes) if rows[1:] else rows[0])[1].output if rows else None)
+        answers: list[str | None] = [None] * len(asked)
+        for at, own in enumerate(keys if found else []):
+            if rows := [row for key in own for row in found.get(key, ()) if row[1][:2] in asked[at]]:
+                answers[at] = (max(rows, key=votes) if rows[1:] else rows[0])[1].output
         return answers
 
     def withdrawn(self) -> list[int]:

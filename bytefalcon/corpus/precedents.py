@@ -5,6 +5,7 @@ A pair is reduced to its acts, each a sort and an item: ("link", "https://a.org"
 likely to need a new one too (Good 1953), and that sort is free. Otherwise only the examples' own items are allowed.
 """
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -38,9 +39,10 @@ _SPANS = {  # The first that matches is taken. Each starts at a boundary or is b
     "emoji": r"(?:[\p{Emoji_Presentation}\p{Extended_Pictographic}--[©®™]][\u200d\ufe0f]*+)++",
 }
 _SPAN = regex.compile("|".join(f"(?P<{sort}>{pattern})" for sort, pattern in _SPANS.items()), regex.VERSION1)
-_PLAIN = regex.compile(r"[^<&%{$\]@#/\\:`_\x80-\U0010ffff]*+")  # Text in which most of those cannot be.
-_DOTTED = regex.compile(r"[A-Za-z]\w*+\.[A-Za-z]")
-_WORD, _DIGITS = regex.compile(r"\p{L}++"), regex.compile(r"\d++")
+_WORD = regex.compile(r"\p{L}++")
+# These run on every text, and `re` is several times as quick as `regex`. Any span but a number has a sign.
+_SIGN = re.compile(r"[<&%{$\]@#/\\:`_\x80-\U0010ffff]|\.[A-Za-z]")
+_ASCII_WORD, _DIGITS = re.compile(r"[A-Za-z]+"), re.compile(r"\d+")
 _UNSEEN = regex.compile(r"[\p{M}\p{Cf}]++")
 SCRIPT, DIGITS_DROPPED, DIGITS_ADDED = "script", "digits dropped", "digits added"
 WORD_SORTS = "name", "word", "respelling"  # From the boldest to bring in.
@@ -89,7 +91,7 @@ class Precedents:
 
     def is_unreadable(self, text: str) -> bool:
         """Whether it is all emoji that the examples leave alone, or letters of a script that they lack."""
-        if text.isascii() and "LATIN" in self.scripts:
+        if self._is_plain(text):
             return False
         if words := _WORD.findall(text):
             return all(self.scripts.isdisjoint(map(script, word)) for word in words)
@@ -98,7 +100,9 @@ class Precedents:
     def is_unfamiliar(self, text: str) -> bool:
         if self._foreign(text):
             return True
-        words = _words(text) if self.words else {}
+        if not self.words:
+            return False
+        words = _words(text)
         unknown = sum(_hash(word) not in self.words for word in words)
         return unknown >= FEWEST_STRANGE and unknown > self.most_unknown * len(words)
 
@@ -111,22 +115,21 @@ class Precedents:
         free, allowed, scripts, words = (frozenset(saved[name]) for name in ("free", "allowed", "scripts", "words"))
         return cls(free, allowed, scripts, words, saved["most_unknown"])
 
+    def _is_plain(self, text: str) -> bool:
+        return text.isascii() and ("LATIN" in self.scripts or not _ASCII_WORD.search(text))
+
     def _foreign(self, text: str) -> list[str]:
-        if text.isascii() and "LATIN" in self.scripts:
+        if self._is_plain(text):
             return []
         words = regex.findall(r"\p{L}[\p{L}\p{M}]*+", text)
         return [word for word in words if not self.scripts.issuperset(filter(None, map(script, set(word))))]
 
 
 def acts(text: str, output: str, passed_over: frozenset[str] = frozenset()) -> set[Act]:
-    found: list[Act] = []
-    if text == output:
-        return set()
-    if not ("number" in passed_over and _PLAIN.fullmatch(text) and not _DOTTED.search(text)) and (
-        spans := Counter(span for span in _spans(text) if span.sort not in passed_over)
-    ):
-        found += spans - Counter(_spans(output))
-    found += _digit_acts(text, output)
+    found = _digit_acts(text, output)
+    searched = text != output and ("number" not in passed_over or _SIGN.search(text))
+    if searched and (spans := [span for span in _spans(text) if span.sort not in passed_over]):
+        found += Counter(spans) - Counter(_spans(output))
     if not passed_over.issuperset(WORD_SORTS) and (after := _words(output)):
         found += _word_acts(_words(text), after)
     return {act for act in found if act.sort not in passed_over}
@@ -154,12 +157,15 @@ def _digit_acts(text: str, output: str) -> list[Act]:
         return []
     if old.strip("0") == new.strip("0") != "":
         return [Act(DIGITS_DROPPED, "0")]  # Whichever way: scaling and padding do both.
-    had, has = (Counter(run.lstrip("0") or "0" for run in side) for side in (before, after))
-    readings = [[Act(DIGITS_DROPPED, run) for run in had - has] + [Act(DIGITS_ADDED, run) for run in has - had]]
+    readings = []
     for sort, whole, part in (DIGITS_DROPPED, old, new), (DIGITS_ADDED, new, old):
         if part and part in whole:
             readings.append([Act(sort, end) for end in whole.split(part, 1) if end])
-    return min(readings, key=lambda reading: sum(len(act.item) for act in reading))
+    if readings and abs(len(old) - len(new)) == 1:
+        return readings[0]
+    had, has = (Counter(run.lstrip("0") or "0" for run in side) for side in (before, after))
+    by_runs = [Act(DIGITS_DROPPED, run) for run in had - has] + [Act(DIGITS_ADDED, run) for run in has - had]
+    return min([by_runs, *readings], key=lambda reading: sum(len(act.item) for act in reading))
 
 
 def _word_acts(before: dict[str, str], after: dict[str, str]) -> list[Act]:
@@ -179,7 +185,9 @@ def _word_acts(before: dict[str, str], after: dict[str, str]) -> list[Act]:
 
 def _words(text: str) -> dict[str, str]:
     """Each without its case and accents, and as it is written."""
-    bare = text if text.isascii() else _UNSEEN.sub("", unicodedata.normalize("NFKD", text))
+    if text.isascii():
+        return {word.lower(): word for word in _ASCII_WORD.findall(text)}
+    bare = _UNSEEN.sub("", unicodedata.normalize("NFKD", text))
     return {word.casefold().replace("ı", "i"): word for word in _WORD.findall(bare)}
 
 

@@ -9,7 +9,7 @@ from weakref import finalize
 from bytefalcon.console import note
 from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.ledger import Ledger, location
-from bytefalcon.corpus.records import Prompt, Record
+from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.sync import current_ledger
 from bytefalcon.errors import UserError
 from bytefalcon.runs import Origin, origin_of
@@ -34,10 +34,8 @@ class Memory:
 
     def __call__(self, pairs: "Pairs", usual: str) -> list[str | None]:
         """A text asked with no instruction also finds what was taught with none."""
-        asked = [
-            [Prompt(each, text) for each in ({usual, ""} if instruction is None else [instruction])]
-            for instruction, text in pairs
-        ]
+        either = sorted({usual, ""})
+        asked = [[(each, text) for each in (either if named is None else [named])] for named, text in pairs]
         with self._turn:
             return ledger.answers(asked) if (ledger := self._current()) else [None] * len(pairs)
 
