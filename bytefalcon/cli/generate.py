@@ -46,8 +46,9 @@ def open_rewriter(args: argparse.Namespace, folder: Path | None = None) -> "Rewr
     from bytefalcon.rewriting.rewriter import Rewriter
 
     rewriter = Rewriter.load(folder or args.model, args.device or "auto")
-    note_withdrawn(rewriter)
     rewriter.safeguards = not args.no_safeguards
+    with suppress(UserError):
+        note_withdrawn(rewriter)
     rewriter.memory = None if vars(args).get("no_memory") else rewriter.memory
     return replace(rewriter, min_confidence=args.min_confidence, max_new_tokens=args.max_new_tokens)
 

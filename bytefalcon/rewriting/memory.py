@@ -1,7 +1,9 @@
 """The outputs that the user has taught. They come from the corpus as it is now, whatever the model has learned."""
 
+import sqlite3
 import threading
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import finalize
@@ -36,19 +38,28 @@ class Memory:
         """A text asked with no instruction also finds what was taught with none."""
         either = sorted({usual, ""})
         asked = [[(each, text) for each in (either if named is None else [named])] for named, text in pairs]
-        with self._turn:
-            return ledger.answers(asked) if (ledger := self._current()) else [None] * len(pairs)
+        with self._reading() as ledger:
+            return ledger.answers(asked) if ledger else [None] * len(pairs)
 
     def examples(self) -> list[Record]:
         """Every text of the corpus, with the output that it gets."""
-        with self._turn:
-            prompts = ledger.prompts() if (ledger := self._current()) else []
+        with self._reading() as ledger:
+            prompts = ledger.prompts() if ledger else []
         outputs = self(prompts, "")
         return [Record(*prompt, output) for prompt, output in zip(prompts, outputs, strict=True) if output is not None]
 
     def withdrawn(self) -> list[int]:
-        with self._turn:
-            return ledger.withdrawn() if (ledger := self._current()) else []
+        with self._reading() as ledger:
+            return ledger.withdrawn() if ledger else []
+
+    @contextmanager
+    def _reading(self) -> Iterator[Ledger | None]:
+        try:
+            with self._turn:
+                yield self._current()
+        except sqlite3.DatabaseError as error:
+            remedy = "wait for a sync to end, or pass --no-memory"
+            raise UserError(f"Cannot read the taught outputs in {self._files[1]} ({error}); {remedy}.") from error
 
     def _current(self) -> Ledger | None:
         if (stamps := [stamp(path) for path in self._files if path.exists()]) != self._stamps:

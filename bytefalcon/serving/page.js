@@ -79,6 +79,8 @@ async function rewrite() {
   let reply = null;
   try {
     if (field("text").value) reply = await post("v1/rewrite", { ...asked(), diff: true });
+  } catch (error) {
+    if (turn === latest) throw error;
   } finally {
     if (turn === latest) showResult(reply);
   }
@@ -121,6 +123,9 @@ let rows = [];
 let waiting = 0;
 let saving = false; // A key that repeats must not accept a row that nobody has seen.
 
+// A text area turns every line end into \n, which is no correction.
+const isCorrected = (row) => field("row-output").value !== row.prediction.replace(/\r\n?/g, "\n");
+
 function showRow() {
   const [row] = rows;
   field("row").hidden = !row;
@@ -134,7 +139,7 @@ function showRow() {
 async function loadRows() {
   if (field("using").hidden) return;
   const reply = await post("review");
-  if (rows.length && field("row-output").value !== rows[0].prediction.replace(/\r\n?/g, "\n")) return; // It is being corrected.
+  if (rows.length && isCorrected(rows[0])) return;
   ({ rows, unlabelled: waiting } = reply);
   showRow();
 }
@@ -150,8 +155,9 @@ async function acceptRow() {
   if (saving || !rows.length) return undefined;
   saving = true;
   try {
-    const [{ instruction, text }] = rows;
-    const message = await save({ instruction, text, output: field("row-output").value, as_given: true });
+    const [{ instruction, text, prediction }] = rows;
+    const output = isCorrected(rows[0]) ? field("row-output").value : prediction;
+    const message = await save({ instruction, text, output, as_given: true });
     if (!message) return "";
     waiting--;
     await nextRow();
