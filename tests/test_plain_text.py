@@ -17,7 +17,7 @@ from bytefalcon.cli.evaluate import EVAL
 from bytefalcon.cli.packing import PACK
 from bytefalcon.corpus.records import Record
 from bytefalcon.learners.writer import examples as cutting
-from bytefalcon.learners.writer.examples import TextExamples, prompt_ids
+from bytefalcon.learners.writer.examples import TextExamples
 from bytefalcon.packing.framing import BOS, EOS
 from bytefalcon.packing.pack import open_pack
 from bytefalcon.packing.tokenizer import ByteTokenizer
@@ -106,7 +106,7 @@ def test_evals_likelihoods_are_those_of_the_outputs(trained):
     scores, model = report("eval", "--data", write_jsonl("dev.jsonl", rows)), Rewriter.load().model
     nats, right = [], []
     for row in rows:
-        prompt = prompt_ids(model.tokenizer, row["instruction"], row["text"], False)
+        prompt = model.prompt(row["instruction"], row["text"])
         for token in *model.tokenizer.encode(row["output"]), EOS:
             log_probs = model.network(torch.tensor([prompt]))[0, -1].log_softmax(0)
             nats, right, prompt = (

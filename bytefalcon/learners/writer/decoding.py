@@ -23,14 +23,19 @@ def continue_prompts(
     sampling: Sampling = GREEDY,
     watch: Watcher | None = None,
     sources: Sequence[Sequence[int]] | None = None,
+    give_up: bool = False,
 ) -> list[Continuation]:
-    """With `sources`, each pass also checks a draft copied from them. That changes the speed, not the result."""
+    """With `sources`, each pass also checks a draft copied from them. That changes the speed, not the result.
+
+    If it may `give_up`, a row that is stuck in a loop stops before its limit.
+    """
     device = next(network.parameters()).device
     generator = torch.Generator(device)
     generator.manual_seed(generator.seed() if sampling.seed is None else sampling.seed)
     drafting = sources and sampling.is_plain and not watch
     results = [
-        Continuation(limit, Drafter(sources[row]) if sources and drafting else None) for row, limit in enumerate(limits)
+        Continuation(limit, Drafter(sources[row]) if sources and drafting else None, prompts[row] if give_up else None)
+        for row, limit in enumerate(limits)
     ]
     cache = Cache(len(prompts), max(map(len, prompts)) + max(limits) + 2 * LONGEST_DRAFT * bool(drafting) + 1, device)
     used = torch.zeros(len(prompts), network.config.vocab_size, dtype=torch.bool, device=device)

@@ -13,10 +13,12 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from bytefalcon.learners.proposals import Part, Proposal, Propose, RunNetwork
+from bytefalcon.learners.writer.prompts import IMPLIED, PromptConfig
 from bytefalcon.packing.framing import CONTROL_COUNT, EOS, framed
 
 LONGEST_MATCH = 12
 FIRST_DRAFT, SHORTEST_DRAFT, LONGEST_DRAFT = 64, 8, 256
+STUCK_TOKENS, STUCK_REPEATS, STUCK_CHECK_EVERY = 192, 6, 32
 _LOWER = {CONTROL_COUNT + ord(capital): CONTROL_COUNT + ord(capital.lower()) for capital in ascii_uppercase}
 
 
@@ -53,13 +55,15 @@ class Drafter:
 class Continuation:
     limit: int
     drafter: Drafter | None = None
+    source: Sequence[int] | None = None  # The prompt, if this is a rewrite, which is given up once it is stuck.
     ids: list[int] = field(default_factory=list)  # Without <eos>.
     confidence: float = 1.0  # The probability of the least likely token chosen.
-    ended: bool = False  # False if it was stopped by its limit.
+    ended: bool = False  # False if it was stopped by its limit, or was stuck.
+    stuck: bool = False
 
     @property
     def done(self) -> bool:
-        return self.ended or len(self.ids) >= self.limit
+        return self.ended or self.stuck or len(self.ids) >= self.limit
 
     def draft(self, most: int) -> list[int]:
         return self.drafter.draft(self.ids)[:most] if self.drafter and not self.done else []
@@ -70,15 +74,20 @@ class Continuation:
         while not self.done:
             self.confidence, self.ended = min(self.confidence, probabilities[held]), tokens[held] == EOS
             self.ids += [] if self.ended else [tokens[held]]
+            if self.source is not None and not self.ended and len(self.ids) % STUCK_CHECK_EVERY == 0:
+                self.stuck = _is_stuck(self.ids, self.source)
             if held == len(draft) or draft[held] != tokens[held]:
                 break
             held += 1
         return held
 
 
-def usual_limit(prompt: int, longest_output: int) -> int:
-    """More tokens than any real rewrite needs."""
-    return max(longest_output, 2 * prompt) + 64
+def _is_stuck(output: Sequence[int], source: Sequence[int]) -> bool:
+    """Whether it has long said one thing over and over, which its prompt does not."""
+    if not (period := len(_loop(output))) or len(output) < (span := max(STUCK_TOKENS, STUCK_REPEATS * period)):
+        return False
+    latest = _searchable(output[-span:])
+    return latest[period:] == latest[:-period] and _searchable(source).find(latest[: span // 2]) < 0
 
 
 def _loop(output: Sequence[int]) -> Sequence[int]:
@@ -97,14 +106,15 @@ def _searchable(ids: Sequence[int]) -> str:
 def restore(facts: dict[str, Any], run: RunNetwork) -> Propose:
     tokenizer = Tokenizer.from_str(facts["tokenizer"])
     tokenizer.encode_special_tokens = True  # `<eos>` in a text stays text.
+    prompts = PromptConfig(**facts["prompts"])
 
     def write(instruction: str, text: str) -> Part:
         """Each pass reads everything again. Drafts keep the passes few."""
         source = tokenizer.encode(text).ids
-        prompt = framed(tokenizer.encode(instruction).ids, source)
+        prompt = framed([IMPLIED] if instruction == prompts.implied else tokenizer.encode(instruction).ids, source)
         room = facts["shape"]["max_position_embeddings"] - len(prompt)
-        limit = min(room, usual_limit(len(prompt), facts["usage"]["longest_output"]))
-        written = Continuation(limit, Drafter([*source, EOS]))
+        limit = min(room, prompts.limit(len(prompt), len(source), facts["usage"]["longest_output"]))
+        written = Continuation(limit, Drafter([*source, EOS]), prompt)
         while not written.done:
             draft = written.draft(len(source) + 1)
             (logits,) = run({"input_ids": np.array([prompt + written.ids + draft], np.int64)})

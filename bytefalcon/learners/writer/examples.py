@@ -10,6 +10,7 @@ from bytefalcon.corpus.alignment import align
 from bytefalcon.corpus.augmentation import AUGMENTED_SHARE, ErrorInjector, by_instruction
 from bytefalcon.corpus.edits import NO_EDIT, SENTENCE_END, join, split
 from bytefalcon.corpus.records import Record
+from bytefalcon.learners.writer.prompts import IMPLIED
 from bytefalcon.packing.framing import BOS, EOS, framed, quote, quoted_prompt
 from bytefalcon.packing.pack import FRAMING_TOKENS, Split
 from bytefalcon.packing.tokenizer import ByteTokenizer
@@ -18,28 +19,34 @@ from bytefalcon.training.batches import IGNORED, Batch, stack
 REMEMBERED = 5000  # Records.
 
 TRIES = 3
+SPELLED_OUT = 8  # One record in this many keeps an implied instruction, so that a prompt which spells it still works.
 
 
-def prompt_ids(tokenizer: ByteTokenizer, instruction: str, text: str, quoted: bool) -> list[int]:
+def prompt_ids(
+    tokenizer: ByteTokenizer, instruction: str, text: str, quoted: bool, implied: str | None = None
+) -> list[int]:
     """All that a model reads before it writes the output."""
     if quoted:
         return tokenizer.encode(quoted_prompt(instruction, text))
-    return framed(tokenizer.encode(instruction), tokenizer.encode(text))
+    return framed([IMPLIED] if instruction == implied else tokenizer.encode(instruction), tokenizer.encode(text))
 
 
-def framed_row(tokenizer: ByteTokenizer, record: Record) -> tuple[np.ndarray, int]:
+def framed_row(tokenizer: ByteTokenizer, record: Record, implied: str | None) -> tuple[np.ndarray, int]:
     """A writer's ids for a record, and where its output starts."""
-    prompt = prompt_ids(tokenizer, record.instruction, record.text, quoted=False)
+    prompt = prompt_ids(tokenizer, record.instruction, record.text, False, implied)
     return np.array([*prompt, *tokenizer.encode(record.output), EOS]), len(prompt)
 
 
 class FramedExamples:
     """The records that fit the context. The loss is on the output; in the quoted form, on every token."""
 
-    def __init__(self, split: Split, tokenizer: ByteTokenizer, context: int, quoted: bool) -> None:
-        self._split, self._tokenizer, self._quoted = split, tokenizer, quoted
+    def __init__(
+        self, split: Split, tokenizer: ByteTokenizer, context: int, quoted: bool, implied: str | None = None
+    ) -> None:
+        self._split, self._tokenizer, self._quoted, self._implied = split, tokenizer, quoted, implied
+        self._short = _instructed(split, tokenizer, implied) & (split.keys % SPELLED_OUT > 0)
         framing = len(quote(Record("i", "", ""))) if quoted else FRAMING_TOKENS
-        lengths = split.lengths.sum(axis=1) + framing
+        lengths = split.lengths.sum(axis=1) + framing - self._short * (split.lengths[:, 0] - 1)
         self._records = np.flatnonzero(lengths <= context)
         self.lengths, self.keys = lengths[self._records], split.keys[self._records]
         self.left_out = len(split) - len(self._records)
@@ -50,12 +57,25 @@ class FramedExamples:
     def record(self, index: int) -> Record:
         return self._split.record(self._records[index], self._tokenizer)
 
+    def row(self, index: int, record: Record) -> tuple[np.ndarray, int]:
+        """For a record that stands in for this example."""
+        return framed_row(self._tokenizer, record, self._implied if self._short[self._records[index]] else None)
+
     def _frame(self, record: int) -> tuple[np.ndarray, int]:
         if self._quoted:
             return np.array([*self._tokenizer.encode(quote(self._split.record(record, self._tokenizer))), EOS]), 1
         instruction, text, output = (ids.tolist() for ids in self._split.ids(record))
-        prompt = framed(instruction, text)
+        prompt = framed([IMPLIED] if self._short[record] else instruction, text)
         return np.array([*prompt, *output, EOS]), len(prompt)
+
+
+def _instructed(split: Split, tokenizer: ByteTokenizer, instruction: str | None) -> np.ndarray:
+    """[N], True for the records that have this instruction."""
+    ids = tokenizer.encode(instruction or "")
+    same = (split.lengths[:, 0] == len(ids)) & (instruction is not None)
+    for at, token in enumerate(ids):
+        same[same] = split.tokens[split.starts[same] + at] == token
+    return same
 
 
 class TextExamples:
@@ -140,12 +160,17 @@ class SentenceExamples:
     """
 
     def __init__(
-        self, record: Callable[[int], Record], keys: np.ndarray, tokenizer: ByteTokenizer, context: int
+        self,
+        record: Callable[[int], Record],
+        keys: np.ndarray,
+        tokenizer: ByteTokenizer,
+        context: int,
+        implied: str | None,
     ) -> None:
-        self._tokenizer = tokenizer
+        self._tokenizer, self._record_keys, self._implied = tokenizer, keys, implied
         self._sentences = lru_cache(REMEMBERED)(lambda index: sentences(record(index)))
         every = (
-            (index, part, len(framed_row(tokenizer, sentence)[0]))
+            (index, part, len(self._row(index, sentence)[0]))
             for index in range(len(keys))
             for part, sentence in enumerate(self._sentences(index))
         )
@@ -155,11 +180,17 @@ class SentenceExamples:
         self.lengths, self.keys = found[fits, 2], keys[self._parts[:, 0]]
 
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
-        return next_token_batch([framed_row(self._tokenizer, self.record(index)) for index in indices])
+        return next_token_batch([self.row(index, self.record(index)) for index in indices])
 
     def record(self, index: int) -> Record:
         whose, part = self._parts[index].tolist()
         return self._sentences(whose)[part]
+
+    def row(self, index: int, record: Record) -> tuple[np.ndarray, int]:
+        return self._row(self._parts[index, 0], record)
+
+    def _row(self, whose: int, record: Record) -> tuple[np.ndarray, int]:
+        return framed_row(self._tokenizer, record, self._implied if self._record_keys[whose] % SPELLED_OUT else None)
 
 
 class AugmentedExamples:
@@ -168,8 +199,8 @@ class AugmentedExamples:
     No row is longer than the real one that it stands for, so every batch and context still fits.
     """
 
-    def __init__(self, real: FramedExamples | SentenceExamples, tokenizer: ByteTokenizer) -> None:
-        self._real, self._tokenizer = real, tokenizer
+    def __init__(self, real: FramedExamples | SentenceExamples) -> None:
+        self._real = real
         self.lengths, self.keys, self.left_out = real.lengths, real.keys, real.left_out
 
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
@@ -182,10 +213,10 @@ class AugmentedExamples:
         if rng.random() < AUGMENTED_SHARE and (injector := self._injectors.get(record.instruction)):
             wanted, longest = split(record.output), len(split(record.text))
             for text in filter(None, (injector.corrupt(wanted, longest, rng) for _ in range(TRIES))):
-                row = framed_row(self._tokenizer, record._replace(text=join(list(map("".join, text)))))
+                row = self._real.row(index, record._replace(text=join(list(map("".join, text)))))
                 if len(row[0]) <= self.lengths[index]:
                     return row
-        return framed_row(self._tokenizer, record)
+        return self._real.row(index, record)
 
     @cached_property
     def _injectors(self) -> dict[str, ErrorInjector]:

@@ -4,7 +4,7 @@ import codecs
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -19,8 +19,8 @@ from bytefalcon.learners.networks import NetworkModel
 from bytefalcon.learners.proposals import Decoding, Pair, Part, Proposal, Watcher
 from bytefalcon.learners.writer.causal import CausalLossConfig, CausalNetwork
 from bytefalcon.learners.writer.decoding import continue_prompts
-from bytefalcon.learners.writer.drafts import usual_limit
 from bytefalcon.learners.writer.examples import RowExamples, StreamExamples, prompt_ids, sentences
+from bytefalcon.learners.writer.prompts import PromptConfig
 from bytefalcon.packing.framing import BOS, CONTROL_COUNT, EOS
 from bytefalcon.packing.pack import ClassicPack, Pack
 from bytefalcon.training.batches import Examples, by_length
@@ -39,12 +39,18 @@ class LanguageModel(NetworkModel):
     quoted: ClassVar[bool] = False  # Whether records are in the classic script's form, and not between control ids.
 
     network: CausalNetwork
+    prompts: PromptConfig = field(default_factory=PromptConfig)
+
+    def prompt(self, instruction: str, text: str) -> list[int]:
+        return prompt_ids(self.tokenizer, instruction, text, self.quoted, self.prompts.implied)
 
     def propose(self, pairs: list[Pair], decoding: Decoding) -> list[Proposal]:
         """A text that cannot be rewritten whole comes back unchanged, with no confidence."""
         context, closing, most = self.config.max_position_embeddings, '"' * self.quoted, decoding.max_new_tokens
-        prompts = [prompt_ids(self.tokenizer, instruction, text, self.quoted) for instruction, text in pairs]
-        wanted = [most or usual_limit(len(prompt), self.usage.longest_output) for prompt in prompts]
+        prompts = [self.prompt(instruction, text) for instruction, text in pairs]
+        sources = [[*self.tokenizer.encode(text + closing), EOS] for _, text in pairs]
+        lengths = zip(map(len, prompts), (len(source) - 1 for source in sources), strict=True)
+        wanted = [most or self.prompts.limit(*each, self.usage.longest_output) for each in lengths]
         limits = [min(limit, context - len(prompt)) for limit, prompt in zip(wanted, prompts, strict=True)]
         fitting = [row for row, limit in enumerate(limits) if limit > 0]
         proposals = [Proposal([Part(text, text, 0.0)]) for _, text in pairs]
@@ -52,9 +58,9 @@ class LanguageModel(NetworkModel):
         for group in by_length([self._weight(len(prompts[row]), limits[row]) for row in fitting], PROMPT_TOKENS):
             rows = [fitting[at] for at in group]
             batch = [prompts[row] for row in rows], [limits[row] for row in rows]
-            sources = [[*self.tokenizer.encode(pairs[row][1] + closing), EOS] for row in rows]
+            drafts = [sources[row] for row in rows if decoding.drafts]
             with self._watching(decoding) as watch:
-                results = continue_prompts(self.network, *batch, decoding.sampling, watch, sources * decoding.drafts)
+                results = continue_prompts(self.network, *batch, decoding.sampling, watch, drafts, give_up=not most)
             for row, result in zip(rows, results, strict=True):
                 stopped += not result.ended
                 if result.ended or limits[row] == most:
@@ -88,14 +94,14 @@ class LanguageModel(NetworkModel):
     def has_room(self, instruction: str, text: str) -> bool:
         context = self.config.max_position_embeddings
         answer = min(self.usage.longest_output + 1, context // 2)
-        return len(prompt_ids(self.tokenizer, instruction, text, self.quoted)) + answer <= context
+        return len(self.prompt(instruction, text)) + answer <= context
 
     def likelihood(self, records: Sequence[Record]) -> Likelihood:
         """The token that ends each output is paid for, and is not counted among its bytes."""
         rows, size = [], 0
         for record in records:
             for instruction, text, output in sentences(record) if self.usage.by_sentence else [record]:
-                prompt = prompt_ids(self.tokenizer, instruction, text, self.quoted)
+                prompt = self.prompt(instruction, text)
                 ids = [*prompt, *self.tokenizer.encode(output + '"' * self.quoted), EOS]
                 if len(ids) <= self.config.max_position_embeddings:
                     rows.append((np.array(ids), len(prompt)))

@@ -3,18 +3,19 @@
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Self
 
 import numpy as np
 import torch
 
-from bytefalcon.corpus.records import Record, are_conversations
-from bytefalcon.files import Report
+from bytefalcon.corpus.records import Record, are_conversations, sample
+from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Export, Likelihood
-from bytefalcon.learners.networks import ExportedNetwork
+from bytefalcon.learners.networks import SURVEYED, ExportedNetwork, NetworkModel
 from bytefalcon.learners.writer.config import WriterConfig
 from bytefalcon.learners.writer.drafts import restore
 from bytefalcon.learners.writer.examples import (
@@ -27,14 +28,17 @@ from bytefalcon.learners.writer.examples import (
 from bytefalcon.learners.writer.experts import shares_by_layer
 from bytefalcon.learners.writer.language_model import LanguageModel
 from bytefalcon.learners.writer.network import Writer, build_exported
+from bytefalcon.learners.writer.prompts import SHORT, PromptConfig
 from bytefalcon.nn.config import ModelConfig
 from bytefalcon.nn.layers import Cache
 from bytefalcon.packing.framing import BOS
 from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
 from bytefalcon.packing.tokenizer_files import DEFINITION, render
+from bytefalcon.runs import Header
 from bytefalcon.training.batches import Examples
 
+PROMPTS, PROMPTS_VERSION = "prompts.json", 1
 LONG_TEXT = 600  # Characters.
 SURVEYED_IN_PARTS = 200  # Records.
 TIMED_TOKENS = 32
@@ -51,8 +55,36 @@ class WriterModel(LanguageModel):
     def build(cls, config: ModelConfig, folder: Path | None) -> Writer:
         return Writer(config)
 
+    @classmethod
+    def read(cls, folder: Path, header: Header) -> Self:
+        model = super().read(folder, header)
+        if (folder / PROMPTS).exists():
+            saved = read_json(folder / PROMPTS)
+            require_version(folder / PROMPTS, saved.pop("format_version"), PROMPTS_VERSION)
+            model.prompts = PromptConfig(**saved)
+        return model
+
+    def write(self, folder: Path) -> None:
+        super().write(folder)
+        write_json(folder / PROMPTS, {"format_version": PROMPTS_VERSION, **asdict(self.prompts)})
+
+    def warm_start(self, source: NetworkModel, folder: Path) -> Report:
+        if isinstance(source, WriterModel):
+            self.prompts = source.prompts
+        return super().warm_start(source, folder)
+
+    def adapt(self, sources: Sources) -> None:
+        """Only a writer that has never read an instruction takes one as implied, so no prompt changes its meaning."""
+        if isinstance(pairs := sources.pairs, Pack) and not (self.usage.knows_pairs or self.prompts.implied):
+            pairs.require_tokenizer(self.tokenizer)
+            shared = {record.instruction for record in sample(pairs.records("train", self.tokenizer), SURVEYED)}
+            self.prompts = replace(self.prompts, implied=(shared.pop() or None) if len(shared) == 1 else None)
+        super().adapt(sources)
+
     def adapt_to_pairs(self, pack: Pack, surveyed: list[Record]) -> None:
         super().adapt_to_pairs(pack, surveyed)
+        _, texts, outputs = pack.train.lengths.T
+        self.prompts = replace(self.prompts, growth=float((outputs / (texts + SHORT)).max()))
         usage = self.usage
         usage.converses = are_conversations(surveyed)
         usage.by_sentence = usage.usual_text > LONG_TEXT and self._is_mostly_copied(pack)
@@ -68,12 +100,15 @@ class WriterModel(LanguageModel):
         held, context = getattr(pack, split), self.context_for(pack, most_tokens)
         if name in sources.texts:
             return TextExamples(lambda index: held.ids(index)[1], held.lengths[:, 1], held.keys, context)
+        implied = self.prompts.implied
         real = (
-            SentenceExamples(partial(held.record, tokenizer=self.tokenizer), held.keys, self.tokenizer, context)
+            SentenceExamples(
+                partial(held.record, tokenizer=self.tokenizer), held.keys, self.tokenizer, context, implied
+            )
             if self.usage.by_sentence
-            else FramedExamples(held, self.tokenizer, context, quoted=False)
+            else FramedExamples(held, self.tokenizer, context, False, implied)
         )
-        return AugmentedExamples(real, self.tokenizer) if self._is_mostly_copied(pack) else real
+        return AugmentedExamples(real) if self._is_mostly_copied(pack) else real
 
     def log_fields(self, measures: list[float]) -> Report:
         return {"expert_use": shares_by_layer(measures, self.config.experts)} if measures else {}
@@ -90,7 +125,7 @@ class WriterModel(LanguageModel):
         inputs = {"input_ids": torch.ones(2, 9, dtype=torch.long)}
         network = ExportedNetwork(self.network, build_exported, lambda: self.network, inputs, ["logits"], files, CARD)
         facts = {"shape": asdict(self.config), "tokenizer": json.dumps(json.loads(files[DEFINITION]))}
-        return Export(restore, facts, network)
+        return Export(restore, facts | {"prompts": asdict(self.prompts)}, network)
 
     def _is_mostly_copied(self, pack: Pack) -> bool:
         return not self.usage.converses and not pack.edits(self.tokenizer).beyond_edits
