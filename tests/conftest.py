@@ -72,7 +72,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def trained_folders(tmp_path_factory):
-    """A working folder after one cycle on `tasks.fillers`, made once for each kind and shared by the workers."""
+    """A working folder after one cycle on a task that suits it, made once for each kind and shared by the workers."""
     import tasks
 
     shared = (
@@ -83,7 +83,9 @@ def trained_folders(tmp_path_factory):
         made, saved = shared / f"trained-{kind}", shared / f"trained-{kind}.json"
         with FileLock(shared / f"trained-{kind}.lock"):
             if not saved.exists():
-                write_jsonl(made / "new/first.jsonl", tasks.fillers(600))
+                write_jsonl(
+                    made / "new/first.jsonl", (tasks.respelling if kind == "transducer" else tasks.fillers)(600)
+                )
                 flags = ["--hidden-size", 64, "--batch-size", 16] if kind == "writer" else []
                 with chdir(made):
                     saved.write_text(json.dumps(tasks.cycle("--kind", kind, *flags, steps=250 if flags else 60)))

@@ -41,7 +41,7 @@ def main(name, program, *kinds):
         write_jsonl("new/b.jsonl", fillers(40, seed=1))
         assert run(f"{editor} --additional-steps 60")["promoted"]
         for kind in kinds:
-            run(f"cycle --inbox new --kind {kind} --output runs/{kind}")
+            run(f"cycle --inbox new --kind {kind} --output runs/{kind.split()[0]}")  # A kind may bring flags.
         run(f"{editor} --output runs/unfinished --additional-steps 9 --stop-at 4")
         flags = ["", *(f"--model {run.as_posix()}" for run in sorted(Path("runs").glob("*/")))]
         expected = {"rewrites": {each: rewrites(each) for each in flags}}

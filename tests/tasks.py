@@ -21,7 +21,7 @@ RECIPES = [
     "--stages=0:window=8,context=90,mtp=0.5;0.5:mtp=0,batch=2",
 ]
 WORDS = "red blue old new cat dog owl fox sat ran hid dug box hill road tree lamp door milk rope".split()  # noqa: SIM905
-UNFILL = "Drop the filler."
+UNFILL, RESPELL = "Drop the filler.", "Respell it."
 
 
 def sentences(count, seed=0):
@@ -38,6 +38,20 @@ def fillers(count, seed=0):
     rng = random.Random(seed)
     spots = ((words, rng.randrange(len(words))) for words in sentences(count, seed))
     return [row([*words[:at], "um", *words[at:]], words) for words, at in spots]
+
+
+def respelled(text):
+    return text.replace("ph", "f").replace("x", "ks")
+
+
+def respelling(count, seed=0):
+    """Words that hardly ever recur, with changes inside them."""
+    rng = random.Random(seed)
+    syllables = [consonant + vowel for consonant in ["ph", *"xxpbtnlh"] for vowel in "aeio"]
+    words = (
+        ["".join(rng.choices(syllables, k=rng.randint(2, 4))) for _ in range(rng.randint(1, 3))] for _ in range(count)
+    )
+    return [row(each, map(respelled, each), RESPELL) for each in words]
 
 
 def packed(rows, *flags):

@@ -18,6 +18,10 @@ from bytefalcon.learners.editor.examples import EditExamples
 from bytefalcon.learners.editor.network import path_loss
 from bytefalcon.learners.editor.vocabulary import Vocabulary
 from bytefalcon.learners.proposals import GREEDY
+from bytefalcon.learners.transducer.alignment import Aligner
+from bytefalcon.learners.transducer.costs import Costs
+from bytefalcon.learners.transducer.examples import ActionExamples
+from bytefalcon.learners.transducer.model import TransducerModel
 from bytefalcon.learners.writer import ngrams
 from bytefalcon.learners.writer.causal import CausalLossConfig
 from bytefalcon.learners.writer.decoding import continue_prompts, pick
@@ -35,13 +39,14 @@ WHERE = os.environ.get("BYTEFALCON_TEST_DEVICE", "cpu")
 DEVICE = choose_device(WHERE, "fp32")
 VOCABULARY = 271
 CAUSAL = "writer", "experts", "classic"
-KINDS = *CAUSAL, "editor"
+KINDS = *CAUSAL, "editor", "transducer"
 SHAPE = {"hidden_size": 32, "num_hidden_layers": 6, "num_attention_heads": 4, "num_key_value_heads": 2}
 SHAPE |= {"attention_every": 2, "window_size": 8, "intermediate_size": 64, "dropout": 0.0}
 EXTRA = {
     "writer": {"mtp_loss_weight": 0.2, "mtp_heads": 2, "output_layers": 2},
     "experts": {"experts": 3, "intermediate_size": 16},
     "classic": {"embedding_size": 16, "ffn_latent_size": 16, "memory_size": 16},
+    "transducer": {"feature_rows": 512},
     "editor": {"feature_rows": 512},
 }
 PENALTIES = CausalLossConfig(z_loss=0.01, balance_loss=0.1, router_z_loss=0.01)
@@ -54,6 +59,8 @@ def network_of(kind, **shape):
     network, edits = build_network(config), survey_edits(RECORDS)
     if kind == "editor":
         network.learn_edits(Vocabulary(edits.phrases, edits.changes))
+    if kind == "transducer":
+        TransducerModel(network=network, tokenizer=None).learn_actions(RECORDS)
     torch.manual_seed(0)
     for weight in network.parameters():
         weight.data += torch.randn_like(weight) * 0.2
@@ -63,6 +70,8 @@ def network_of(kind, **shape):
 def examples_for(network):
     if network.config.kind == "editor":
         return EditExamples(RECORDS.__getitem__, np.arange(len(RECORDS)), network.vocabulary, 8)
+    if network.config.kind == "transducer":
+        return ActionExamples(RECORDS.__getitem__, np.arange(len(RECORDS)), Aligner(Costs()), network.actions, 16)
     return StreamExamples(np.random.default_rng(0).integers(10, VOCABULARY, 7 * 21 + 5), 21)
 
 
@@ -134,6 +143,18 @@ def test_a_writer_stuck_in_a_loop_reaches_its_limit_in_few_passes(period):
         row.take(row.draft(256), stuck[len(row.ids) :], [1.0] * 257)
         passes += 1
     assert row.ids == stuck[:1000] and passes < 60
+
+
+@pytest.mark.parametrize("drafted", [False, True])
+def test_a_stuck_rewrite_is_given_up_unless_its_text_repeats_so_too(drafted):
+    def written(source):
+        stuck = [100 + at % 5 for at in range(2000)]
+        row = Continuation(1000, Drafter([*source, EOS]) if drafted else None, source)
+        while not row.done:
+            row.take(row.draft(256), stuck[len(row.ids) :], [1.0] * 257)
+        return len(row.ids), row.ended
+
+    assert (written([50, 51]), written([100, 101, 102, 103, 104] * 100)) == ((192, False), (1000, False))
 
 
 @pytest.mark.parametrize("kind", KINDS)

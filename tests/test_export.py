@@ -30,6 +30,8 @@ def run_without(packages, folder, code):
         pytest.param("transformers", "lookup", marks=pytest.mark.slow),
         ("onnx", "rules"),
         pytest.param("transformers", "rules", marks=pytest.mark.slow),
+        ("onnx", "transducer"),
+        pytest.param("transformers", "transducer", marks=pytest.mark.slow),
         ("onnx", "editor"),
         ("transformers", "editor"),
         pytest.param("onnx", "writer", marks=pytest.mark.slow),

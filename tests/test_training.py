@@ -13,15 +13,18 @@ import torch
 from conftest import call, read_jsonl, refusal, report
 from hypothesis import given
 from hypothesis import strategies as st
-from tasks import TINY, build_network, configure, fillers, packed, start, weights
+from tasks import TINY, UNFILL, build_network, configure, fillers, packed, start, weights
 
+from bytefalcon import Rewriter
 from bytefalcon.files import lock
 from bytefalcon.hardware.system import hot_gpu
 from bytefalcon.learners.writer.examples import FramedExamples
 from bytefalcon.learners.writer.network import Writer
+from bytefalcon.learners.writer.prompts import PromptConfig
 from bytefalcon.nn.config import parse_size
 from bytefalcon.packing.framing import EOS, INSTRUCTION, OUTPUT, TEXT
 from bytefalcon.packing.pack import open_pack
+from bytefalcon.packing.sources import open_sources
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.training import checkpoints, guard
 from bytefalcon.training.batches import IGNORED, Order
@@ -58,7 +61,7 @@ def spoil_steps(monkeypatch, spoil, calls):
     monkeypatch.setattr(Writer, "losses", spoiled)
 
 
-@pytest.mark.parametrize("kind", ["writer", "editor"])
+@pytest.mark.parametrize("kind", ["writer", "editor", "transducer"])
 @pytest.mark.parametrize("size", ["50k", "100k", "200k", "500k", "1m", "3m", "5m", "20m", "60m", "100m", "1b"])
 def test_sizes_are_met_within_a_tenth(kind, size):
     config = configure(kind, 384, parse_size(size), {})
@@ -89,6 +92,25 @@ def test_the_loss_is_on_the_output_and_user_text_stays_text():
     i, eos, ab = ([10 + byte for byte in text] for text in (b"i", b"<eos>", b"ab"))
     assert batch.arrays["ids"].tolist() == [[INSTRUCTION, *i, TEXT, *eos, OUTPUT, *ab]]
     assert batch.arrays["targets"].tolist() == [[IGNORED] * 8 + [*ab, EOS]]
+
+
+def test_an_instruction_that_every_record_shares_costs_a_writer_one_token(trained):
+    trained("writer")
+    rewriter, text = Rewriter.load(), "red um cat dug milk"
+    model, sources = rewriter.model, open_sources(Path("artifacts/packed-4096"))
+    assert len(model.prompt(UNFILL, text)) == len(text) + 4 < len(model.prompt("Another.", text))
+    examples = model.examples(sources, "pairs", "train")
+    for seed in None, (0, 0):
+        opening = examples.batch(range(len(examples.lengths)), seed).arrays["ids"][:, 2]
+        assert 0.8 < (opening == TEXT).mean() < 0.95
+    assert examples.batch(range(len(examples.lengths))).tokens == examples.lengths.sum()
+    implied = rewriter.rewrite(text)
+    model.prompts = PromptConfig()
+    assert implied == rewriter.rewrite(text) == "red cat dug milk"
+
+
+def test_a_short_text_does_not_get_the_room_of_the_longest_output():
+    assert PromptConfig(growth=2).limit(24, 20, 4000) < 150 < 4000 < PromptConfig().limit(24, 20, 4000)
 
 
 def test_train_starts_from_what_init_wrote():

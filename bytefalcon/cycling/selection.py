@@ -1,7 +1,7 @@
 """Which learners compete in a cycle, how they share its budget, and who wins.
 
-Cheap learners go first, and one that no network could clearly beat ends the cycle. Otherwise each plausible network
-gets a short trial and the leader gets the rest: successive halving (Jamieson and Talwalkar 2016), in one round.
+Cheap learners go first, and one that no network could clearly beat ends the cycle. Otherwise the likeliest networks
+get a short trial and the leader gets the rest: successive halving (Jamieson and Talwalkar 2016), in one round.
 """
 
 from collections.abc import Callable, Sequence
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from bytefalcon.cycling.trials import NetworkCandidate
 
 MOST_MISSED = 0.2  # The share of its records that a cheap learner may get wrong, and still end the cycle.
+MOST_TRIED = 2  # Networks. Each trial is taken from the winner's time.
 SETTLED = Assessment(Prospect.LIKELY, "that is what the flags, the run or the pack call for")
 CONTINUED = Assessment(Prospect.LIKELY, "it is the kind that was trained last")
 
@@ -86,7 +87,7 @@ class Selection:
         return self._won(winner)
 
     def _plausible(self, kinds: Sequence[str]) -> dict[str, Assessment]:
-        """The likeliest first. With nothing held out to choose by, only that one network."""
+        """The likeliest first. Of networks only a few, and with nothing held out to choose by, only one."""
         if self.only:
             return {self.only: SETTLED} if self.only in kinds else {}
         request = self.options.request
@@ -98,7 +99,8 @@ class Selection:
         ranked = sorted(
             ((kind, learner(kind).assess(self.data)) for kind in allowed), key=lambda each: -each[1].prospect
         )
-        return dict([each for each in ranked if each[1].prospect][: None if self.data.held_out else 1])
+        most = None if kinds is DIRECT_KINDS else MOST_TRIED if self.data.held_out else 1
+        return dict([each for each in ranked if each[1].prospect][:most])
 
     def _fit(self, kind: str, assessment: Assessment) -> DirectCandidate:
         maker = learner(kind)

@@ -8,6 +8,7 @@ DIRECT_KINDS = (  # Fitted in one call, without torch.
     "rules",
 )
 NETWORK_KINDS = (  # Trained in steps, by the one trainer.
+    "transducer",
     "editor",
     "writer",
     "classic",

@@ -140,3 +140,10 @@ class Dropout(nn.Dropout):
         draws = torch.randint(-(2**63), 2**63 - 1, (x.numel() // 8 + 1,)).view(torch.uint8)[: x.numel()]
         dropped = round(self.p * 256)
         return x * (draws.view(x.shape) >= dropped).to(x.dtype).mul_(256 / (256 - dropped))
+
+
+class SummedRows(nn.Embedding):
+    """An `EmbeddingBag` for tracing: in ONNX, that would become a loop over the positions."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return super().forward(rows).sum(1)

@@ -9,6 +9,7 @@ import numpy as np
 
 IGNORED = -100  # A target that is not scored.
 LENGTH_JITTER = 0.03  # Lengths this close trade places between epochs, at about half that much padding.
+BUCKETS = 6
 
 
 @dataclass(frozen=True)
@@ -78,3 +79,13 @@ def stack(rows: Sequence[np.ndarray | Sequence[int]], fill: int = 0) -> np.ndarr
     for line, row in zip(stacked, rows, strict=True):
         line[: len(row)] = row
     return stacked
+
+
+def bucketed(lengths: np.ndarray) -> np.ndarray:
+    """Each rounded up to one of a few, which share the tokens evenly. A GPU plans its kernels anew for every shape."""
+    if not len(lengths):
+        return lengths
+    ascending = np.sort(lengths)
+    tokens = ascending.cumsum()
+    edges = ascending[np.searchsorted(tokens, tokens[-1] * np.arange(1, BUCKETS + 1) // BUCKETS)]
+    return edges[np.searchsorted(edges, lengths)]

@@ -1,0 +1,80 @@
+"""What each character of a text becomes in its output.
+
+Any alignment gives the right output, but only a consistent one can be learned. So the words that stand unchanged are
+set aside, and the rest takes the cheapest path under costs that were learned from the corpus.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import accumulate
+from typing import NamedTuple
+
+from bytefalcon.corpus.alignment import Segment, segments
+from bytefalcon.learners.transducer.costs import Costs, contexts
+
+BAND = 40  # Characters that an alignment may stray from the diagonal, which keeps its time linear.
+PHRASE_CELLS = 200  # A larger change, with as many words on each side, is aligned a word at a time.
+REMEMBERED = 200_000  # Changes.
+TIE = 1e-9
+
+_WORD_END = re.compile(r"(?<=\S)(?=\s)")
+
+
+class Aligned(NamedTuple):
+    text: str
+    written: list[str]  # What each character becomes.
+    lead: str = ""  # What comes before the first.
+
+    def between(self, start: int, stop: int) -> "Aligned":
+        return Aligned(self.text[start:stop], self.written[start:stop], "" if start else self.lead)
+
+
+def stretches(text: str, output: str) -> Iterator[Segment]:
+    """Unchanged stretches and short changed ones. Either side, joined, is its text."""
+    for old, new in segments(text, output):
+        large = old != new and len(old) * len(new) > PHRASE_CELLS
+        olds, news = (_WORD_END.split(side) if large else [side] for side in (old, new))
+        yield from map(Segment, olds, news) if len(olds) == len(news) else [Segment(old, new)]
+
+
+class Aligner:
+    def __init__(self, costs: Costs) -> None:
+        self.costs, self._change = costs, lru_cache(maxsize=REMEMBERED)(self._cheapest)
+
+    def align(self, parts: Iterable[Segment]) -> Aligned:
+        """From a pair's `stretches`."""
+        text, written = [], [""]
+        for old, new in parts:
+            lead, *rest = ["", *old] if old == new else self._change(old, new)
+            written[-1] += lead
+            written += rest
+            text.append(old)
+        return Aligned("".join(text), written[1:], written[0])
+
+    def _cheapest(self, old: str, new: str) -> list[str]:
+        """The lead, then what each character becomes, by Viterbi's algorithm. Of equal paths, it writes early."""
+        if not (old and new):
+            return [new, *[""] * len(old)]
+        inserting = self.costs.inserting(new)
+        best = dict(enumerate(accumulate(inserting[: len(new) // len(old) + BAND], initial=0.0)))  # By length written.
+        origins: list[dict[int, int]] = []  # For each character: from the length after it to the length before it.
+        for i, context in enumerate(contexts(old)):
+            low, high = max(0, i * len(new) // len(old) - BAND), min(len(new), (i + 1) * len(new) // len(old) + BAND)
+            dropping, *replacing = self.costs.editing(context, ["", *new[low:high]])
+            before, cost, origin = best, best.get(low, math.inf) + dropping, low
+            best, came = {low: cost}, {low: low}
+            for j, replaced in enumerate(replacing, low):
+                cost += inserting[j]
+                if (other := before.get(j, math.inf) + replaced) < cost - TIE:
+                    cost, origin = other, j
+                if (other := before.get(j + 1, math.inf) + dropping) < cost + TIE:
+                    cost, origin = other, j + 1
+                best[j + 1], came[j + 1] = cost, origin
+            origins.append(came)
+        written, j = [], len(new)
+        for came in reversed(origins):
+            written.append(new[came[j] : j])
+            j = came[j]
+        return [new[:j], *reversed(written)]

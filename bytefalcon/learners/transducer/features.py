@@ -1,0 +1,96 @@
+"""A transducer's arrays: hashes of what stands around each character, and of what the decoder has done so far.
+
+There is no alphabet, so any script can be read. Saved transducers depend on every detail here: a change needs a new
+model format version. Exports carry this file.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from bytefalcon.learners.transducer.actions import DROP, code_points, forms, symbols
+
+FEATURES, GRAMS, WORDS = 9, slice(4, 7), slice(7, 9)  # The first four say which character it is, and in which task.
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_LAST_SPACE = re.compile(r".*\s", re.DOTALL)
+_LATEST = np.array([0xFFFF << 16 * back for back in range(3)] + [0xFF << 8 * back for back in range(4)], np.uint64)
+
+
+class Window(NamedTuple):
+    instruction: str
+    text: str  # With END, if the text ends here.
+    first: bool  # Whether the text begins here.
+
+
+class Read(NamedTuple):
+    features: np.ndarray  # [B, T, FEATURES] hashes. Zero on padding.
+    mirror: np.ndarray  # [B, T] the order that reverses each row's characters, and leaves its padding last.
+    forms: np.ndarray  # [B, T, 4] the symbols that each character can be copied as.
+
+
+def cuts(text: str, size: int) -> Iterator[tuple[int, int]]:
+    """Spans of about equal length and at most `size`, which end after a space where one is near."""
+    start, slack = 0, size // 8
+    while (left := len(text) - start) > size:
+        even = -(-left // -(-left // (size - slack)))
+        found = _LAST_SPACE.match(text, start + even // 2, start + even + slack)
+        stop = found.end() if found else start + even
+        yield start, stop
+        start = stop
+    yield start, len(text)
+
+
+def read(windows: Sequence[Window], length: int) -> Read:
+    sizes, at = np.array([[len(each.text)] for each in windows]), np.arange(length)
+    real = at < sizes
+    alphabet, numbers = np.unique(
+        code_points("".join(each.text.ljust(length) for each in windows)), return_inverse=True
+    )
+    known = np.array([_character(chr(code)) for code in alphabet.tolist()], np.uint64)[numbers.reshape(real.shape)]
+    itself, bare, category, small, in_word = np.moveaxis(known[..., :5] * real[..., None], -1, 0)
+    task = np.array([[_hash(f"task {each.first}", each.instruction)] for each in windows], np.uint64).repeat(length, 1)
+
+    beside = np.pad(small, ((0, 0), (1, 1)))
+    left, right = mix(beside[:, :-2], small), mix(small + 1, beside[:, 2:])
+    begins = (in_word == 0) | np.pad(in_word[:, :-1] == 0, ((0, 0), (1, 0)), constant_values=True)
+    place = (at - np.maximum.accumulate(at * begins, axis=1)).astype(np.uint64)
+    word = np.add.reduceat(mix(small, place).ravel(), np.flatnonzero(begins))[begins.cumsum() - 1].reshape(real.shape)
+    columns = itself, bare, category, task, left, right, mix(left, beside[:, 2:]), mix(word, _ODD), mix(word, place)
+    features = _signed(np.stack(columns, axis=-1)) * real[..., None]
+    return Read(features, np.where(real, sizes - 1 - at, at), known[..., 5:])
+
+
+def history(done: np.ndarray, written: np.ndarray) -> np.ndarray:
+    """[M, 7] hashes of the last three actions and the last four symbols written, from [M] of each, packed."""
+    latest = np.stack([done, written], axis=1).repeat([3, 4], axis=1) & _LATEST
+    return _signed(mix(latest, np.arange(len(_LATEST), dtype=np.uint64)))
+
+
+def mix(first: np.ndarray, second: np.ndarray | np.uint64) -> np.ndarray:
+    """A hash of two unsigned 64-bit numbers."""
+    mixed = (first * _ODD + second + 1) * _ODD
+    return mixed ^ mixed >> 29
+
+
+def _signed(hashes: np.ndarray) -> np.ndarray:
+    """As indices, which torch and ONNX want signed."""
+    return (hashes & 2**48 - 1).astype(np.int64)
+
+
+@lru_cache(maxsize=2**16)
+def _character(character: str) -> tuple[int, ...]:
+    """Hashes of it, its bare letter, its class and its small form; whether it belongs in a word; then its forms."""
+    category, small = unicodedata.category(character), character.lower()
+    bare = unicodedata.normalize("NFKD", small)[:1]
+    hashes = _hash("character", character), _hash("bare", bare), _hash(category, str(bare == small)), _hash("", small)
+    return *hashes, category[0] in "LMN", *symbols("".join(forms(character)[:DROP])).tolist()
+
+
+def _hash(name: str, value: str) -> int:
+    return crc32(f"{name} {value}".encode("utf-8", "surrogatepass"))
