@@ -12,16 +12,19 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
 from collections.abc import Iterator
+from contextlib import chdir
 from pathlib import Path
 
-from harness import PROGRAM, ROOT, command, print_table, read_rows, write_rows
+from harness import PROGRAM, ROOT, apart, command, print_table, read_rows, write_rows
 
+from bytefalcon import Rewriter
 from bytefalcon.corpus.records import Record
 from bytefalcon.evaluation.held_out import BASELINE, fit
 from bytefalcon.evaluation.metrics import Scores, count, count_copying, intervals
 
-HEADER = "set", "model", "exact match", "chrF", "CER", "cycle, s"
+HEADER = "set", "model", "exact match", "chrF", "CER", "cycle, s", "texts a second"
 
 
 def checkout(commit: str, folder: Path) -> list[str]:
@@ -41,6 +44,15 @@ def locate(data: Path, name: str) -> tuple[Path, int | None]:
     return (data / stem, int(rows)) if rows.isdecimal() and not (data / name).exists() else (data / name, None)
 
 
+def speed(folder: Path, dev: list[Record]) -> float:
+    """Distinct texts rewritten in a second by the model in use, once it is loaded."""
+    with chdir(folder):
+        rewriter, pairs = Rewriter.load(), list(dict.fromkeys(each[:2] for each in dev))
+    start = time.perf_counter()
+    rewriter.rewrite_pairs(pairs)
+    return len(pairs) / (time.perf_counter() - start)
+
+
 def measure(name: str, data: Path, programs: dict[str, list[str]], minutes: float, home: Path) -> Iterator[tuple]:
     source, most = locate(data, name)
     train, dev = records(source / "train.jsonl")[:most], records(source / "dev.jsonl")
@@ -54,10 +66,17 @@ def measure(name: str, data: Path, programs: dict[str, list[str]], minutes: floa
         scores, spans = Scores.of(counts)._asdict(), intervals(counts)
         shown = ("{:.1f} ({:.1f} to {:.1f})".format(scores[key], *span) for key, span in spans.items())
         model = " at ".join(filter(None, [cycle.report["train"]["kind"], label]))
-        yield "" if label else name, model, *shown, f"{scores['cer']:.1f}", f"{cycle.seconds:.0f}"
+        yield (
+            "" if label else name,
+            model,
+            *shown,
+            f"{scores['cer']:.1f}",
+            f"{cycle.seconds:.0f}",
+            f"{apart(speed, folder, dev):,.0f}" if not label else "",
+        )
     lookup = count(dev, fit(BASELINE, train).texts(dev, min_confidence=0))
     for model, counts in ("a lookup table", lookup), ("copying", count_copying(dev)):
-        yield "", model, *(f"{score:.1f}" for score in Scores.of(counts)), ""
+        yield "", model, *(f"{score:.1f}" for score in Scores.of(counts)), "", ""
 
 
 def main() -> None:

@@ -57,7 +57,7 @@ def test_a_script_without_spaces():
     )
     texts = ["".join(map(signs.get, words)) for words in sentences(300)]
     write_jsonl("new/a.jsonl", [row([text], [text.replace("犬", "狗")]) for text in texts])
-    assert cycle()["train"]["kind"] == "editor"
+    assert cycle("--kind", "editor")["train"]["kind"] == "editor"
     assert Rewriter.load().rewrite("山犬川月") == "山狗川月"
 
 

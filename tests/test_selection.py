@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from conftest import ROOT, call, refusal, report, write_jsonl
@@ -21,6 +22,7 @@ from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.cycling import trials
 from bytefalcon.cycling.candidates import Candidate
+from bytefalcon.cycling.selection import Selection
 from bytefalcon.evaluation.held_out import BASELINE, fit
 from bytefalcon.evaluation.metrics import clearly_better, count
 from bytefalcon.learners.base import Assessment, Prospect, learner
@@ -32,7 +34,7 @@ from bytefalcon.paths import CORPUS, PACK, TOKENIZER
 @pytest.fixture(autouse=True)
 def small_networks(monkeypatch):
     """So that a cycle with no flags for a size, which would rule the table out, is quick."""
-    for kind in "editor", "writer":
+    for kind in "transducer", "editor", "writer":
         monkeypatch.setattr(type(learner(kind)), "sizes", (100_000, 10**9))
 
 
@@ -162,6 +164,22 @@ def test_a_lucky_row_or_two_is_no_clear_lead(rows, wins, clear):
     records = [Record(**each) for each in fillers(rows)]
     ours = [each.output if at < wins else each.text for at, each in enumerate(records)]
     assert clearly_better(count(records, ours), count(records, [each.text for each in records])) == clear
+
+
+@pytest.mark.parametrize(
+    ("likely", "table_right", "winner"), [(True, 25, "editor"), (False, 25, "lookup"), (True, 45, "lookup")]
+)
+def test_a_small_lead_is_enough_only_for_a_likely_network_over_a_table_that_is_often_wrong(likely, table_right, winner):
+    records = [Record(**each) for each in fillers(50)]
+
+    def candidate(kind, right):
+        made = [each.output if at < right else each.text for at, each in enumerate(records)]
+        predictions = SimpleNamespace(texts=lambda _: made, counts=lambda _: count(records, made))
+        return SimpleNamespace(kind=kind, records=records, predictions=predictions)
+
+    contest = Selection(None, None, None, None, run=None, only=None, exploring=True)
+    contest._likely = {"editor"} if likely else set()
+    assert contest._preferred([candidate("lookup", table_right), candidate("editor", table_right + 2)]).kind == winner
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,7 @@ class Selection:
 
     def __post_init__(self) -> None:
         self.continued = self.run.kind() if self.run else None
+        self._likely: set[str] = set()  # The networks whose learners say so.
         self._fitted = cache(lambda kind: fit(kind, self.data.train, self.data.held_out))
 
     @property
@@ -140,6 +141,7 @@ class Selection:
             return []
         from bytefalcon.cycling.trials import NetworkCandidate  # Only now is torch needed.
 
+        self._likely = {kind for kind, each in plausible.items() if each.prospect == Prospect.LIKELY}
         networks = []
         for kind, (_, reason) in plausible.items():
             maker = learner(kind)
@@ -178,11 +180,15 @@ class Selection:
         """The simpler one, if another's lead is within chance.
 
         A tie is enough for the kind that is being continued, or against a model that has not been shown to work.
+        Any lead is enough for a kind that suits the corpus, against one that is often wrong: a few dozen held-out
+        records can show only a very large gain to be beyond chance.
         """
         best, *others = simplest_first
         for other in others:
             favoured = other.kind == self.continued or not _works(best)
-            if (favoured and not _leads(best, other, _higher)) or _leads(other, best, clearly_better):
+            suited = other.kind in self._likely and len(_misses(best)) > MOST_MISSED * len(best.records)
+            ahead = _leads(other, best, _higher if suited else clearly_better)
+            if ahead or (favoured and not _leads(best, other, _higher)):
                 best = other
         return best
 
