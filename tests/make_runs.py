@@ -1,6 +1,6 @@
 """Store a working folder with runs side by side, as a release leaves it: make_runs.py NAME PROGRAM [KIND ...]
 
-PROGRAM is that release's bytefalcon.py. Each KIND that takes no steps gets a run too.
+PROGRAM is that release's bytefalcon.py. Each KIND, which may be followed by flags, gets a run too.
 """
 
 import json
@@ -41,7 +41,7 @@ def main(name, program, *kinds):
         write_jsonl("new/b.jsonl", fillers(40, seed=1))
         assert run(f"{editor} --additional-steps 60")["promoted"]
         for kind in kinds:
-            run(f"cycle --inbox new --kind {kind} --output runs/{kind.split()[0]}")  # A kind may bring flags.
+            run(f"cycle --inbox new --kind {kind} --output runs/{kind.split()[0]}")
         run(f"{editor} --output runs/unfinished --additional-steps 9 --stop-at 4")
         flags = ["", *(f"--model {run.as_posix()}" for run in sorted(Path("runs").glob("*/")))]
         expected = {"rewrites": {each: rewrites(each) for each in flags}}
