@@ -30,7 +30,7 @@ _SHAPE = {
     "--heads": ("num_attention_heads", "attention heads"),
     "--kv-heads": ("num_key_value_heads", "key and value heads"),
     "--attention-every": ("attention_every", "every Nth block has attention, the others a convolution"),
-    "--window-size": ("window_size", "reach of local attention; pieces that an editor reads at once"),
+    "--window-size": ("window_size", "reach of local attention; what an editor reads, or a transducer learns, at once"),
     "--conv-kernel-size": ("conv_kernel_size", "taps of each convolution"),
     "--mtp-heads": ("mtp_heads", "writer only: later tokens to predict, each at half the weight of the last"),
     "--experts": ("experts", "writer only: make each feed-forward a mixture of this many"),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from bytefalcon.corpus.edits import split
 from bytefalcon.corpus.records import Record, sample
@@ -24,6 +24,7 @@ from bytefalcon.learners.editor.vocabulary import BigramModel, Vocabulary
 from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
 from bytefalcon.learners.proposals import Decoding, Pair, Proposal
 from bytefalcon.nn.config import ModelConfig
+from bytefalcon.nn.layers import SummedRows
 from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
 from bytefalcon.training.batches import Examples
@@ -97,15 +98,8 @@ class EditorModel(NetworkModel):
 
     def _traceable(self) -> nn.Module:
         network = copy.deepcopy(self.network)
-        network.add_module("feature_embedding", _SummedRows.from_pretrained(network.feature_embedding.weight))
+        network.add_module("feature_embedding", SummedRows.from_pretrained(network.feature_embedding.weight))
         return network
 
     def _examples_of(self, records: Sequence[Record], size: int) -> Examples:
         return EditExamples(records.__getitem__, np.arange(len(records)), self.network.vocabulary, size)
-
-
-class _SummedRows(nn.Embedding):
-    """In ONNX, an EmbeddingBag would become a loop over the pieces."""
-
-    def forward(self, rows: Tensor) -> Tensor:
-        return super().forward(rows).sum(1)
