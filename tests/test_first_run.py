@@ -14,7 +14,7 @@ from tasks import fillers, serving
 from bytefalcon.cli.main import COMMANDS
 
 NAMES = [command.name for command in COMMANDS]
-NEED_NOTHING = "doctor", "benchmark", "tokenizer", "init"
+NEED_NOTHING = "doctor", "serve", "benchmark", "tokenizer", "init"
 
 
 def save_sheet(path, rows):
@@ -37,12 +37,13 @@ def test_the_readmes_commands_from_a_spreadsheet_to_a_second_cycle(monkeypatch):
         row["output"] for row in fillers(3, seed=4)
     ]
     assert last == ["serve"]
+    first = len(Path("rewrite.jsonl").read_bytes().splitlines())
     with serving() as address:
         headers = {"Content-Type": "application/json", "Origin": f"http://{address}"}
         body = json.dumps({"text": "er red cat", "output": "red cat"}).encode()
         urllib.request.urlopen(urllib.request.Request(f"http://{address}/save", body, headers)).close()
     second = json.loads(call(*steps[0]).out)
-    assert (second["cycle"], second["sync"]["added"]) == (2, 1)
+    assert (second["cycle"], second["sync"]["unique_rows"]) == (2, first + 1)
 
 
 @pytest.mark.parametrize("name", NAMES)

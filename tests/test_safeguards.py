@@ -171,3 +171,9 @@ def test_turkish_capitals_and_decomposed_letters(kind):
         apart.text,
         pytest.approx(apart.confidence),
     )
+
+
+def test_a_change_that_the_model_cannot_make_is_no_confident_keep():
+    usage = InferenceConfig(calibration=fit_weights([Proposal([Part("a", "b", 0.9)]).evidence(0.5)] * 9, [True] * 9))
+    result = usage.reviewed(Proposal([Part("CRUZ, JO", "Garcia", 0.001)]), 0.5)
+    assert (result.text, result.review) == ("CRUZ, JO", "unsure") and result.confidence < 0.1

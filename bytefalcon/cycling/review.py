@@ -13,32 +13,35 @@ from bytefalcon.corpus.records import Prompt, Record, sample
 from bytefalcon.corpus.splits import Dataset, Seen
 from bytefalcon.evaluation.metrics import percent
 from bytefalcon.files import Report
-from bytefalcon.learners.proposals import Reviewed
+from bytefalcon.learners.proposals import UNSURE, Reviewed
 from bytefalcon.rewriting.rewriter import Rewriter
 
 MOST_ROWS, MOST_CHARACTERS = 100, 10_000  # For each trial, so that a slow model adds little to a cycle.
 POOL_ROWS, POOL_CHARACTERS = 2000, 100_000
-SUGGESTED = 30
+SUGGESTED, EXPLAINED = 30, 20
 NOTHING: Report = {"new_examples": None, "correct_texts": None, "changes_nothing": None, "to_label": []}
 _TOKEN = regex.compile(r"\p{L}[\p{L}\p{M}]*+|\d++|\S")
 
 
 def review(rewriter: Rewriter, before: Seen, data: Dataset, unlabelled: Iterable[Prompt]) -> Report:
     """Of the model that is now in use, without its memory. `before` is what its predecessor had met."""
-    alone = replace(rewriter, memory=None)
     new = _few(compress(data.records, ~before.has_met(data.records)))
     correct = _few(Record(each.instruction, each.output, each.output) for each in data.held_out)
-    wanting = _few(each for each in data.records if each.text != each.output)
+    wanting = _few(each for each in data.records if each.text != each.output)[:EXPLAINED]
     pool = list(sample((Record(*prompt, "") for prompt in unlabelled), POOL_ROWS, POOL_CHARACTERS))
+    alone = replace(rewriter, memory=None)
 
     def results(records: Sequence[Record]) -> list[Reviewed]:
+        pairs = [(each.instruction or None, each.text) for each in records]
+        if all(alone.threshold(instruction) == 1 for instruction, _ in pairs):  # It need not be asked.
+            return [Reviewed(text, 0.0, UNSURE) for _, text in pairs]
         with redirect_stderr(io.StringIO()):  # What it says of texts that the user never gave is no news.
-            return alone.review_pairs([(each.instruction or None, each.text) for each in records])
+            return alone.review_pairs(pairs)
 
     def right(records: Sequence[Record]) -> int:
         return sum(result.text == each.output for result, each in zip(results(records), records, strict=True))
 
-    idle = wanting and all(results([each])[0].text == each.text for each in wanting)
+    idle = wanting and [each.text for each in results(wanting)] == [each.text for each in wanting]
     return {
         "new_examples": {"rows": len(new), "right": right(new)},
         "correct_texts": {"rows": len(correct), "damaged": percent(len(correct) - right(correct), len(correct))},

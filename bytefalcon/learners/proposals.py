@@ -94,7 +94,8 @@ class Proposal:
         every, least, changed = 1.0, 1.0, False
         for part in self.parts:
             made = part.at(min_confidence)
-            sure = part.confidence if made == part.new else 1 - part.confidence
+            # A change that is held back was still the model's choice, so keeping was no likelier than it.
+            sure = part.confidence if made == part.new else min(part.confidence, 1 - part.confidence)
             every, least, changed = every * sure, min(least, sure), changed or made != part.old
         return [1.0, _log_odds(every), _log_odds(least), not changed, bool(self.doubt)]
 
