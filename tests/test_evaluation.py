@@ -73,9 +73,9 @@ def test_a_gain_in_exact_match_does_not_buy_a_loss_in_chrf():
 
 def test_each_common_instruction_has_its_own_threshold(trained):
     records = [Record(name, "um red cat", "red cat") for name in ("bold", "shy") for _ in range(50)]
-    made = {"bold": Part("um red cat", "red cat", 0.05), "shy": Part("um red cat", "x", 0.95)}
+    made = {"bold": Part("um red cat", "red cat", 0.15), "shy": Part("um red cat", "x", 0.95)}
     _, own = tune_thresholds(records, [Proposal([made[record.instruction]]) for record in records])
-    assert own == {"bold": 0.0, "shy": 0.97}
+    assert own == {"bold": 0.1, "shy": 0.97}
     trained("editor")
     rewriter = Rewriter.load()
     rewriter.model.usage.thresholds = {"other": 1.0}

@@ -70,7 +70,7 @@ def test_a_legacy_code_page_does_not_crash_the_output(trained):
     trained("editor")
     legacy = {**os.environ, "PYTHONIOENCODING": "cp437"}
     process = start("generate", "--prompt", "red um cat 日本", env=legacy, encoding="utf-8")
-    assert process.communicate() == ("red cat 日本\n", "")
+    assert process.communicate() == ("red cat 日本\n", "This wants a look: unlike the examples.\n")
 
 
 def test_rewrite_prints_plain_lines(trained):
