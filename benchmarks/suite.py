@@ -74,7 +74,7 @@ def measure(name: str, data: Path, programs: dict[str, list[str]], minutes: floa
             f"{cycle.seconds:.0f}",
             f"{apart(speed, folder, dev):,.0f}" if not label else "",
         )
-    lookup = count(dev, fit(BASELINE, train).texts(dev, min_confidence=0))
+    lookup = count(dev, fit(BASELINE, train).unguarded(dev))
     for model, counts in ("a lookup table", lookup), ("copying", count_copying(dev)):
         yield "", model, *(f"{score:.1f}" for score in Scores.of(counts)), "", ""
 

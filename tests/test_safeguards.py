@@ -177,3 +177,11 @@ def test_a_change_that_the_model_cannot_make_is_no_confident_keep():
     usage = InferenceConfig(calibration=fit_weights([Proposal([Part("a", "b", 0.9)]).evidence(0.5)] * 9, [True] * 9))
     result = usage.reviewed(Proposal([Part("CRUZ, JO", "Garcia", 0.001)]), 0.5)
     assert (result.text, result.review) == ("CRUZ, JO", "unsure") and result.confidence < 0.1
+
+
+def test_a_few_examples_do_not_list_every_number_that_may_be_written():
+    quarters = [
+        Record("", f"{month} 2020", f"Q{q} 2020") for month, q in [("Jan", 1), ("Feb", 1), ("Jul", 3), ("Aug", 3)]
+    ]
+    assert guarded(Precedents.of(quarters), ("Apr 2020", "Q2 2020")).text == "Q2 2020"
+    assert guarded(Precedents.of(quarters * 25), ("Apr 2020", "Q2 2020")).text == "Apr 2020"

@@ -22,6 +22,7 @@ from bytefalcon.corpus.records import Record, sample
 VERSION = 1
 SURVEYED, SURVEYED_CHARACTERS = 5000, 1_000_000
 FREE_SHARE = 0.005  # Of the records. If fewer need an item of their own, forbidding new ones costs less than this.
+FEWEST_TO_LIST = 100  # Records. Fewer cannot show that two or more items are all that there are.
 FAMILIAR_SHARE, FEWEST_STRANGE = 0.99, 2  # Of the corpus's own texts; and the fewest unknown words that mark a text.
 
 _NUMERAL = "(?i:zero|oh|one|two|three|four|five|six|seven|eight|nine)"
@@ -71,6 +72,7 @@ class Precedents:
     def of(cls, records: Iterable[Record]) -> "Precedents":
         pairs = [each[1:] for each in sample(records, SURVEYED, SURVEYED_CHARACTERS)]
         scripts = frozenset(map(script, _WORD.findall(" ".join({c for pair in pairs for c in "".join(pair)}))))
+        scripts = scripts or frozenset({"LATIN"})  # Among bare numbers, these letters are units and codes.
         made = [acts(*pair) for pair in pairs]
         uses = Counter(act for each in made for act in each)
         novel = Counter(sort for each in made for sort in {act.sort for act in each if uses[act] == 1})
@@ -80,6 +82,9 @@ class Precedents:
             for sort, count in novel.items()
             if count >= max(2, FREE_SHARE * len(pairs)) or 3 * count >= (chances[sort] or len(pairs))
         )
+        if len(pairs) < FEWEST_TO_LIST:
+            free |= {sort for sort, items in Counter(act.sort for act in uses).items() if items > 1}
+        free |= {DIGITS_DROPPED} if DIGITS_ADDED in free else set()  # Its numbers are computed.
         free |= {milder for at, sort in enumerate(WORD_SORTS) if sort in free for milder in WORD_SORTS[at:]}
         return cls(free, frozenset(act.key for act in uses if act.sort not in free), scripts, *_vocabulary(pairs))
 
@@ -91,7 +96,7 @@ class Precedents:
 
     def is_unreadable(self, text: str) -> bool:
         """Whether it is all emoji that the examples leave alone, or letters of a script that they lack."""
-        if self._is_plain(text):
+        if text.isascii() and "LATIN" in self.scripts:
             return False
         if words := _WORD.findall(text):
             return all(self.scripts.isdisjoint(map(script, word)) for word in words)
@@ -115,11 +120,8 @@ class Precedents:
         free, allowed, scripts, words = (frozenset(saved[name]) for name in ("free", "allowed", "scripts", "words"))
         return cls(free, allowed, scripts, words, saved["most_unknown"])
 
-    def _is_plain(self, text: str) -> bool:
-        return text.isascii() and ("LATIN" in self.scripts or not _ASCII_WORD.search(text))
-
     def _foreign(self, text: str) -> list[str]:
-        if self._is_plain(text):
+        if text.isascii() and "LATIN" in self.scripts:
             return []
         words = regex.findall(r"\p{L}[\p{L}\p{M}]*+", text)
         return [word for word in words if not self.scripts.issuperset(filter(None, map(script, set(word))))]

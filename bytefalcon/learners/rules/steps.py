@@ -138,7 +138,8 @@ class Slice(Step):
         characters = text.strip() if text.isascii() else _CHARACTER.findall(text.strip())
         if self.start and self.stop and len(characters) < max(abs(self.start), abs(self.stop)):
             return None
-        return "".join(characters[self.start : self.stop]) or None
+        taken = characters[self.start : self.stop]
+        return (taken if isinstance(taken, str) else "".join(taken)) or None
 
     def describe(self, value: str) -> str:
         def some(count: int) -> str:
