@@ -29,6 +29,7 @@ from bytefalcon.learners.base import Assessment, Prospect, learner
 from bytefalcon.packing.pack import open_pack
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.paths import CORPUS, PACK, TOKENIZER
+from bytefalcon.training.journal import Progress
 
 
 @pytest.fixture(autouse=True)
@@ -129,6 +130,23 @@ def test_a_selection_that_is_cut_off_ends_as_an_unbroken_one(monkeypatch, cut_in
     assert len(list(Path("runs").glob("*/"))) == 1
 
 
+@pytest.mark.parametrize(
+    ("likely", "steps", "right", "overtaken"),
+    [
+        ({"editor"}, 50, 20, False),
+        ({"editor"}, 200, 20, True),
+        ({"editor"}, 50, 0, True),
+        ({"editor", "transducer"}, 50, 20, True),
+    ],
+)
+def test_a_quick_starter_does_not_overtake_a_likelier_network_that_works(likely, steps, right, overtaken):
+    contest = Selection(None, None, None, None, run=None, only=None, exploring=True)
+    contest._likely = likely
+    editor = stand_in("editor", right)
+    editor.result = SimpleNamespace(progress=Progress(step=steps))
+    assert contest._overtakes(stand_in("transducer", 35), editor) == overtaken
+
+
 def test_all_learners_share_one_budget(monkeypatch):
     monkeypatch.setattr(Candidate, "timed", contextmanager(lambda self: (yield setattr(self, "seconds", 0.5))))
     write_jsonl("new/a.jsonl", beheaded(600))
@@ -166,20 +184,20 @@ def test_a_lucky_row_or_two_is_no_clear_lead(rows, wins, clear):
     assert clearly_better(count(records, ours), count(records, [each.text for each in records])) == clear
 
 
+def stand_in(kind, right):
+    records = [Record(**each) for each in fillers(50)]
+    made = [each.output if at < right else each.text for at, each in enumerate(records)]
+    predictions = SimpleNamespace(texts=lambda _: made, counts=lambda _: count(records, made))
+    return SimpleNamespace(kind=kind, records=records, predictions=predictions)
+
+
 @pytest.mark.parametrize(
     ("likely", "table_right", "winner"), [(True, 25, "editor"), (False, 25, "lookup"), (True, 45, "lookup")]
 )
 def test_a_small_lead_is_enough_only_for_a_likely_network_over_a_table_that_is_often_wrong(likely, table_right, winner):
-    records = [Record(**each) for each in fillers(50)]
-
-    def candidate(kind, right):
-        made = [each.output if at < right else each.text for at, each in enumerate(records)]
-        predictions = SimpleNamespace(texts=lambda _: made, counts=lambda _: count(records, made))
-        return SimpleNamespace(kind=kind, records=records, predictions=predictions)
-
     contest = Selection(None, None, None, None, run=None, only=None, exploring=True)
     contest._likely = {"editor"} if likely else set()
-    assert contest._preferred([candidate("lookup", table_right), candidate("editor", table_right + 2)]).kind == winner
+    assert contest._preferred([stand_in("lookup", table_right), stand_in("editor", table_right + 2)]).kind == winner
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ from bytefalcon.learners import DIRECT_KINDS, KINDS, NETWORK_KINDS
 from bytefalcon.learners.base import Assessment, DirectLearner, NetworkLearner, Prospect, learner
 from bytefalcon.packing.sources import Sources
 from bytefalcon.runs import Run
+from bytefalcon.training.schedule import FEWEST_STEPS
 
 if TYPE_CHECKING:
     from bytefalcon.cycling.trials import NetworkCandidate
@@ -169,12 +170,18 @@ class Selection:
             if network.result.interrupted:
                 return network
             network.glance()
-        leader = reduce(lambda best, other: other if _leads(other, best, clearly_better) else best, networks)
+        leader = reduce(lambda best, other: other if self._overtakes(other, best) else best, networks)
         leader.reason = leader.reason if leader is networks[0] else "it led the trial"
         for network in networks:
             if network is not leader:
                 network.drop()
         return leader
+
+    def _overtakes(self, other: Candidate, best: Candidate) -> bool:
+        """Kinds start at different speeds, so a likelier one that already works is not judged on a few steps."""
+        likelier = best.kind in self._likely and other.kind not in self._likely
+        steps = best.result.progress.step - best.result.progress.first_step
+        return _leads(other, best, clearly_better) and not (likelier and steps < FEWEST_STEPS and _works(best))
 
     def _preferred(self, simplest_first: Sequence[Candidate]) -> Candidate:
         """The simpler one, if another's lead is within chance.
