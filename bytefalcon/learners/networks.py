@@ -25,6 +25,7 @@ from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.runs import CONFIG, DamagedModel, Header
 from bytefalcon.training.batches import Examples
 from bytefalcon.training.checkpoints import Checkpoint, State, read_checkpoint, read_tensors, write_tensors
+from bytefalcon.training.schedule import Stage
 from bytefalcon.training.trainable import Trainable, held_out_loss
 
 WEIGHTS = "model.safetensors"
@@ -142,6 +143,11 @@ class NetworkModel(Model, Trainable):
 
     def adapt_to_stream(self, pack: ClassicPack) -> None:
         raise UserError(f"Only a classic model trains on {pack.folder}; run `bytefalcon pack --format records`.")
+
+    def require_stages(self, stages: tuple[Stage, ...]) -> None:
+        if any(stage != Stage(stage.start, stage.batch) for stage in stages):
+            whose = f"{'An' if self.kind[0] in 'aeiou' else 'A'} {self.kind}'s"
+            raise UserError(f"{whose} stages can change only its batch; leave the rest out of --stages.")
 
     def likelihood_of(self, examples: Examples, size: int | None = None) -> Likelihood:
         """Without the `size` of the targets in bytes, there is only a loss."""

@@ -97,6 +97,11 @@ class Linear(nn.Linear):
     def reset_parameters(self) -> None:
         nn.init.normal_(self.weight, std=self.in_features**-0.5)
 
+    def grow(self, outputs: int) -> None:
+        """To this many outputs. The old ones keep their weights, and the new ones start at zero."""
+        self.weight = nn.Parameter(F.pad(self.weight.detach(), (0, 0, 0, outputs - self.out_features)))
+        self.out_features = outputs
+
     def forward(self, x: Tensor) -> Tensor:
         """The CPU multiplies one vector on one thread. Cut into slices, a large matrix is read by several."""
         lone = not torch.compiler.is_compiling() and x.numel() == self.in_features

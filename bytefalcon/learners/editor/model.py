@@ -12,7 +12,6 @@ from torch import nn
 
 from bytefalcon.corpus.edits import split
 from bytefalcon.corpus.records import Record, sample
-from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json, write_json
 from bytefalcon.learners.base import Export, Likelihood
 from bytefalcon.learners.editor.config import EditorConfig
@@ -28,7 +27,6 @@ from bytefalcon.nn.layers import SummedRows
 from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
 from bytefalcon.training.batches import Examples
-from bytefalcon.training.schedule import Stage
 from bytefalcon.training.settings import Settings
 
 EDITS = "edits.json"
@@ -83,10 +81,6 @@ class EditorModel(NetworkModel):
 
     def first_loss_range(self) -> tuple[float, float]:
         return 1.0, 20.0  # Among six states; then, if every piece has them, among phrases and changes.
-
-    def require_stages(self, stages: tuple[Stage, ...]) -> None:
-        if any(stage != Stage(stage.start, stage.batch) for stage in stages):
-            raise UserError("An editor's stages can change only its batch; leave the rest out of --stages.")
 
     def export(self) -> Export:
         masks = {name: torch.ones(2, 9, dtype=torch.bool) for name in ("real", "editable")}

@@ -67,9 +67,8 @@ class Editor(Network):
     def learn_edits(self, mined: Vocabulary) -> None:
         """Add rows for new phrases and changes. The old ones keep their labels and weights."""
         self.vocabulary = self.vocabulary.extended(mined)
-        for head, entries in ((self.phrase_head, self.vocabulary.phrases), (self.change_head, self.vocabulary.changes)):
-            head.weight = nn.Parameter(F.pad(head.weight.detach(), (0, 0, 0, 1 + len(entries) - head.out_features)))
-            head.out_features = 1 + len(entries)
+        self.phrase_head.grow(1 + len(self.vocabulary.phrases))
+        self.change_head.grow(1 + len(self.vocabulary.changes))
 
     def losses(self, batch: Mapping[str, Tensor], config: LossConfig | None = None) -> Tensor:
         """The summed loss of the edits, then zeros."""

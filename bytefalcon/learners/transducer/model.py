@@ -13,7 +13,6 @@ import numpy as np
 import torch
 
 from bytefalcon.corpus.records import Record, sample
-from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Export, Likelihood
 from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
@@ -33,7 +32,6 @@ from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
 from bytefalcon.runs import Header
 from bytefalcon.training.batches import Examples
-from bytefalcon.training.schedule import Stage
 
 ACTIONS, VERSION = "actions.json", 1
 SURVEYED_CHARACTERS = 500_000
@@ -118,10 +116,6 @@ class TransducerModel(NetworkModel):
     def first_loss_range(self) -> tuple[float, float]:
         even = math.log(len(self.network.actions))
         return even - 1, even + 1
-
-    def require_stages(self, stages: tuple[Stage, ...]) -> None:
-        if any(stage != Stage(stage.start, stage.batch) for stage in stages):
-            raise UserError("A transducer's stages can change only its batch; leave the rest out of --stages.")
 
     def export(self) -> Export:
         inputs = {"features": torch.ones(2, 9, FEATURES, dtype=torch.long), "mirror": torch.arange(9).repeat(2, 1)}

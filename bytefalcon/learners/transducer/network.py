@@ -58,9 +58,8 @@ class Transducer(Network):
 
     def learn_actions(self, actions: Actions) -> None:
         """`actions` extends the present ones, which keep their weights."""
-        self.actions, head = actions, self.action_head
-        head.weight = nn.Parameter(F.pad(head.weight.detach(), (0, 0, 0, len(actions) - head.out_features)))
-        head.out_features = len(actions)
+        self.actions = actions
+        self.action_head.grow(len(actions))
 
     def losses(self, batch: Mapping[str, Tensor], config: LossConfig | None = None) -> Tensor:
         """The summed loss of the actions, then zeros."""
