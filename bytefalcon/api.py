@@ -2,20 +2,20 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterable, Mapping, Sequence, Set
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from bytefalcon import paths
+from bytefalcon.corpus.inbox import write_at_rest
 from bytefalcon.corpus.reading import Columns, Reading, text_encoding
 from bytefalcon.corpus.records import cell_text, is_missing
 from bytefalcon.corpus.sync import SyncOptions
 from bytefalcon.cycling import cycle as cycling
 from bytefalcon.cycling.options import TrainOptions
 from bytefalcon.errors import UserError
-from bytefalcon.files import Report, atomic_file
+from bytefalcon.files import Report
 from bytefalcon.learners import KINDS
 from bytefalcon.nn.config import Request, parse_size
 from bytefalcon.training.settings import Settings
@@ -79,7 +79,5 @@ def _saved(pairs: Iterable[Sequence[Any]]) -> Path:
     content = "".join(lines).encode()
     path = paths.WORK / "pairs" / f"{hashlib.sha256(content).hexdigest()[:16]}.jsonl"
     if not path.exists():
-        with atomic_file(path) as file:
-            file.write(content)
-        os.utime(path, (path.stat().st_mtime - 60,) * 2)  # Or the sync would wait to see that it is whole.
+        write_at_rest(path, content)
     return path

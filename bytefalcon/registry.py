@@ -80,6 +80,10 @@ class Registry:
         """Every run, in the order that a command should prefer them."""
         return _existing(*first, self.manual, self.in_use, self.opened)
 
+    def default_model(self) -> Path | None:
+        """The trained model that a command uses unless it is told another."""
+        return next((models[0] for run in self.runs() if (models := run.models())), None)
+
     def cycles_of(self, run: Run, named: bool) -> list[Entry]:
         """The folder's cycles, whichever run each is from. A run that the user `named` has only its own."""
         own = [Entry(run, number) for number in History(run).cycles]

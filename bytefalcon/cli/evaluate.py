@@ -64,9 +64,10 @@ def _score_pairs(args: argparse.Namespace, rewriter: "Rewriter", records: list[R
         loss = " Its loss is from after, which flatters it." * (likelihood.loss is not None)
         note(f"This model went on to learn the held-out records, so these scores are from before that.{loss}")
     baseline = _baseline(args.packed, rewriter.model, records)
+    results = own.results(records)
     return {
-        **evaluate(records, own.texts(records), own.beside(baseline, records) if baseline else None),
-        **trust(records, own.results(records)),
+        **evaluate(records, [each.text for each in results], own.beside(baseline, records) if baseline else None),
+        **trust(records, results),
         **likelihood._asdict(),
         "latency_ms": latency(rewriter, records),
         "trained_on": trained,

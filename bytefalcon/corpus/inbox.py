@@ -60,6 +60,13 @@ def at_rest(paths: Sequence[Path], stamps: Sequence[str]) -> bool:
         return False
 
 
+def write_at_rest(path: Path, content: bytes) -> None:
+    """A file of our own is whole at once. It is dated earlier, so that a sync does not wait to see that."""
+    with atomic_file(path) as file:
+        file.write(content)
+    os.utime(path, (time.time() - 60,) * 2)
+
+
 def open_for_writing() -> set[Path]:
     """Files that one of the user's processes may yet write to, however long it pauses. Only Linux tells."""
     processes = psutil.process_iter(["open_files"]) if psutil.LINUX else []

@@ -203,9 +203,13 @@ def current_ledger(work_dir: Path, data: Path) -> Iterator[Ledger]:
                 yield ledger
                 return
     with open_ledger(path, scratch=True) as ledger:
-        seed = SyncOptions.seed if ledger["seed"] is None else ledger["seed"]
-        _follow_corpus(ledger, SyncOptions(data=data, work_dir=work_dir, seed=seed, dry_run=True))
+        _follow_corpus(ledger, SyncOptions(data=data, work_dir=work_dir, seed=last_seed(ledger), dry_run=True))
         yield ledger
+
+
+def last_seed(ledger: Ledger) -> int:
+    """The one that keeps the corpus in its order."""
+    return SyncOptions.seed if ledger["seed"] is None else ledger["seed"]
 
 
 def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncOptions) -> list[Batch]:

@@ -95,8 +95,7 @@ def cycle(options: CycleOptions) -> Report:
         judged = _conclude(winner, selection, rivals, facts) if winner.result.finished else None
 
     registry = Registry.read()
-    default = next((models[0] for each in registry.runs() if (models := each.models())), None)
-    model = winner.run.models()[0] if train.output and winner.run.models() else default
+    model = winner.run.models()[0] if train.output and winner.run.models() else registry.default_model()
     reviewed = NOTHING
     if judged and model and not (rewriter := Rewriter.load(model, train.settings.device)).usage.converses:
         with current_ledger(options.sync.work_dir, options.sync.data) as ledger:
@@ -211,8 +210,8 @@ def _time_to_explore(run: Run | None, previous: Predictions | None, data: Datase
 def _conclude(winner: Candidate, selection: Selection, rivals: Rivals, facts: Report) -> Cycle | None:
     """Judge the winner, and record the verdict. None if the user interrupted that."""
     own, records, data, manual = winner.predictions, winner.records, selection.data, bool(selection.options.output)
-    evaluation = evaluate(records, own.texts(records), own.beside(selection.baseline, records) if records else None)
-    evaluation |= trust(records, own.results(records))
+    results, lookup = own.results(records), own.beside(selection.baseline, records) if records else None
+    evaluation = evaluate(records, [each.text for each in results], lookup) | trust(records, results)
     with promoting():
         strict, beaten = bool(facts["suspect_batches"]), rivals.of(winner.run)
         verdict = judge(winner, beaten, data, strict)

@@ -57,10 +57,11 @@ class Withdrawn:
 
     def report(self) -> Report:
         """The folders that still hold any, and whether commands use one of them."""
-        runs = Registry.read().runs() if self.keys else []
-        roots = [paths.RUNS, *(run.folder for run in runs)] * bool(self.keys)
+        if not self.keys:
+            return {"held_by": [], "held_in_use": False}
+        registry = Registry.read()
+        roots, default = [paths.RUNS, *(run.folder for run in registry.runs())], registry.default_model()
         found = {Path(os.path.relpath(path.parent)) for root in roots for path in root.rglob(SEEN)}
-        default = next((models[0] for run in runs if (models := run.models())), None)
         return {
             "held_by": _outermost(filter(self.are_in, found)),
             "held_in_use": bool(default and self.are_in(default)),

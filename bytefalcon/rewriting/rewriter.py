@@ -32,9 +32,8 @@ if TYPE_CHECKING:
     from bytefalcon.learners.base import Model
 
 Pairs = Sequence[tuple[str | None, str]]  # An instruction of None is the commonest in the model's corpus.
-Recall = Callable[
-    [Pairs, str], list[str | None]
-]  # What each was taught, if anything, given that commonest instruction.
+# What each was taught, if anything, given that commonest instruction.
+Recall = Callable[[Pairs, str], list[str | None]]
 
 
 @dataclass

@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from bytefalcon.corpus.precedents import DIGITS_ADDED, DIGITS_DROPPED, WORD_SORTS, Act, Precedents, acts, digits
+from bytefalcon.corpus.precedents import DIGITS_ADDED, DIGITS_DROPPED, SCRIPT, WORD_SORTS, Act, Precedents, acts, digits
 from bytefalcon.learners.proposals import UNFAMILIAR, Part, Proposal
 
 REACH = 400  # Characters on each side of a change, in which to look for what it breaks.
@@ -12,7 +12,7 @@ ROUNDS = 3  # Holding back one half of a move can leave the other half at fault.
 MOST_WORDS = 2000  # Of a part that is taken apart.
 _WORD = re.compile(r"\s*\S+|\s+")
 _NAMES = {
-    "script": "an unknown script",
+    SCRIPT: "an unknown script",
     "address": "an address",
     "code": "code or an abbreviation",
     "emoji": "emoji",
@@ -51,7 +51,7 @@ def _blamed(text: str, parts: list[Part], changes: set[int], faults: list[Act]) 
     """The changes that commit one of the faults, each by itself."""
     items, starts = {fault.item for fault in faults}, [0, *accumulate(len(part.old) for part in parts)]
     in_digits = any(fault.sort in (DIGITS_ADDED, DIGITS_DROPPED) for fault in faults)
-    foreign = [fault.item for fault in faults if fault.sort == "script"]
+    foreign = [fault.item for fault in faults if fault.sort == SCRIPT]
 
     def commits(at: int) -> bool:
         old, new, _ = parts[at]

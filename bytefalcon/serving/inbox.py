@@ -3,7 +3,6 @@
 import os
 import shutil
 import tempfile
-import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,15 +11,15 @@ from itertools import islice
 from pathlib import Path
 
 from bytefalcon import paths
-from bytefalcon.corpus.inbox import LITTER
+from bytefalcon.corpus.inbox import LITTER, write_at_rest
 from bytefalcon.corpus.intake import CORRECTIONS
 from bytefalcon.corpus.jsonl import format_line, read_corpus
 from bytefalcon.corpus.reader import is_known
 from bytefalcon.corpus.reading import Reading, recall
 from bytefalcon.corpus.records import Prompt, Record
-from bytefalcon.corpus.sync import SyncOptions, current_ledger, memory, sync
+from bytefalcon.corpus.sync import SyncOptions, current_ledger, last_seed, memory, sync
 from bytefalcon.errors import UserError
-from bytefalcon.files import Report, atomic_file
+from bytefalcon.files import Report
 from bytefalcon.runs import Origin
 
 LISTED = 20
@@ -94,14 +93,12 @@ class Inbox:
 
     def _sync(self, **asked: object) -> Report:
         with current_ledger(self.origin.work_dir, self.origin.data) as ledger:
-            seed = SyncOptions.seed if ledger["seed"] is None else ledger["seed"]
+            seed = last_seed(ledger)
         return sync(SyncOptions(data=self.origin.data, work_dir=self.origin.work_dir, seed=seed, **asked))  # type: ignore[arg-type]
 
 
 def _write(path: Path, content: bytes) -> None:
     try:
-        with atomic_file(path) as file:
-            file.write(content)
-        os.utime(path, (time.time() - 60,) * 2)  # Or the sync would wait to see that it is whole.
+        write_at_rest(path, content)
     except OSError as error:
         raise UserError(f"Cannot write to {path.parent} ({error.strerror}), so nothing was saved.") from None

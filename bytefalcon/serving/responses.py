@@ -33,16 +33,8 @@ def _messages(body: Report) -> list[Report]:
     items = [{"role": "user", "content": given}] if isinstance(given, str) else given
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise Refused("`input` must be a string, or a list of messages.")
-
-    def plain(part: object) -> object:
-        is_text = isinstance(part, dict) and part.get("type") in ("input_text", "output_text")
-        return {**part, "type": "text"} if isinstance(part, dict) and is_text else part
-
     messages: list[Report] = [{"role": "system", "content": system}] if system else []
-    for item in items:
-        content = item.get("content")
-        messages.append({**item, "content": list(map(plain, content)) if isinstance(content, list) else content})
-    return messages
+    return messages + [{**item, "content": item.get("content")} for item in items]
 
 
 def _response(text: str, output: str) -> Report:
