@@ -107,9 +107,9 @@ def test_an_overconfident_model_is_calibrated_for_new_records():
 
 
 def test_the_bar_for_review_follows_the_surest_mistake():
-    sure = [0.99, 0.9, 0.8, 0.7]
-    bars = [review_bar(sure, right) for right in ([1, 1, 1, 1], [1, 1, 0, 1], [0, 1, 1, 1])]
-    assert bars == [0.5, 0.801, 0.95]
+    sure = [0.99] * 100 + [0.8] * 3
+    assert [review_bar(sure, [1] * 100 + rest) for rest in ([1, 1, 1], [0, 0, 0])] == [0.5, 0.801]
+    assert review_bar([0.99, 0.9, 0.8, 0.7], [1, 1, 0, 1]) == 0.95
 
 
 def test_only_a_large_sample_gives_a_threshold_of_zero():

@@ -21,12 +21,14 @@ def fit_weights(evidence: Sequence[Sequence[float]], right: Sequence[bool]) -> l
 
 
 def review_bar(confidences: Sequence[float], right: Sequence[bool]) -> float:
-    """The lowest confidence above which 99 in 100 of these results are right."""
+    """The lowest confidence above which 99 in 100 of these results are right. It takes 100 to show that."""
     order = np.argsort(confidences)[::-1]
     sure, wrong = np.array(confidences)[order], ~np.array(right, bool)[order]
     passing = np.flatnonzero(wrong.cumsum() <= TOLERATED * np.arange(1, len(wrong) + 1))
-    if not len(passing) or passing[-1] == len(wrong) - 1:
-        return MOST_BAR if len(wrong) and not len(passing) else LEAST_BAR
+    if not wrong.any() or len(wrong) - 1 in passing:
+        return LEAST_BAR
+    if not len(passing) or (passing[-1] + 1) * TOLERATED < 1:
+        return MOST_BAR
     return round(float(np.clip(sure[passing[-1] + 1] + 0.001, LEAST_BAR, MOST_BAR)), 4)
 
 
