@@ -17,7 +17,7 @@ from bytefalcon.cycling.options import TrainOptions
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.learners import KINDS
-from bytefalcon.nn.config import Request, parse_size
+from bytefalcon.nn.config import ANY_BASE, Request, base_name, parse_size
 from bytefalcon.training.settings import Settings
 
 
@@ -35,10 +35,13 @@ def cycle(
     recursive: bool = False,
     skip_invalid_files: bool = False,
     skip_invalid_rows: bool = False,
+    base: str | PathLike[str] | bool | None = None,
+    distill: bool | None = None,
 ) -> Report:
     """Do what `bytefalcon cycle` does with these flags, in the current folder, and return its report.
 
     In place of a folder, `inbox` may be (text, output) pairs. An output of None or NaN leaves its text unlabelled.
+    `base=True` is `--base` with no name, and `base=False` is `--no-base`.
     `Rewriter.load(report["model"])` opens the model that is then in use. Mistakes raise `UserError`.
     """
     budget = {"minutes": minutes, "additional_steps": additional_steps}
@@ -46,7 +49,8 @@ def cycle(
     if kind not in (None, "auto", *KINDS) or not all(value > 0 for value in given.values()):
         raise UserError(f"The kind must be auto, {', '.join(KINDS)} or None, and a budget must be above zero.")
     try:
-        request = Request(kind, parse_size(size) if size else None)
+        named = None if base is None else ANY_BASE if base is True else base_name(str(base)) if base else ""
+        request = Request(kind, parse_size(size) if size else None, base=named)
         reading = Reading(
             Columns.parse(columns) if columns else None, instruction, encoding and text_encoding(encoding)
         )
@@ -63,7 +67,7 @@ def cycle(
     train = TrainOptions(
         output=None if output is None else Path(output), request=request, settings=Settings.of(**given)
     )
-    return cycling.cycle(cycling.CycleOptions(sync, train))
+    return cycling.cycle(cycling.CycleOptions(sync, train, distill=distill))
 
 
 def _saved(pairs: Iterable[Sequence[Any]]) -> Path:

@@ -13,6 +13,7 @@ from bytefalcon.cli.models import context_length
 from bytefalcon.cli.packing import test_ratio_flag, validation_ratio
 from bytefalcon.cli.scores import (
     candidate_lines,
+    distillation_lines,
     harm_lines,
     one_line,
     review_lines,
@@ -37,7 +38,9 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     inbox_flags(parser)
     flags.budget_flags(parser)
-    flags.kind_flags(parser, auto=True)
+    flags.kind_flags(parser, auto=True, base=True)
+    add("--no-base", dest="base", action="store_const", const="", help="forget the --base of earlier cycles")
+    add("--distill", action=flags.SWITCH, help="let the base teach a small model, on the texts with no output")
     flags.start_flags(parser)
     add("--watch", action="store_true", help="keep going, with a cycle whenever the inbox has new examples")
     add(
@@ -76,7 +79,8 @@ def _options(args: argparse.Namespace) -> "CycleOptions":
 
     sync = sync_options(args, args.work_dir / "sync", args.work_dir / "last_sync.json")
     seeded = replace(sync, seed=Settings.seed if args.seed is None else args.seed)
-    return CycleOptions(seeded, train_options(args), args.validation_ratio, args.context_length, args.test_ratio)
+    split = args.validation_ratio, args.context_length, args.test_ratio
+    return CycleOptions(seeded, train_options(args), *split, distill=args.distill)
 
 
 def _run(args: argparse.Namespace) -> Report:
@@ -117,6 +121,7 @@ def _summary(report: Report) -> str:
     if not report["train"]["finished"]:
         return unfinished_line(report["train"])
     lines += [training_line(report["train"]), "", *candidate_lines(report), *score_lines(evaluation), ""]
+    lines += [*distillation_lines(report["distillation"]), ""] if report["distillation"] else []
     lines += [*rule_lines(report), ""] * bool(report["rule"])
     for sample in evaluation.get("samples", [])[:SAMPLES]:
         lines += [f"    {one_line(sample['text'])}", f" -> {one_line(sample['prediction'])}"]

@@ -11,8 +11,8 @@ from typing import Any
 
 from bytefalcon import paths
 from bytefalcon.cli.command import checked, count, number, positive_float, positive_int, share
-from bytefalcon.learners import KINDS, NETWORK_KINDS
-from bytefalcon.nn.config import LARGEST, SMALLEST, ModelConfig, Request, parse_size
+from bytefalcon.learners import KINDS, NETWORK_KINDS, PRETRAINED_KINDS
+from bytefalcon.nn.config import ANY_BASE, LARGEST, SMALLEST, ModelConfig, Request, base_name, parse_size
 from bytefalcon.packing.mix import parse_mix
 from bytefalcon.training.schedule import EXAMPLE, parse_stages
 from bytefalcon.training.settings import Settings
@@ -66,10 +66,24 @@ def model_flag(parser: argparse.ArgumentParser, default: str = "the model in use
     parser.add_argument("--model", type=Path, metavar="DIR", help=f"a model's folder, or a run's (default: {default})")
 
 
-def kind_flags(parser: argparse.ArgumentParser, auto: bool = False) -> None:
-    kinds, usual = (("auto", *KINDS), "whichever scores best") if auto else (NETWORK_KINDS, "a 60m writer")
+def kind_flags(parser: argparse.ArgumentParser, auto: bool = False, base: bool = False) -> None:
+    networks = [kind for kind in NETWORK_KINDS if base or kind not in PRETRAINED_KINDS]
+    kinds, usual = (["auto", *KINDS], "whichever scores best") if auto else (networks, "a 60m writer")
+    if base:
+        base_flag(parser)
     parser.add_argument("--kind", choices=kinds, help=f"the kind of model (default: {usual})")
     parser.add_argument("--size", type=_size, help="a network's parameters, such as 1m or 60m")
+
+
+def base_flag(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--base",
+        nargs="?",
+        const=ANY_BASE,
+        type=base_name,
+        metavar="NAME",
+        help="fine-tune a pretrained model: a folder, or a download from the Hugging Face hub (default: a flan-t5)",
+    )
 
 
 def shape_flags(parser: argparse.ArgumentParser) -> None:
@@ -224,7 +238,7 @@ def given_settings(args: argparse.Namespace) -> Settings:
 
 def request(args: argparse.Namespace) -> Request:
     shape = _given(args, [field.name for field in fields(ModelConfig) if field.name != "kind"])
-    return Request(args.kind, args.size, args.target_parameters, shape)
+    return Request(args.kind, args.size, args.target_parameters, shape, getattr(args, "base", None))
 
 
 def _given(args: argparse.Namespace, names: Collection[str]) -> dict[str, Any]:

@@ -169,10 +169,10 @@ def _words(parser: argparse.ArgumentParser, flag: str, value: Any) -> list[str]:
     action, key = _actions(parser).get(flag), flag.removeprefix("--")
     if action is None:
         raise UserError(f"{FILE} sets {key}, which `{parser.prog}` does not have; see its --help.")
-    if isinstance(value, list | dict) or isinstance(value, bool) != (action.nargs == 0):
+    if isinstance(value, list | dict) or (action.nargs != "?" and isinstance(value, bool) != (action.nargs == 0)):
         raise UserError(f"{FILE} must set {key} to {'true or false' if action.nargs == 0 else 'one value'}.")
     if isinstance(value, bool):
-        return [flag] if value else [off for off in action.option_strings if off == f"--no-{key}"]
+        return [flag] if value else [off for off in _actions(parser) if off == f"--no-{key}"]
     try:
         parser._get_values(action, [str(value)])
     except argparse.ArgumentError as error:

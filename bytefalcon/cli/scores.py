@@ -22,6 +22,16 @@ def candidate_lines(report: Report) -> list[str]:
     return [*lines, "Chose the {kind}: {reason}.".format(**report["choice"]), ""]
 
 
+def distillation_lines(distillation: Report) -> list[str]:
+    lines = ["The student also learned from {labels:,} of the teacher's outputs.".format(**distillation)]
+    for role in "teacher", "student":
+        each = distillation[role]
+        scores = "{exact_match:5.1f}% exact, chrF {chrf:5.1f}".format(**each) if each["rows"] else "not scored"
+        size, speed = each["parameters"] / 1e6, each["texts_per_second"]
+        lines.append(f"  {role}  {each['kind']:<11}{scores}{size:8.1f}M parameters{speed:9,.0f} texts a second")
+    return lines
+
+
 def score_lines(evaluation: Report) -> list[str]:
     if not (rows := evaluation["rows"]):
         return ["No record was held out, so nothing shows that this model works; add more examples."]

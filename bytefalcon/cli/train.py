@@ -26,7 +26,7 @@ Work = Callable[[argparse.Namespace], Report]
 
 def _flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    flags.kind_flags(parser)
+    flags.kind_flags(parser, base=True)
     flags.budget_flags(parser)
     add("--max-steps", type=count, metavar="STEP", help="train up to this step; 0 goes by --epochs")
     add("--epochs", type=positive_float, metavar="X", help="train up to this many passes over the pack (default: 1)")

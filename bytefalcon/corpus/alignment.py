@@ -11,7 +11,19 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq
 
-from bytefalcon.corpus.edits import DROP, KEEP, NO_EDIT, Change, Edit, Piece, change_between, shared_start, split
+from bytefalcon.corpus.edits import (
+    DROP,
+    KEEP,
+    NO_EDIT,
+    SENTENCE_END,
+    Change,
+    Edit,
+    Piece,
+    change_between,
+    shared_start,
+    split,
+)
+from bytefalcon.corpus.records import Record
 
 # Aligning takes time and memory for each pair of pieces, so longer texts are first cut into stretches.
 _MOST_PAIRS = 400_000_000
@@ -120,6 +132,21 @@ def segments(before: str, after: str) -> list[Segment]:
         kept, *rest = rest
         old, new, rest = old + " ", new + " ", [Segment(kept.old[1:], kept.new[1:]), *rest]
     return [segment for segment in (Segment(old[1:], new[1:]), *rest) if any(segment)]  # `split` adds a space.
+
+
+def sentences(record: Record) -> list[Record]:
+    """A record is cut where the mark that ends a sentence, and the gap after it, stand in the output too."""
+    gaps = {found.start(): found[1] for found in SENTENCE_END.finditer(record.text)}
+    pieces = split(record.text)
+    parts, text_start, output_start = [], 0, 0
+    read, written, last = -1, -1, NO_EDIT  # `split` puts a space first.
+    for piece, edit in zip(pieces, align(pieces, split(record.output)), strict=True):
+        gap = gaps.get(read)
+        if gap is not None and last == NO_EDIT and piece.word and record.output.startswith(gap, written):
+            parts.append(record._replace(text=record.text[text_start:read], output=record.output[output_start:written]))
+            text_start, output_start = read + len(gap), written + len(gap)
+        read, written, last = read + len(piece.space + piece.word), written + len(edit.apply(piece)), edit
+    return [*parts, record._replace(text=record.text[text_start:], output=record.output[output_start:])]
 
 
 def word_diff(before: str, after: str) -> str:

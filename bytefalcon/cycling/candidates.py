@@ -49,8 +49,11 @@ class Candidate(ABC):
         return []
 
     def report(self) -> Report:
-        scores = Scores.of(self.predictions.counts(self.records)).report() if self.records else {}
-        facts = {"rows": len(self.records), "seconds": round(self.seconds, 1), "finished": self.result.finished}
+        return self.report_on(self.records)
+
+    def report_on(self, records: list[Record]) -> Report:
+        scores = Scores.of(self.predictions.counts(records)).report() if records else {}
+        facts = {"rows": len(records), "seconds": round(self.seconds, 1), "finished": self.result.finished}
         return {"kind": self.kind, **dict.fromkeys(Scores._fields), **scores, **facts}
 
     @contextmanager

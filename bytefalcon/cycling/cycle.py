@@ -1,7 +1,9 @@
 """Sync, pack, select, judge, promote. Whatever is missing is made on the way."""
 
 import os
+import shlex
 import shutil
+from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +14,9 @@ from bytefalcon.console import counted, note
 from bytefalcon.corpus.ledger import files_read
 from bytefalcon.corpus.splits import MOST_HELD_OUT, Dataset, Seen, in_memory, read_learned
 from bytefalcon.corpus.sync import SyncOptions, current_ledger, sync
+from bytefalcon.cycling.base_flags import BaseFlags
 from bytefalcon.cycling.candidates import Candidate
+from bytefalcon.cycling.distillation import FEWEST_TEXTS, MOST_TEXTS, Distillation, shortage
 from bytefalcon.cycling.options import TrainOptions, matching_run, require_agreement
 from bytefalcon.cycling.promotion import judge, open_rival, suspect_batches
 from bytefalcon.cycling.review import NOTHING, review
@@ -24,7 +28,7 @@ from bytefalcon.evaluation.metrics import count_copying, exact_match_interval, s
 from bytefalcon.evaluation.report import evaluate, trust
 from bytefalcon.files import Report, now
 from bytefalcon.history import Cycle, History
-from bytefalcon.learners import DIRECT_KINDS
+from bytefalcon.learners import DIRECT_KINDS, PRETRAINED_KINDS
 from bytefalcon.learners.base import kind_for_pack, learner
 from bytefalcon.nn.config import Request
 from bytefalcon.packing.build import PackOptions, edits_report, pack, pack_texts
@@ -36,6 +40,7 @@ from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runs import Origin, Run, identity
 
 FEWEST_NEW = 10  # Held-out records, to tell that the new ones go badly.
+GOOD_ENOUGH, MANY_RECORDS = 80, 20_000  # Exact match and training records, below which a base is suggested.
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ class CycleOptions:
     context_length: int | None = None  # None: that of the pack already there.
     test_ratio: float | None = None
     networks_only: bool = False  # Unless a kind is named.
+    distill: bool | None = None  # None: as in the last cycle.
 
     @property
     def pack(self) -> PackOptions:
@@ -58,14 +64,22 @@ class CycleOptions:
 
 def cycle(options: CycleOptions) -> Report:
     settle()
-    train = options.train.resolved()
-    run, only = _run_and_kind(train)
+    remembered = BaseFlags.recall(options.sync.work_dir)
+    flags = BaseFlags(options.train.request.base, options.distill).over(remembered)
+    train = replace(options.train, request=replace(options.train.request, base=flags.base)).resolved()
+    if options.distill and train.request.kind in PRETRAINED_KINDS:
+        raise UserError("--distill puts a small model in use; leave out --kind, or name a small kind.")
+    _run_and_kind(train)  # Flags that clash are refused before anything is read.
 
     synced = sync(options.sync)
     train = replace(train, withdrawn=Withdrawn.of(options.sync))
     if train.withdrawn.keys:
         train.withdrawn.go_back(train.output)
-        run, only = _run_and_kind(train)
+    with current_ledger(options.sync.work_dir, options.sync.data) as ledger:
+        unlabelled = list(islice(ledger.unlabelled(), MOST_TEXTS))
+    distilling = flags.distill and len(unlabelled) >= FEWEST_TEXTS and train.request.kind not in PRETRAINED_KINDS
+    passed_over = PRETRAINED_KINDS if distilling else ()
+    run, only = _run_and_kind(train, passed_over)
     note(f"The corpus holds {counted(synced['unique_rows'], 'example')}, {synced['added']:,} of them new.")
     packed = pack(replace(options.pack, format=learner(only).pack_format if only else "records"))
     packed |= edits_report(train.packed, train.tokenizer)
@@ -74,15 +88,17 @@ def cycle(options: CycleOptions) -> Report:
     sources = open_sources(train.packed)
     data = _dataset(sources.packs[PAIRS], options)
 
-    rivals = Rivals(train)
+    rivals = Rivals(train, passed_over)
     previous = next(iter(rivals.of(run)), None)
     suspects = suspect_batches(data.train, previous.model.seen, options.sync) if previous else []
     for suspect in suspects:
         note(suspect["message"])
 
     with ExitStack() as locks:
-        exploring = not only and _time_to_explore(run, previous, data, synced["unique_rows"])
-        selection = Selection(train, data, sources, locks, run, only, exploring, options.networks_only)
+        anew = flags != remembered and not (run and run == Registry.read().unjudged)
+        exploring = not only and (anew or _time_to_explore(run, previous, data, synced["unique_rows"]))
+        contest = train, data, sources, locks, run, only, exploring, options.networks_only
+        selection = Distillation(*contest, unlabelled=unlabelled) if distilling else Selection(*contest)
         winner = selection.select()
         facts = {
             "data_sha256": synced["sha256"],
@@ -93,13 +109,18 @@ def cycle(options: CycleOptions) -> Report:
         }
         Origin(options.sync.data, options.sync.work_dir).save(winner.run.folder)
         judged = _conclude(winner, selection, rivals, facts) if winner.result.finished else None
+        distilled = selection.report(winner) if judged and isinstance(selection, Distillation) else None
+    if judged and flags != remembered:
+        flags.remember(options.sync.work_dir)
+    advice = [*selection.objections, *(shortage(len(unlabelled)) if flags.distill else [])]
+    if judged:
+        advice += winner.advice() + ([] if flags.base else _invitation(judged.evaluation, data, options.sync.inbox))
 
     registry = Registry.read()
     model = winner.run.models()[0] if train.output and winner.run.models() else registry.default_model()
     reviewed = NOTHING
     if judged and model and not (rewriter := Rewriter.load(model, train.settings.device)).usage.converses:
-        with current_ledger(options.sync.work_dir, options.sync.data) as ledger:
-            reviewed = review(rewriter, previous.model.seen if previous else Seen(), data, ledger.unlabelled())
+        reviewed = review(rewriter, previous.model.seen if previous else Seen(), data, unlabelled)
     return {
         "sync": synced,
         "pack": packed,
@@ -112,7 +133,8 @@ def cycle(options: CycleOptions) -> Report:
         "cycle": judged and judged.cycle,
         "suspect_batches": suspects,
         **(winner.predictions.model.insight() if judged else {"rule": [], "likely_typos": []}),
-        "advice": winner.advice() if judged else [],
+        "advice": advice,
+        "distillation": distilled,
         **reviewed,
         **train.withdrawn.report(),
         "model": model and str(model),
@@ -123,11 +145,11 @@ def cycle(options: CycleOptions) -> Report:
 class Rivals:
     """The models that a winner must beat. Each is loaded once, unless another cycle replaces it meanwhile.
 
-    One that holds records which were taken out is no rival, however well it scores.
+    One that holds records which were taken out is no rival, however well it scores; nor is a kind `passed_over`.
     """
 
-    def __init__(self, options: TrainOptions) -> None:
-        self._options = options
+    def __init__(self, options: TrainOptions, passed_over: Collection[str] = ()) -> None:
+        self._options, self._passed_over = options, passed_over
         self._loaded: dict[object, Predictions | None] = {}
 
     def of(self, run: Run | None) -> list[Predictions]:
@@ -147,6 +169,7 @@ class Rivals:
         return self._open([run.best]) if run and History(run).current else []
 
     def _open(self, folders: list[Path]) -> list[Predictions]:
+        folders = [each for each in folders if not (self._passed_over and Run(each.parent).kind() in self._passed_over)]
         folders = [folder for folder in folders if not self._options.withdrawn.are_in(folder)]
         keys = [(folder.resolve(), identity(folder)) for folder in folders]
         for folder, key in zip(folders, keys, strict=True):
@@ -155,17 +178,27 @@ class Rivals:
         return list(filter(None, map(self._loaded.get, keys)))
 
 
-def _run_and_kind(options: TrainOptions) -> tuple[Run | None, str | None]:
+def _run_and_kind(options: TrainOptions, passed_over: Collection[str] = ()) -> tuple[Run | None, str | None]:
     """The run to go on with, if any, and the kind if the flags, that run or the pack leave no choice."""
     request, registry = options.request, Registry.read()
     if request.kind in DIRECT_KINDS:
         request = Request(request.kind)  # It has no size or shape.
-    run = Run(options.output) if options.output else matching_run(request, registry.runs(registry.unjudged))
+    runs = [each for each in registry.runs(registry.unjudged) if each.kind() not in passed_over]
+    run = Run(options.output) if options.output else matching_run(request, runs)
     if run:
         require_agreement(run, request)
     if kind := run.kind() if run else None:
         return run, kind if request.named_kind or options.output or learner(kind).pack_format != "records" else None
     return run, request.named_kind if request.kind else kind_for_pack(options.packed)
+
+
+def _invitation(evaluation: Report, data: Dataset, inbox: Path | None) -> list[str]:
+    """As advice, where a pretrained model would probably do better."""
+    poor = (evaluation["exact_match"] or 0) < GOOD_ENOUGH and len(data.train) < MANY_RECORDS
+    if not (poor and any(learner(kind).is_worth_asking_for(data) for kind in PRETRAINED_KINDS)):
+        return []
+    command = shlex.join(["bytefalcon", "cycle", "--inbox", str(inbox), "--base"])
+    return [f"On English prose a pretrained model would probably do better. `{command}` downloads one, of up to 1 GB."]
 
 
 def _dataset(held: Pack | ClassicPack, options: CycleOptions) -> Dataset:

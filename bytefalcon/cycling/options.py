@@ -7,7 +7,7 @@ from bytefalcon import paths
 from bytefalcon.console import note
 from bytefalcon.cycling.unlearning import Withdrawn
 from bytefalcon.errors import UserError
-from bytefalcon.learners import NETWORK_KINDS
+from bytefalcon.learners import NETWORK_KINDS, PRETRAINED_KINDS
 from bytefalcon.learners.base import Learner, NetworkLearner, learner
 from bytefalcon.nn.config import Request
 from bytefalcon.registry import find_model
@@ -34,6 +34,8 @@ class TrainOptions:
         return self.request.shape_asked + [name for name, value in self.settings.flags.items() if value]
 
     def allows(self, each: Learner) -> bool:
+        if each.kind in PRETRAINED_KINDS and not self.request.base:
+            return False
         return not each.refusal(self.asked) and (each.reads_plain_text or self.settings.mix is None)
 
     def resolved(self) -> "TrainOptions":
@@ -84,5 +86,7 @@ def require_agreement(run: Run, request: Request) -> None:
         return
     if request.named_kind not in (None, header.kind):
         raise UserError(f"{run.folder} holds a model of kind {header.kind}; name a new run with --output.")
+    if not replace(request, shape={}).fits(header.shape):
+        raise UserError(f"{run.folder} stands on {header.shape['base']}; name a new run with --output.")
     if differing := [name for name, value in request.shape.items() if header.shape.get(name, value) != value]:
         note(f"{run.folder} keeps its own {', '.join(differing)}; for another shape, name a new run with --output.")

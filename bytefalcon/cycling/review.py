@@ -18,6 +18,7 @@ from bytefalcon.rewriting.rewriter import Rewriter
 
 MOST_ROWS, MOST_CHARACTERS = 100, 10_000  # For each trial, so that a slow model adds little to a cycle.
 POOL_ROWS, POOL_CHARACTERS = 2000, 100_000
+FEWER_WHEN_SLOW = 3  # Times, and its square for the pool.
 SUGGESTED, EXPLAINED = 30, 20
 NOTHING: Report = {"new_examples": None, "correct_texts": None, "changes_nothing": None, "to_label": []}
 _TOKEN = regex.compile(r"\p{L}[\p{L}\p{M}]*+|\d++|\S")
@@ -25,10 +26,15 @@ _TOKEN = regex.compile(r"\p{L}[\p{L}\p{M}]*+|\d++|\S")
 
 def review(rewriter: Rewriter, before: Seen, data: Dataset, unlabelled: Iterable[Prompt]) -> Report:
     """Of the model that is now in use, without its memory. `before` is what its predecessor had met."""
-    new = _few(compress(data.records, ~before.has_met(data.records)))
-    correct = _few(Record(each.instruction, each.output, each.output) for each in data.held_out)
-    wanting = _few(each for each in data.records if each.text != each.output)[:EXPLAINED]
-    pool = list(sample((Record(*prompt, "") for prompt in unlabelled), POOL_ROWS, POOL_CHARACTERS))
+    fewer = FEWER_WHEN_SLOW if rewriter.model.is_slow else 1
+
+    def few(records: Iterable[Record]) -> list[Record]:
+        return list(sample(records, MOST_ROWS, MOST_CHARACTERS // fewer))
+
+    new = few(compress(data.records, ~before.has_met(data.records)))
+    correct = few(Record(each.instruction, each.output, each.output) for each in data.held_out)
+    wanting = few(each for each in data.records if each.text != each.output)[:EXPLAINED]
+    pool = list(sample((Record(*prompt, "") for prompt in unlabelled), POOL_ROWS, POOL_CHARACTERS // fewer**2))
     alone = replace(rewriter, memory=None)
 
     def results(records: Sequence[Record]) -> list[Reviewed]:
@@ -48,10 +54,6 @@ def review(rewriter: Rewriter, before: Seen, data: Dataset, unlabelled: Iterable
         "changes_nothing": alone.why_unchanged([each[:2] for each in wanting]) if idle else None,
         "to_label": worth_labelling(pool, results(pool), data.records),
     }
-
-
-def _few(records: Iterable[Record]) -> list[Record]:
-    return list(sample(records, MOST_ROWS, MOST_CHARACTERS))
 
 
 def worth_labelling(pool: Sequence[Record], results: Sequence[Reviewed], labelled: Iterable[Record]) -> list[Report]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cache, reduce
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -53,10 +54,12 @@ class Selection:
     exploring: bool  # If not, the run's kind is the only network.
     networks_only: bool = False
     candidates: list[Candidate] = field(default_factory=list)
+    objections: list[str] = field(default_factory=list)  # Of the kinds that were asked for, and do not suit.
 
     def __post_init__(self) -> None:
         self.continued = self.run.kind() if self.run else None
         self._likely: set[str] = set()  # The networks whose learners say so.
+        self.surveyed = self.data  # What the networks will learn from.
         self._fitted = cache(lambda kind: fit(kind, self.data.train, self.data.held_out))
 
     @property
@@ -68,6 +71,8 @@ class Selection:
         direct = [self._fit(kind, assessment) for kind, assessment in self._plausible(DIRECT_KINDS).items()]
         if self.exploring and (enough := self._good_enough(direct)):
             return self._won(enough)
+        if stopped := self.prepare():
+            return stopped
         if not (networks := self._networks()):
             return self._won(self._preferred(direct))
 
@@ -88,6 +93,10 @@ class Selection:
             leader.drop()
         return self._won(winner)
 
+    def prepare(self) -> Candidate | None:
+        """Whatever must come before the networks. Returns the candidate that training was stopped in, if it was."""
+        return None
+
     def _plausible(self, kinds: Sequence[str]) -> dict[str, Assessment]:
         """The likeliest first. Of networks only a few, and with nothing held out to choose by, only one."""
         if self.only:
@@ -99,10 +108,18 @@ class Selection:
             return {self.continued: CONTINUED}
         allowed = [kind for kind in kinds if self.options.allows(learner(kind))]
         ranked = sorted(
-            ((kind, learner(kind).assess(self.data)) for kind in allowed), key=lambda each: -each[1].prospect
+            ((kind, learner(kind).assess(self.surveyed)) for kind in allowed), key=lambda each: -each[1].prospect
         )
         most = None if kinds is DIRECT_KINDS else MOST_TRIED if self.data.held_out else 1
-        return dict([each for each in ranked if each[1].prospect][:most])
+        return dict(islice((each for each in ranked if each[1].prospect and self._has_no_objection(each[0])), most))
+
+    def _has_no_objection(self, kind: str) -> bool:
+        maker, options = learner(kind), self.options
+        if not isinstance(maker, NetworkLearner):
+            return True
+        if objection := maker.objection(self.data, maker.settled(options.request, options.settings)):
+            self.objections.append(f"{objection}.")
+        return not objection
 
     def _fit(self, kind: str, assessment: Assessment) -> DirectCandidate:
         maker = learner(kind)
@@ -127,7 +144,7 @@ class Selection:
             typos = {typo[:2] for typo in candidate.predictions.model.typos() if self.data.small}
             faults = [each for each in misses if each[1:] not in typos]
             few = len(faults) <= MOST_MISSED * len(candidate.records)
-            if few and len(held_out.intersection(faults)) < FEWEST_TO_BE_CLEAR and _works(candidate):
+            if few and len(held_out.intersection(faults)) < FEWEST_TO_BE_CLEAR and works(candidate):
                 passed[candidate] = len(misses)
                 if not misses:
                     break
@@ -142,7 +159,7 @@ class Selection:
             return []
         from bytefalcon.cycling.trials import NetworkCandidate  # Only now is torch needed.
 
-        self._likely = {kind for kind, each in plausible.items() if each.prospect == Prospect.LIKELY}
+        self._likely = {kind for kind, each in plausible.items() if each.prospect >= Prospect.LIKELY}
         networks = []
         for kind, (_, reason) in plausible.items():
             maker = learner(kind)
@@ -181,7 +198,7 @@ class Selection:
         """Kinds start at different speeds, so a likelier one that already works is not judged on a few steps."""
         likelier = best.kind in self._likely and other.kind not in self._likely
         steps = best.result.progress.step - best.result.progress.first_step
-        return _leads(other, best, clearly_better) and not (likelier and steps < FEWEST_STEPS and _works(best))
+        return _leads(other, best, clearly_better) and not (likelier and steps < FEWEST_STEPS and works(best))
 
     def _preferred(self, simplest_first: Sequence[Candidate]) -> Candidate:
         """The simpler one, if another's lead is within chance.
@@ -192,7 +209,7 @@ class Selection:
         """
         best, *others = simplest_first
         for other in others:
-            favoured = other.kind == self.continued or not _works(best)
+            favoured = other.kind == self.continued or not works(best)
             suited = other.kind in self._likely and len(_misses(best)) > MOST_MISSED * len(best.records)
             ahead = _leads(other, best, _higher if suited else clearly_better)
             if ahead or (favoured and not _leads(best, other, _higher)):
@@ -214,7 +231,7 @@ def _misses(candidate: Candidate) -> list[Record]:
     return [record for record, text in zip(candidate.records, made, strict=True) if text != record.output]
 
 
-def _works(candidate: Candidate) -> bool:
+def works(candidate: Candidate) -> bool:
     return clearly_better(candidate.predictions.counts(candidate.records), count_copying(candidate.records))
 
 

@@ -4,12 +4,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from bytefalcon.console import note
+from bytefalcon.console import counted, note
 from bytefalcon.cycling.options import TrainOptions, matching_run, network_learner, require_agreement
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, lock, read_json, settled, write_json
 from bytefalcon.history import History
-from bytefalcon.learners import NETWORK_KINDS
+from bytefalcon.learners import NETWORK_KINDS, PRETRAINED_KINDS
 from bytefalcon.learners.base import kind_for_pack
 from bytefalcon.learners.networks import NetworkModel, load_checkpoint, load_network
 from bytefalcon.nn.config import DEFAULT_SIZE, Request
@@ -29,6 +29,8 @@ TOLERANCE = 0.1  # Of a size that was asked for.
 
 
 def train(options: TrainOptions) -> Report:
+    if options.request.base and not options.request.kind:
+        options = replace(options, request=replace(options.request, kind=PRETRAINED_KINDS[0]))
     options = options.resolved()
     sources, request = open_sources(options.packed), options.request
     other = None if options.resume in ("auto", "none") else load_checkpoint(find_model(Path(options.resume)))
@@ -60,9 +62,7 @@ def new_model(kind: str, request: Request, tokenizer_folder: Path, context_lengt
     if not (settled(tokenizer_folder) / DEFINITION).exists():
         build_tokenizer(None, tokenizer_folder, context_length)
     tokenizer = ByteTokenizer.load(tokenizer_folder)
-    shape = {"max_position_embeddings": context_length, **request.shape}
-    config = maker.config.sized(kind, tokenizer.vocab_size, request.target, shape)
-    return maker.model_class().create(config, tokenizer, seed)
+    return maker.model_class().create(maker.configure(request, tokenizer.vocab_size, context_length), tokenizer, seed)
 
 
 def require_on_target(model: NetworkModel, request: Request) -> None:
@@ -90,7 +90,8 @@ def save_initial(model: NetworkModel, output: Path, force: bool = False, origin:
 def starting_point(run: Run, kind: str, options: TrainOptions, sources: Sources) -> Checkpoint:
     """The newest checkpoint, or else what `init` wrote, or else a new model of this kind."""
     if run.header() is None:
-        model = new_model(kind, options.request, options.tokenizer, sources.context_length, options.settings.seed)
+        request = network_learner(kind).settled(options.request, options.settings)
+        model = new_model(kind, request, options.tokenizer, sources.context_length, options.settings.seed)
         for pack in sources.packs.values():
             pack.require_tokenizer(model.tokenizer)
         source = options.init_from
@@ -108,6 +109,9 @@ def open_job(
     job = prepare(run, start, sources, options.settings, purpose, load_checkpoint)
     if job.state is start.state and not quiet:
         note(f"Resuming at step {job.state.global_step:,} of {job.state.plan.last_step:,}.")
+    if job.sampler.left_out and not quiet:
+        reason, remedy = job.model.unlearnable
+        note(f"Left out of training, as {reason}: {counted(job.sampler.left_out, 'record')}; {remedy}.")
     if is_foreign(job.origin) and not job.state.finished:
         note(f"Going on from the classic {job.origin}. Its optimizer state is a pickle, so that starts afresh.")
     return job

@@ -37,7 +37,7 @@ from bytefalcon.training.settings import BUDGET, Settings
 TRIAL_SHARE = 0.12  # Of a network's plan.
 REFIT_SHARE = 1 / 3  # Of the time, and of all the steps.
 GLANCE_ROWS, GLANCE_CHARACTERS = 200, 20_000
-MOST_ROWS_WHEN_SLOW, SLOW_ON_A_CPU = 100, 10_000_000  # The latter in parameters outside the embeddings.
+WHEN_SLOW_ROWS, WHEN_SLOW_CHARACTERS = 100, 60_000
 TOKENS_PER_PARAMETER, USUAL_MFU = 20, 0.2  # The first is from Hoffmann et al. 2022.
 OUTGROWN = 3  # Times the present size, before a larger one is worth starting over for.
 
@@ -65,6 +65,8 @@ class NetworkCandidate(Candidate):
     ) -> "NetworkCandidate":
         """In `run`, or else in the one that its kind and size name."""
         request, parameters = replace(options.request, kind=learner.kind), options.request.size or DEFAULT_SIZE
+        if not (run and run.header()):
+            request = learner.settled(request, options.settings)
         if not (run and run.header()) and request.target is None and len(learner.sizes) > 1:
             parameters = fitting_size(learner, sources, options.settings)
             request = request if "hidden_size" in request.shape else replace(request, size=parameters)
@@ -115,8 +117,10 @@ class NetworkCandidate(Candidate):
 
     def score_fully(self) -> None:
         rewriter = self._rewriter(self.run.final)
-        slow = rewriter.model.parameters().non_embedding > SLOW_ON_A_CPU and not _device(self.options.settings).is_gpu
-        self.score(Predictions(rewriter), self.data.held_out[: MOST_ROWS_WHEN_SLOW if slow else None])
+        with self.timed():
+            rewriter.model.speed_up(self.data.held_out)
+        few = list(sample(self.data.held_out, WHEN_SLOW_ROWS, WHEN_SLOW_CHARACTERS))
+        self.score(Predictions(rewriter), few if rewriter.model.is_slow else self.data.held_out)
 
     def conclude(self) -> None:
         self.predictions.model.save(self.run.final)
@@ -135,7 +139,8 @@ class NetworkCandidate(Candidate):
         options, purpose = replace(self.options, settings=settings), Purpose(cycle=True, boundary=0)
         note("Training on the held-out records too.")
         with self.timed():
-            result = finish_job(open_job(refit, load_checkpoint(self.run.final), self.sources, options, purpose))
+            start = load_checkpoint(self.run.final)
+            result = finish_job(open_job(refit, start, self.sources, options, purpose, quiet=True))
         if not result.finished:
             self.result = replace(self.result, finished=False, interrupted=True)
             return None
@@ -151,9 +156,10 @@ class NetworkCandidate(Candidate):
 
     def advice(self) -> list[str]:
         """What to type when the corpus has outgrown the run's size."""
+        if not self.result.progress.first_step or len(self.learner.sizes) < 2:
+            return []
         fitting = fitting_size(self.learner, self.sources, self.options.settings)
-        continued = self.result.progress.first_step > 0 and len(self.learner.sizes) > 1
-        if continued and fitting >= OUTGROWN * self.predictions.model.parameters().total * 0.9:
+        if fitting >= OUTGROWN * self.predictions.model.parameters().total * 0.9:
             flags = f"--kind {self.kind} --size {size_name(fitting)}"
             return [f"This corpus can feed a larger model; add `{flags}` to start one."]
         return []
@@ -195,7 +201,8 @@ class NetworkCandidate(Candidate):
         return newest._replace(state=state)
 
     def _rewriter(self, folder: Path) -> Rewriter:
-        return Rewriter.load(folder, self.options.settings.device)
+        with self.timed():
+            return Rewriter.load(folder, self.options.settings.device)
 
 
 def fitting_size(learner: NetworkLearner, sources: Sources, settings: Settings) -> int:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 VERSION = 1
 CONFIG = "config.json"
-NEEDS = {"onnx": ("onnx", "onnxscript", "onnxruntime"), "transformers": ("transformers",)}
+ONNX_NEEDS = "onnx", "onnxscript", "onnxruntime"
 TOLERANCE = 1e-3  # In confidence.
 
 _CHECK = """
@@ -56,7 +56,11 @@ def export(
     """
     model, parts, onnx = rewriter.model, rewriter.model.export(), form == "onnx"
     rewriter.require_pairs()
-    require_extra(form, *NEEDS[form] * bool(parts.network or not onnx))
+    if onnx and parts.write_plain:
+        raise UserError(f"A {model.kind} model has no ONNX export; use --format transformers, or `cycle --distill`.")
+    if onnx and parts.network:
+        require_extra(form, *ONNX_NEEDS)
+    wrapped = not (onnx or parts.write_plain)  # In a transformers class of ours.
     needed = {"restore": parts.restore} | ({"build": parts.network.build} if parts.network and not onnx else {})
     modules = {role: function.__module__.removeprefix("bytefalcon.") for role, function in needed.items()}
     functions = {role: (flat_name(module), needed[role].__name__) for role, module in modules.items()}
@@ -74,12 +78,16 @@ def export(
     with lock(output):
         _require_replaceable(output)
         with atomic_folder(output) as folder:
-            (runtime := folder / "runtime" if onnx else folder).mkdir(exist_ok=True)
-            for module in "rewriting.rewriter" if onnx else "exporting.transformers_model", *modules.values():
+            (runtime := folder if wrapped else folder / "runtime").mkdir(exist_ok=True)
+            for module in "exporting.transformers_model" if wrapped else "rewriting.rewriter", *modules.values():
                 bundle(module, runtime)
-            for name in "README.md", "rewrite.py", *["modeling.py"] * (not onnx):
+            for name in "README.md", "rewrite.py", *["modeling.py"] * wrapped:
                 (folder / name).write_text(templates.get_template(f"{name}.jinja").render(told), encoding="utf-8")
-            config = (_write_onnx if onnx else _write_transformers)(parts.network, folder)
+            if parts.write_plain:
+                parts.write_plain(folder)
+                config = read_json(folder / CONFIG)
+            else:
+                config = (_write_onnx if onnx else _write_transformers)(parts.network, folder)
             facts = {"format_version": VERSION, "usage": asdict(model.usage), "any_length": model.any_length}
             facts |= {"precedents": model.precedents and model.precedents.to_json(), "examples": list(examples)}
             files = sorted(path.name for path in folder.iterdir())

@@ -12,5 +12,7 @@ NETWORK_KINDS = (  # Trained in steps, by the one trainer.
     "editor",
     "writer",
     "classic",
+    "pretrained",
 )
+PRETRAINED_KINDS = ("pretrained",)  # Those of them that start from a base, and compete only when one is asked for.
 KINDS = DIRECT_KINDS + NETWORK_KINDS

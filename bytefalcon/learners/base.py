@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field, fields
 from enum import IntEnum
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from bytefalcon import paths
 from bytefalcon.corpus import precedents
@@ -21,11 +21,12 @@ from bytefalcon.corpus.splits import Dataset, Seen
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_folder, read_json, require_version, settled, write_json
 from bytefalcon.learners import KINDS
-from bytefalcon.learners.proposals import Decoding, InferenceConfig, Pair, Part, Proposal, Propose, RunNetwork
-from bytefalcon.nn.config import ModelConfig, size_name
+from bytefalcon.learners.proposals import Decoding, InferenceConfig, Pair, Part, Proposal, Propose
+from bytefalcon.nn.config import ModelConfig, Request, size_name
 from bytefalcon.packing.pack import ClassicPack, Pack, open_pack
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.runs import Header, Run, identity, is_foreign, read_header, seal, verify, write_header
+from bytefalcon.training.settings import Settings
 
 if TYPE_CHECKING:
     from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
@@ -68,10 +69,12 @@ class Typo(NamedTuple):
 class Export(NamedTuple):
     """What an export is made from. The modules of its functions are copied into it."""
 
-    restore: Callable[[Report, RunNetwork], Propose]  # From `facts`, and a way to run the network.
+    restore: Callable[[Report, Any], Propose]  # From `facts`, and a `RunNetwork` or else the plain model's folder.
     facts: Report
     network: "ExportedNetwork | None" = None
     disclosure: str = ""  # What the files show of the examples, as a clause for the model card.
+    write_plain: Callable[[Path], None] | None = None  # For a model that transformers opens with no code of ours,
+    card: str = ""  # and how to use it so.
 
 
 @dataclass(kw_only=True)
@@ -151,6 +154,14 @@ class Model(ABC):
     def move_to(self, device: str) -> None:  # noqa: B027
         """Compute on this device from now on, if the kind can."""
 
+    def speed_up(self, records: Sequence[Record]) -> None:  # noqa: B027
+        """Compute in a quicker way from now on, if the kind has one that does as well on these records."""
+
+    @property
+    def is_slow(self) -> bool:
+        """If so, a cycle tries it on fewer texts."""
+        return False
+
     def likelihood(self, records: Sequence[Record]) -> Likelihood:
         return Likelihood()
 
@@ -180,6 +191,7 @@ class Prospect(IntEnum):
     NONE = 0
     POSSIBLE = 1
     LIKELY = 2
+    LIKELIEST = 3
 
 
 class Assessment(NamedTuple):
@@ -197,6 +209,10 @@ class Learner(ABC):
 
     def assess(self, data: Dataset) -> Assessment:
         return Assessment(Prospect.POSSIBLE, "it may suit any corpus")
+
+    def is_worth_asking_for(self, data: Dataset) -> bool:
+        """For a kind that does not compete unasked."""
+        return False
 
     @abstractmethod
     def read(self, folder: Path, header: Header) -> Model:
@@ -241,6 +257,18 @@ class NetworkLearner(Learner):
     @abstractmethod
     def model_class(self) -> type["NetworkModel"]:
         """Imported here, as it needs torch."""
+
+    def settled(self, request: Request, settings: Settings) -> Request:
+        """With what the user left for this kind to choose, apart from its size."""
+        return request
+
+    def objection(self, data: Dataset, request: Request) -> str | None:
+        """Why what was asked for cannot learn this corpus. Unlike `assess`, this may take seconds."""
+        return None
+
+    def configure(self, request: Request, vocab_size: int, context_length: int) -> ModelConfig:
+        shape = {"max_position_embeddings": context_length, **request.shape}
+        return self.config.sized(self.kind, vocab_size, request.target, shape)
 
     def read(self, folder: Path, header: Header) -> Model:
         return self.model_class().read(folder, header)

@@ -15,7 +15,7 @@ from bytefalcon.corpus.precedents import Precedents
 from bytefalcon.corpus.records import Record, are_conversations, sample
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.hardware.device import Device, choose_device
+from bytefalcon.hardware.device import Device, choose_device, keep_freed_memory
 from bytefalcon.learners.base import Likelihood, Model, Parameters, load_model
 from bytefalcon.nn.blocks import Network, is_embedding
 from bytefalcon.nn.config import ModelConfig
@@ -30,6 +30,7 @@ from bytefalcon.training.trainable import Trainable, held_out_loss
 
 WEIGHTS = "model.safetensors"
 SURVEYED = 5000  # Records, to learn what the texts are like.
+SLOW_ON_A_CPU = 10_000_000  # Parameters outside the embeddings.
 NAMED = 6  # Weights, in the note on a warm start. The report has them all.
 
 
@@ -112,6 +113,10 @@ class NetworkModel(Model, Trainable):
         total, embedding = sum(sizes.values()), sum(size for name, size in sizes.items() if is_embedding(name))
         return Parameters(total, total, embedding, total - embedding)
 
+    @property
+    def is_slow(self) -> bool:
+        return self.parameters().non_embedding > SLOW_ON_A_CPU and not (self.device and self.device.is_gpu)
+
     def describe(self) -> str:
         shape = f"{self.config.num_hidden_layers} blocks of width {self.config.hidden_size}"
         return f"{self.kind} model of {self.parameters().total:,} parameters, in {shape}"
@@ -123,6 +128,8 @@ class NetworkModel(Model, Trainable):
         """It computes in fp32 on every device, so a text gives the same result alone and in a batch."""
         self.device = choose_device(device, "fp32")
         self.network.to(self.device.torch)
+        if not self.device.is_gpu:
+            keep_freed_memory()
 
     def adapt(self, sources: Sources) -> None:
         for pack in sources.packs.values():  # The pairs come last, so it is theirs that count as fresh.

@@ -84,6 +84,7 @@ class Network(nn.Module):
     blocks: nn.ModuleList
     embedding_rate = 15.0  # Times `--learning-rate`.
     has_idle_weights = False  # Whether some get no gradient, which DistributedDataParallel must be told.
+    can_shard = True  # Whether FSDP can cut its weights into slices.
 
     def losses(self, batch: Mapping[str, Tensor], config: LossConfig | None = None) -> Tensor:
         """Sums over the batch: the main loss, the auxiliary loss, penalties and right guesses; then any to log.

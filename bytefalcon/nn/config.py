@@ -3,11 +3,13 @@
 import math
 import re
 from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from bytefalcon.errors import UserError
 
 DEFAULT_SIZE = 60_000_000
+ANY_BASE = "auto"
 SMALLEST, LARGEST = 10_000, 10_000_000_000
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 
@@ -170,6 +172,7 @@ class Request:
     size: int | None = None  # `--size`, which also names the run.
     target_parameters: int | None = None  # The classic flag, which does not.
     shape: Shape = field(default_factory=dict)
+    base: str | None = None  # The pretrained model to start from: a name on the hub, a folder, or `ANY_BASE`.
 
     @property
     def named_kind(self) -> str | None:
@@ -184,7 +187,14 @@ class Request:
         return [name for name, value in self.shape.items() if value]
 
     def fits(self, shape: Shape) -> bool:
-        return self.shape.items() <= shape.items()
+        same_base = self.base in (None, ANY_BASE, shape.get("base", self.base))
+        return same_base and self.shape.items() <= shape.items()
+
+
+def base_name(typed: str) -> str:
+    """A folder is known by its whole path, so that a model finds it from anywhere."""
+    path = Path(typed).expanduser()
+    return str(path.resolve()) if typed != ANY_BASE and (path.is_dir() or typed.startswith(".")) else typed
 
 
 def parse_size(text: str) -> int:

@@ -58,6 +58,13 @@ class Split:
         self.keys: NDArray[np.uint64] = entries["key"]  # [N] a hash of the record, the same in every pack
         self.text_keys: NDArray[np.uint64] = entries["text_key"]  # [N] `text_key` of the text
 
+    @classmethod
+    def joined(cls, *splits: "Split") -> "Split":
+        entries = np.concatenate([each.entries for each in splits])
+        offsets = np.cumsum([0, *(len(each.tokens) for each in splits[:-1])])
+        entries["start"] += np.repeat(offsets, list(map(len, splits)))
+        return cls(np.concatenate([each.tokens for each in splits]), entries)
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -149,10 +156,14 @@ class Pack(_PackFolder):
                 self.validation.input_keys(tokenizer) < boundary,
             ]
         )
-        entries = np.concatenate([self.train.entries, self.validation.entries])
-        entries["start"][len(self.train) :] += len(self.train.tokens)
-        tokens = np.concatenate([self.train.tokens, self.validation.tokens])
-        view.train, view.validation = Split(tokens, entries[~held]), Split(tokens, entries[held])
+        both = Split.joined(self.train, self.validation)
+        view.train, view.validation = Split(both.tokens, both.entries[~held]), Split(both.tokens, both.entries[held])
+        return view
+
+    def joined(self, other: "Pack") -> "Pack":
+        """This pack, in memory, with the other's training and validation records after its own training ones."""
+        view = copy(self)
+        view.train = Split.joined(self.train, other.train, other.validation)
         return view
 
     def edits(self, tokenizer: ByteTokenizer) -> EditSurvey:

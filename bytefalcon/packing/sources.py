@@ -1,7 +1,7 @@
 """What a run can train on: the pairs, and each source of plain text, which has a corpus and a pack of its own."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bytefalcon.errors import UserError
@@ -15,6 +15,7 @@ class Sources:
     folder: Path  # Where the pairs' pack is, or would be.
     packs: dict[str, Pack | ClassicPack]  # By name, with the pairs last.
     weights: dict[str, float]
+    distilled: Pack | None = None  # A teacher's outputs, which are trained on with the pairs and never held out.
 
     @property
     def pairs(self) -> Pack | ClassicPack | None:
@@ -30,7 +31,7 @@ class Sources:
 
     @property
     def fingerprint(self) -> str:
-        first, *others = (pack.fingerprint for pack in self.packs.values())
+        first, *others = (pack.fingerprint for pack in filter(None, [*self.packs.values(), self.distilled]))
         return hashlib.sha256("".join([first, *others]).encode()).hexdigest() if others else first
 
     def mixed(self, mix: str | None) -> "Sources":
@@ -41,7 +42,7 @@ class Sources:
                 f"--mix names {min(unknown)}, and only {', '.join(self.packs)} can be mixed; pack it first."
             )
         packs = {name: pack for name, pack in self.packs.items() if weights.get(name)}
-        return Sources(self.folder, packs, {name: weights[name] for name in packs})
+        return replace(self, packs=packs, weights={name: weights[name] for name in packs})
 
 
 def text_packs(packed: Path) -> Path:
@@ -49,9 +50,10 @@ def text_packs(packed: Path) -> Path:
     return packed.parent / f"{packed.name}-texts"
 
 
-def open_sources(packed: Path) -> Sources:
+def open_sources(packed: Path, distilled: Path | None = None) -> Sources:
     folders = sorted(manifest.parent for manifest in text_packs(packed).glob(f"[!.]*/{MANIFEST}"))
     packs = {folder.name: open_pack(folder) for folder in folders}
     if not packs or settled(packed).exists():
         packs[PAIRS] = open_pack(packed)
-    return Sources(packed, packs, dict.fromkeys(packs, 1.0))
+    taught = open_pack(distilled) if distilled else None
+    return Sources(packed, packs, dict.fromkeys(packs, 1.0), taught if isinstance(taught, Pack) else None)

@@ -39,7 +39,7 @@ class JobSpec(NamedTuple):
     run: Run
     start: Path
     state: State
-    pack: Path
+    packs: tuple[Path, Path | None]  # For `open_sources`.
     given: Settings
     purpose: Purpose
 
@@ -65,12 +65,16 @@ def prepare(run: Run, start: Checkpoint, sources: Sources, given: Settings, purp
     """An unfinished plan goes on with the settings that it had, except those given anew."""
     model, state, fingerprint, cycle = start.model, start.state, sources.fingerprint, purpose.cycle
     places = Run(run.folder.resolve()), start.folder.resolve()
-    spec = JobSpec(*places, deepcopy(state), sources.folder.resolve(), given, purpose)
+    packs = sources.folder.resolve(), sources.distilled.folder.resolve() if sources.distilled else None
+    spec = JobSpec(*places, deepcopy(state), packs, given, purpose)
     resuming = _resumes(state, fingerprint, given, cycle)
     chosen = given.over(Settings.of(**state.chosen)) if resuming else given
     settings = chosen.with_defaults(model.defaults)
     model.require_stages(parse_stages(settings.stages))
     device = replace(choose_device(settings.device, settings.dtype), pin_memory=settings.pin_memory)
+    if device.precision == "fp16" and model.overflows_in_fp16:
+        note("A pretrained model can overflow in fp16, so this one trains in fp32.")
+        device = replace(device, precision="fp32")
     sources = _selected(sources, settings.mix, model, purpose)
 
     seen, untrained = model.seen, start.folder == run.initial and not len(model.seen.records)
@@ -82,7 +86,7 @@ def prepare(run: Run, start: Checkpoint, sources: Sources, given: Settings, purp
 
     if not resuming:
         data_step, epoch = state.data_step if state.pack in ("", fingerprint) else 0, sampler.steps_per_epoch
-        plan = make_plan(settings, state.global_step, data_step / epoch, epoch, cycle, device.is_gpu)
+        plan = make_plan(settings, state.global_step, data_step / epoch, epoch, cycle, device.is_gpu, model.passes)
         state = replace(
             state.restarted(), pack=fingerprint, data_step=data_step, cycle=cycle, plan=plan, scaler=state.scaler
         )
@@ -120,11 +124,12 @@ def _selected(sources: Sources, mix: str | None, model: Trainable, purpose: Purp
         raise UserError("Only a writer trains on plain text; add --kind writer.")
     if purpose.cycle and not mixed.pairs:
         raise UserError(f"A cycle is judged on pairs; add {PAIRS} to --mix, or use `bytefalcon train`.")
-    if purpose.boundary is None or not isinstance(mixed.pairs, Pack):
+    if not isinstance(pairs := mixed.pairs, Pack):
         return mixed
-    mixed.pairs.require_tokenizer(model.tokenizer)
-    pairs = mixed.pairs.holding_out(purpose.boundary, model.seen, model.tokenizer)
-    return replace(mixed, packs=mixed.packs | {PAIRS: pairs})
+    if purpose.boundary is not None:
+        pairs.require_tokenizer(model.tokenizer)
+        pairs = pairs.holding_out(purpose.boundary, model.seen, model.tokenizer)
+    return replace(mixed, packs=mixed.packs | {PAIRS: pairs.joined(mixed.distilled) if mixed.distilled else pairs})
 
 
 def _loss_to_beat(run: Run, load: Loader, sources: Sources, settings: Settings, device: Device) -> float | None:

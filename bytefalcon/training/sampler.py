@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 
-from bytefalcon.console import counted, note
 from bytefalcon.errors import UserError
 from bytefalcon.packing.sources import PAIRS, Sources
 from bytefalcon.training.batches import Examples, Order
@@ -50,13 +49,11 @@ class MixtureSampler:
         return pool, Order(examples.lengths[pool], settings.seed, round(self._model.step_tokens() * scale), rows)
 
     def _require_examples(self) -> None:
-        remedy = "split them, raise --context-length for a new run, or use --kind editor, which reads any length"
+        reason, remedy = self._model.unlearnable
         for context in {0, *(stage.context for stage in parse_stages(self._settings.stages))}:
             if self._sources.pairs and not len(self.examples(PAIRS, context).lengths):
                 remedy = "raise the context in --stages" if context else remedy
-                raise UserError(f"Every training record is longer than the context; {remedy}.")
-        if self.left_out:
-            note(f"Left out of training, as longer than the context: {counted(self.left_out, 'record')}; {remedy}.")
+                raise UserError(f"Every training record is {reason}; {remedy}.")
 
 
 def interleave(weights: dict[str, float]) -> list[str]:

@@ -4,18 +4,26 @@ import math
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from bytefalcon.training.settings import Settings
 
 WARMUP_STEPS = 20
 DECAY_SHARE = 0.6
 DRIFT = 0.02  # Of the time allowed.
-# More passes than this teach nothing new, so a small corpus ends early whatever the time allowed.
-USUAL_EPOCHS, MOST_EPOCHS, FEWEST_STEPS = 40, 120, 200
+FEWEST_STEPS = 200
 CPU_MINUTES, GPU_MINUTES = 10.0, 30.0
 
 EXAMPLE = "0:batch=0.5,context=256;0.6:batch=2"
 _LIMITS = {"batch": (float, 1 / 64, 64), "context": (int, 4, 2**20), "window": (int, 2, 2**20), "mtp": (float, 0, 100)}
+
+
+class Passes(NamedTuple):
+    """More passes over the corpus teach nothing new, so a small one ends early whatever the time allowed."""
+
+    usual: int = 40
+    most: int = 120  # When the user gave the time.
+    fewest_steps: int = FEWEST_STEPS
 
 
 @dataclass
@@ -54,7 +62,7 @@ class Plan:
 
 
 def make_plan(
-    settings: Settings, step: int, epochs_done: float, steps_per_epoch: int, cycle: bool, on_gpu: bool
+    settings: Settings, step: int, epochs_done: float, steps_per_epoch: int, cycle: bool, on_gpu: bool, passes: Passes
 ) -> Plan:
     """With no budget, `train` finishes one epoch, as it always has, and `cycle` follows the corpus."""
     seconds = None if settings.minutes is None else 60 * settings.minutes
@@ -65,7 +73,7 @@ def make_plan(
     elif settings.epochs is not None or not (cycle or seconds):
         steps = math.ceil(round(((settings.epochs or 1) - epochs_done) * steps_per_epoch, 6))
     else:
-        steps = max(FEWEST_STEPS, steps_per_epoch * (MOST_EPOCHS if seconds else USUAL_EPOCHS))
+        steps = max(passes.fewest_steps, steps_per_epoch * (passes.most if seconds else passes.usual))
         seconds = seconds or 60 * (GPU_MINUTES if on_gpu else CPU_MINUTES)
     last = step + max(steps, 0)
     return Plan(step, last, last, seconds)

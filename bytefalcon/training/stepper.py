@@ -114,6 +114,8 @@ class Stepper:
     def _spread(self) -> nn.Module:
         losses = Losses(self.network, self.device)
         if distributed.world_size() > 1 and self.settings.fsdp:
+            if not self.network.can_shard:
+                raise UserError("This kind of model cannot be cut into slices; leave out --fsdp.")
             shard(self.network, self.device)
             return losses
         self.network.to(self.device.torch)

@@ -18,7 +18,7 @@ from bytefalcon.nn.layers import LossConfig
 from bytefalcon.packing.sources import Sources
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.training.batches import Examples, by_length
-from bytefalcon.training.schedule import Stage
+from bytefalcon.training.schedule import Passes, Stage
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stepper import Losses
 
@@ -30,7 +30,13 @@ class Trainable(ABC):
     tokenizer: ByteTokenizer
     seen: Seen
     defaults: ClassVar[Settings] = Settings()
+    passes: ClassVar[Passes] = Passes()
     reads_plain_text: ClassVar[bool] = False
+    overflows_in_fp16: ClassVar[bool] = False
+    unlearnable: ClassVar[tuple[str, str]] = (  # What the records that it leaves out are, and the remedy.
+        "longer than the context",
+        "split them, raise --context-length for a new run, or use --kind editor, which reads any length",
+    )
 
     @abstractmethod
     def adapt(self, sources: Sources) -> None:

@@ -276,7 +276,7 @@ def follow(load: Loader) -> None:
             raise UserError(f"This machine cannot see {spec.start}; mount the working folder at one path on all.")
         with redirect_stderr(io.StringIO()):  # Rank 0 says it all.
             start = load(spec.start)._replace(state=spec.state)
-            Trainer(prepare(spec.run, start, open_sources(spec.pack), spec.given, spec.purpose, load)).run()
+            Trainer(prepare(spec.run, start, open_sources(*spec.packs), spec.given, spec.purpose, load)).run()
 
 
 def run_job(job: Job) -> TrainResult:

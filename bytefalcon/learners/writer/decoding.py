@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from bytefalcon.learners.drafts import LONGEST_DRAFT, SHORTEST_DRAFT, Drafter
 from bytefalcon.learners.proposals import GREEDY, Sampling, Watcher
 from bytefalcon.learners.writer.causal import CausalNetwork
-from bytefalcon.learners.writer.drafts import LONGEST_DRAFT, SHORTEST_DRAFT, Continuation, Drafter
+from bytefalcon.learners.writer.drafts import Continuation
 from bytefalcon.nn.layers import Cache
 from bytefalcon.packing.framing import CONTROL_COUNT, EOS
 from bytefalcon.training.batches import stack

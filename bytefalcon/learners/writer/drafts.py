@@ -1,54 +1,21 @@
-"""Speculative decoding with drafts taken from the text (Ge et al. 2022), and the writer of an export, which needs them.
+"""An output that is being written from drafts, and the writer of an export, which needs them.
 
 Exports carry this file, so it does not import torch.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import cycle, islice
-from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
 
+from bytefalcon.learners.drafts import Drafter, repeated, searchable
 from bytefalcon.learners.proposals import Part, Proposal, Propose, RunNetwork
 from bytefalcon.learners.writer.prompts import IMPLIED, PromptConfig
 from bytefalcon.packing.framing import CONTROL_COUNT, EOS, framed
 
-LONGEST_MATCH = 12
-FIRST_DRAFT, SHORTEST_DRAFT, LONGEST_DRAFT = 64, 8, 256
 STUCK_TOKENS, STUCK_REPEATS, STUCK_CHECK_EVERY = 192, 6, 32
-_LOWER = {CONTROL_COUNT + ord(capital): CONTROL_COUNT + ord(capital.lower()) for capital in ascii_uppercase}
-
-
-class Drafter:
-    """Drafts that it goes on copying. After an edit, it rejoins the text where the latest output stands in it."""
-
-    def __init__(self, source: Sequence[int]) -> None:
-        """`source` is the output that would be written if nothing changed, with its end token."""
-        self._source, self._searchable = list(source), _searchable(source)
-        self._place = self._written = self._drafted = 0
-
-    def draft(self, output: Sequence[int]) -> list[int]:
-        """Drafts grow while they hold and shrink when they fail, as a wrong one is work thrown away."""
-        gained, self._written = len(output) - self._written, len(output)
-        if not output:
-            length = FIRST_DRAFT
-        else:
-            self._place = self._rejoin(_searchable(output[-LONGEST_MATCH:]))
-            length = min(LONGEST_DRAFT, max(SHORTEST_DRAFT, self._drafted // 2, 2 * gained))
-        self._drafted = length
-        if loop := _loop(output):
-            return list(islice(cycle(loop), length))
-        return self._source[self._place : self._place + length]
-
-    def _rejoin(self, latest: str) -> int:
-        for size in range(len(latest), 0, -1):
-            for start in max(0, self._place - size + 1), 0:
-                if (found := self._searchable.find(latest[-size:], start)) >= 0:
-                    return found + size
-        return self._place
 
 
 @dataclass
@@ -84,23 +51,10 @@ class Continuation:
 
 def _is_stuck(output: Sequence[int], source: Sequence[int]) -> bool:
     """Whether it has long said one thing over and over, which its prompt does not."""
-    if not (period := len(_loop(output))) or len(output) < (span := max(STUCK_TOKENS, STUCK_REPEATS * period)):
+    if not (period := len(repeated(output))) or len(output) < (span := max(STUCK_TOKENS, STUCK_REPEATS * period)):
         return False
-    latest = _searchable(output[-span:])
-    return latest[period:] == latest[:-period] and _searchable(source).find(latest[: span // 2]) < 0
-
-
-def _loop(output: Sequence[int]) -> Sequence[int]:
-    """What the output has just said twice running. A writer that is stuck so would hold up its whole batch."""
-    recent = _searchable(output[-2 * LONGEST_DRAFT :])
-    found = recent.rfind(recent[-LONGEST_MATCH:], 0, -1)
-    period = len(recent) - LONGEST_MATCH - found
-    return output[-period:] if found >= 0 and period > 0 and recent.endswith(2 * recent[-period:]) else ()
-
-
-def _searchable(ids: Sequence[int]) -> str:
-    """ASCII letters lose their case, since a rewrite often changes just that."""
-    return "".join(map(chr, ids)).translate(_LOWER)
+    latest = searchable(output[-span:])
+    return latest[period:] == latest[:-period] and searchable(source).find(latest[: span // 2]) < 0
 
 
 def restore(facts: dict[str, Any], run: RunNetwork) -> Propose:

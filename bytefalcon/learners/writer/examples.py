@@ -6,9 +6,9 @@ from random import Random
 
 import numpy as np
 
-from bytefalcon.corpus.alignment import align
+from bytefalcon.corpus.alignment import sentences
 from bytefalcon.corpus.augmentation import AUGMENTED_SHARE, ErrorInjector, by_instruction
-from bytefalcon.corpus.edits import NO_EDIT, SENTENCE_END, join, split
+from bytefalcon.corpus.edits import join, split
 from bytefalcon.corpus.records import Record
 from bytefalcon.learners.writer.prompts import IMPLIED
 from bytefalcon.packing.framing import BOS, EOS, framed, quote, quoted_prompt
@@ -136,21 +136,6 @@ def next_token_batch(rows: list[tuple[np.ndarray, int]]) -> Batch:
     scored = targets != IGNORED
     arrays = {"ids": stack([ids[:-1] for ids, _ in rows]), "targets": targets, "scored": np.flatnonzero(scored)}
     return Batch(arrays, (int(scored.sum()), int(scored.sum()) - len(rows)), sum(len(ids) for ids, _ in rows))
-
-
-def sentences(record: Record) -> list[Record]:
-    """A record is cut where the mark that ends a sentence, and the gap after it, stand in the output too."""
-    gaps = {found.start(): found[1] for found in SENTENCE_END.finditer(record.text)}
-    pieces = split(record.text)
-    parts, text_start, output_start = [], 0, 0
-    read, written, last = -1, -1, NO_EDIT  # `split` puts a space first.
-    for piece, edit in zip(pieces, align(pieces, split(record.output)), strict=True):
-        gap = gaps.get(read)
-        if gap is not None and last == NO_EDIT and piece.word and record.output.startswith(gap, written):
-            parts.append(record._replace(text=record.text[text_start:read], output=record.output[output_start:written]))
-            text_start, output_start = read + len(gap), written + len(gap)
-        read, written, last = read + len(piece.space + piece.word), written + len(edit.apply(piece)), edit
-    return [*parts, record._replace(text=record.text[text_start:], output=record.output[output_start:])]
 
 
 class SentenceExamples:

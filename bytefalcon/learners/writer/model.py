@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 import torch
 
+from bytefalcon.corpus.alignment import sentences
 from bytefalcon.corpus.records import Record, are_conversations, sample
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Export, Likelihood
@@ -23,7 +24,6 @@ from bytefalcon.learners.writer.examples import (
     FramedExamples,
     SentenceExamples,
     TextExamples,
-    sentences,
 )
 from bytefalcon.learners.writer.experts import shares_by_layer
 from bytefalcon.learners.writer.language_model import LanguageModel
