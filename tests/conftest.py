@@ -71,24 +71,50 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def trained_folders(tmp_path_factory):
-    """A working folder after one cycle on a task that suits it, made once for each kind and shared by the workers."""
+def shared(tmp_path_factory):
+    """A folder for what is made once, by whichever worker needs it first."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+def copying_base(shared):
+    import bases
+
+    with FileLock(shared / "base.lock"):
+        return shared / "base" if (shared / "base").exists() else bases.save(shared / "base", steps=300)
+
+
+@pytest.fixture
+def base(shared):
+    return copying_base(shared)
+
+
+def first_cycle(kind, shared):
     import tasks
 
-    shared = (
-        tmp_path_factory.getbasetemp().parent if "PYTEST_XDIST_WORKER" in os.environ else tmp_path_factory.getbasetemp()
-    )
+    if kind == "pretrained":
+        from bases import fillers
+
+        write_jsonl("new/first.jsonl", fillers(120))
+        words = "--kind", kind, "--base", copying_base(shared), "--additional-steps", 60
+        return report("cycle", "--inbox", "new", "--device", "cpu", "--dtype", "fp32", *words)
+    write_jsonl("new/first.jsonl", (tasks.respelling if kind == "transducer" else tasks.fillers)(600))
+    flags = ["--hidden-size", 64, "--batch-size", 16] if kind == "writer" else []
+    return tasks.cycle("--kind", kind, *flags, steps=250 if flags else 60)
+
+
+@pytest.fixture(scope="session")
+def trained_folders(shared):
+    """A working folder after one cycle on a task that suits it."""
 
     def make(kind):
         made, saved = shared / f"trained-{kind}", shared / f"trained-{kind}.json"
         with FileLock(shared / f"trained-{kind}.lock"):
             if not saved.exists():
-                write_jsonl(
-                    made / "new/first.jsonl", (tasks.respelling if kind == "transducer" else tasks.fillers)(600)
-                )
-                flags = ["--hidden-size", 64, "--batch-size", 16] if kind == "writer" else []
+                made.mkdir(exist_ok=True)
                 with chdir(made):
-                    saved.write_text(json.dumps(tasks.cycle("--kind", kind, *flags, steps=250 if flags else 60)))
+                    result = first_cycle(kind, shared)
+                saved.write_text(json.dumps(result))
         return made, json.loads(saved.read_text())
 
     return make

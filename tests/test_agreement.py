@@ -13,6 +13,7 @@ from tasks import build_network, configure, fillers
 from bytefalcon.corpus.mining import survey_edits
 from bytefalcon.corpus.records import Record
 from bytefalcon.hardware.device import choose_device
+from bytefalcon.learners.drafts import Drafter
 from bytefalcon.learners.editor.decoding import NOTHING, Writing, best_path, marginals
 from bytefalcon.learners.editor.examples import EditExamples
 from bytefalcon.learners.editor.network import path_loss
@@ -25,7 +26,7 @@ from bytefalcon.learners.transducer.model import TransducerModel
 from bytefalcon.learners.writer import ngrams
 from bytefalcon.learners.writer.causal import CausalLossConfig
 from bytefalcon.learners.writer.decoding import continue_prompts, pick
-from bytefalcon.learners.writer.drafts import Continuation, Drafter
+from bytefalcon.learners.writer.drafts import Continuation
 from bytefalcon.learners.writer.examples import StreamExamples, next_token_batch
 from bytefalcon.learners.writer.network import with_copies
 from bytefalcon.nn import attention

@@ -34,6 +34,7 @@ def run_without(packages, folder, code):
         pytest.param("transformers", "transducer", marks=pytest.mark.slow),
         ("onnx", "editor"),
         ("transformers", "editor"),
+        pytest.param("transformers", "pretrained", marks=pytest.mark.slow),
         pytest.param("onnx", "writer", marks=pytest.mark.slow),
         pytest.param("transformers", "writer", marks=pytest.mark.slow),
     ],

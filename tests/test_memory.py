@@ -15,7 +15,7 @@ import bytefalcon
 from bytefalcon.cli.sync import SYNC_DATA
 from bytefalcon.learners import KINDS
 
-EVERY_KIND = [kind for kind in KINDS if kind != "classic"]
+EVERY_KIND = [kind for kind in KINDS if kind not in ("classic", "pretrained")]  # A base keeps no examples.
 SECRET = "Zqsecret"
 
 

@@ -44,7 +44,7 @@ def test_planted_spans_survive_any_proposal(spans, rng, whole):
     assert all(made.count(span) >= spans.count(span) for span in spans)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "classic"])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("classic", "pretrained")])
 def test_planted_spans_survive_every_kind(kind):
     write_jsonl("new/a.jsonl", [row(words, [word.upper() for word in words[1:]]) for words in sentences(60)])
     cycle_of(kind, steps=20)
