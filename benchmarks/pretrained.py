@@ -1,68 +1,77 @@
-"""What people would otherwise do: fine-tune flan-t5-small. It is downloaded."""
+"""How fast a fine-tuned encoder-decoder rewrites, beside transformers' `generate` and CTranslate2 on the same weights.
 
-import itertools
+    python benchmarks/suite.py DATA --only disflqa-100 --minutes 5 --flags=--base --keep RUNS
+    python benchmarks/pretrained.py DATA/disflqa/dev.jsonl RUNS/disflqa-100
+
+It needs `pip install ctranslate2`. The peers get the export, and batches of like length.
+"""
+
+import argparse
+import sys
+import tempfile
 import time
+from collections.abc import Callable
+from contextlib import chdir
+from dataclasses import replace
+from pathlib import Path
 
+import ctranslate2
 import torch
-from harness import Report
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+import transformers
+from fine_tuning import BATCH_TOKENS, generate
+from harness import Check, command, print_table, verdict
+from suite import records, scored
 
-from bytefalcon.corpus.records import Record
-from bytefalcon.evaluation.metrics import Scores, count, intervals
-from bytefalcon.hardware.device import choose_device
-from bytefalcon.learners.proposals import Part, Proposal
-from bytefalcon.learners.writer.examples import sentences
-from bytefalcon.rewriting.chunks import Chunker, by_passage
-from bytefalcon.training.batches import IGNORED, Order, by_length
+from bytefalcon import Rewriter
+from bytefalcon.learners.proposals import Pair
 
-NAME = "google/flan-t5-small"
-RATE, ROWS = 1e-3, 16
-LONG_TEXT = 600  # Characters. It gets longer texts a sentence at a time, as our writer does.
+SINGLE_ROWS = 20
+
+Rewrite = Callable[[list[Pair]], list[str]]
 
 
-def fine_tuned(train: list[Report], dev: list[Report], seconds: float) -> Report:
-    """AdamW at a rate that falls linearly with the clock, on rows of like length; then greedy decoding of `dev`."""
-    torch.manual_seed(0)
-    device = choose_device("cpu")  # For the precision that we would train in.
-    tokenizer, model = AutoTokenizer.from_pretrained(NAME), AutoModelForSeq2SeqLM.from_pretrained(NAME).train()
-    whole = [Record(**row) for row in train]
-    records = [part for record in whole for part in (sentences(record) if len(record.text) > LONG_TEXT else [record])]
+def engines(folder: Path, scratch: Path) -> dict[str, Rewrite]:
+    command(folder, "export", "--format", "transformers", "--output", plain := scratch / "plain")
+    with chdir(folder):
+        ours = replace(Rewriter.load(device="cpu"), memory=None)
+    network = transformers.AutoModelForSeq2SeqLM.from_pretrained(plain)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(plain)
+    converted = ctranslate2.converters.TransformersConverter(str(plain)).convert(str(scratch / "int8"), None, "int8")
+    translator = ctranslate2.Translator(converted, compute_type="int8", intra_threads=torch.get_num_threads())
 
-    def prompts(pairs: list[tuple[str, str]]) -> Report:
-        return tokenizer([" ".join(pair) for pair in pairs], padding=True, return_tensors="pt")
+    def translate(pairs: list[Pair]) -> list[str]:
+        prompts = [tokenizer.convert_ids_to_tokens(tokenizer.encode(" ".join(pair))) for pair in pairs]
+        made = translator.translate_batch(prompts, max_batch_size=BATCH_TOKENS, batch_type="tokens", beam_size=1)
+        return [tokenizer.convert_tokens_to_string(each.hypotheses[0]) for each in made]
 
-    order = Order(torch.tensor([len(record.text) for record in records]).numpy(), 0, 0, ROWS)
-    optimizer, start = torch.optim.AdamW(model.parameters(), fused=True), time.perf_counter()
-    for steps in itertools.count():
-        if (left := 1 - (time.perf_counter() - start) / seconds) <= 0:
-            break
-        batch = [records[index] for index in order[steps]]
-        labels = tokenizer([record.output for record in batch], padding=True, return_tensors="pt").input_ids
-        labels[labels == tokenizer.pad_token_id] = IGNORED
-        with device.autocast():
-            loss = model(**prompts([record[:2] for record in batch]), labels=labels).loss
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.param_groups[0]["lr"] = RATE * left
-        optimizer.step()
-        optimizer.zero_grad()
-
-    def propose(pairs: list[tuple[str, str]]) -> list[Proposal]:
-        written = {}
-        for group in by_length([len(text) + 30 for _, text in pairs], 8000):
-            inputs = prompts([pairs[at] for at in group])
-            ids = model.eval().generate(**inputs, max_new_tokens=inputs["input_ids"].shape[1] + 8)
-            written |= zip(group, tokenizer.batch_decode(ids, skip_special_tokens=True), strict=True)
-        return [Proposal([Part(text, written[at], 1.0)]) for at, (_, text) in enumerate(pairs)]
-
-    def layout(text: str) -> list[str]:
-        return Chunker(longest=1).layout(text, any_length=True) if len(text) > LONG_TEXT else [text]
-
-    held = [Record(**row) for row in dev]
-    counts = count(held, [made.at(0).text for made in by_passage([r[:2] for r in held], layout, propose)])
     return {
-        **Scores.of(counts).report(),
-        "intervals": intervals(counts),
-        "steps": steps,
-        "parameters": model.num_parameters(),
+        "ByteFalcon": lambda pairs: [each.text for each in ours.rewrite_pairs(pairs)],
+        "generate": lambda pairs: generate(network, tokenizer, pairs),
+        "CTranslate2, int8": translate,
     }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("dev", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--rows", type=int, default=300)
+    args = parser.parse_args()
+    dev, rows, speeds = records(args.dev)[: args.rows], [], {}
+    pairs = [each[:2] for each in dev]
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, rewrite in engines(args.folder, Path(scratch)).items():
+            rewrite(pairs[:1])
+            start = time.perf_counter()
+            outputs, middle = rewrite(pairs), time.perf_counter()
+            for pair in pairs[:SINGLE_ROWS]:
+                rewrite([pair])
+            speeds[name] = len(pairs) / (middle - start), SINGLE_ROWS / (time.perf_counter() - middle)
+            rows.append((name, *scored(dev, outputs), *(f"{speed:.1f}" for speed in speeds[name])))
+    print_table(("engine", "exact match", "chrF", "CER", "texts a second", "one at a time"), rows)
+    ratios = zip(("in batches", "one at a time"), speeds["ByteFalcon"], speeds["generate"], strict=True)
+    return verdict([Check(f"{how}, to generate", f"{a / b:.1f}x", "3x", a >= 3 * b) for how, a, b in ratios])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

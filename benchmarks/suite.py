@@ -1,19 +1,20 @@
-"""A plain cycle on every set in a folder, scored on its dev file beside copying and a lookup table.
+"""A cycle on every set in a folder, scored on its dev file beside copying and a lookup table.
 
-    python benchmarks/suite.py DATA [--only NAME[-ROWS] ...] [--against COMMIT] [--minutes 2] [--keep DIR]
+    python benchmarks/suite.py DATA [--only NAME[-ROWS] ...] [--minutes 2] [--flags=FLAGS] [--against COMMIT]
 
 A set is a folder of DATA with train.jsonl and dev.jsonl. NAME-100 is the first 100 rows of its training file.
-With --against, that commit takes its turn on each set too, and both are scored by this checkout.
+With --against or --peer, those take their turns on each set too, and all are scored by this checkout.
 """
 
 import argparse
 import io
+import shlex
 import subprocess
 import sys
 import tarfile
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import chdir
 from pathlib import Path
 
@@ -22,9 +23,9 @@ from harness import PROGRAM, ROOT, apart, command, print_table, read_rows, write
 from bytefalcon import Rewriter
 from bytefalcon.corpus.records import Record
 from bytefalcon.evaluation.held_out import BASELINE, fit
-from bytefalcon.evaluation.metrics import Scores, count, count_copying, intervals
+from bytefalcon.evaluation.metrics import Scores, count, intervals
 
-HEADER = "set", "model", "exact match", "chrF", "CER", "cycle, s", "texts a second"
+HEADER = "set", "model", "exact match", "chrF", "CER", "cycle, s", "peak MB", "texts a second"
 
 
 def checkout(commit: str, folder: Path) -> list[str]:
@@ -44,60 +45,75 @@ def locate(data: Path, name: str) -> tuple[Path, int | None]:
     return (data / stem, int(rows)) if rows.isdecimal() and not (data / name).exists() else (data / name, None)
 
 
-def speed(folder: Path, dev: list[Record]) -> float:
-    """Distinct texts rewritten in a second by the model in use, once it is loaded."""
+def rewritten(folder: Path, dev: list[Record], model: Path | None = None) -> tuple[list[str], float]:
+    """By default by the model in use. With the distinct texts that it did in a second, once it was loaded."""
     with chdir(folder):
-        rewriter, pairs = Rewriter.load(), list(dict.fromkeys(each[:2] for each in dev))
+        rewriter, pairs = Rewriter.load(model), [each[:2] for each in dev]
+    rewriter.rewrite("A first text.")
     start = time.perf_counter()
-    rewriter.rewrite_pairs(pairs)
-    return len(pairs) / (time.perf_counter() - start)
+    return [each.text for each in rewriter.rewrite_pairs(pairs)], len(set(pairs)) / (time.perf_counter() - start)
 
 
-def measure(name: str, data: Path, programs: dict[str, list[str]], minutes: float, home: Path) -> Iterator[tuple]:
-    source, most = locate(data, name)
-    train, dev = records(source / "train.jsonl")[:most], records(source / "dev.jsonl")
+def by_peer(*inputs: object) -> list[str]:
+    from fine_tuning import fine_tuned  # Torch stays out of this process, whose memory a child would be charged for.
+
+    return fine_tuned(*inputs)
+
+
+def scored(dev: list[Record], outputs: Sequence[str]) -> list[str]:
+    counts = count(dev, outputs)
+    scores = Scores.of(counts)._asdict()
+    shown = ("{:.1f} ({:.1f} to {:.1f})".format(scores[key], *span) for key, span in intervals(counts).items())
+    return [*shown, f"{scores['cer']:.1f}"]
+
+
+def measure(name: str, args: argparse.Namespace, programs: dict[str, list[str]], home: Path) -> Iterator[tuple]:
+    source, most = locate(args.data, name)
+    whole, dev = records(source / "train.jsonl"), records(source / "dev.jsonl")[: args.dev_rows]
+    train = whole[:most]
     for label, program in programs.items():
         folder = home / "-".join(filter(None, [name, label]))
-        write_rows(folder / "new/train.jsonl", (record._asdict() for record in train))
-        write_rows(folder / "texts.jsonl", ({"instruction": each.instruction, "text": each.text} for each in dev))
-        cycle = command(folder, "cycle", "--inbox", "new", "--minutes", minutes, program=program)
-        command(folder, "rewrite", "--input", "texts.jsonl", "--output", "predictions.jsonl", program=program)
-        counts = count(dev, [row["prediction"] for row in read_rows(folder / "predictions.jsonl")])
-        scores, spans = Scores.of(counts)._asdict(), intervals(counts)
-        shown = ("{:.1f} ({:.1f} to {:.1f})".format(scores[key], *span) for key, span in spans.items())
+        write_rows(folder / "new/train.jsonl", (each._asdict() for each in train))
+        if args.unlabelled:
+            write_rows(folder / "new/rest.jsonl", (each._asdict() | {"output": None} for each in whole[len(train) :]))
+        cycle = command(folder, "cycle", "--inbox", "new", "--minutes", args.minutes, *args.flags, program=program)
+        outputs, speed = apart(rewritten, folder, dev)
         model = " at ".join(filter(None, [cycle.report["train"]["kind"], label]))
-        yield (
-            "" if label else name,
-            model,
-            *shown,
-            f"{scores['cer']:.1f}",
-            f"{cycle.seconds:.0f}",
-            f"{apart(speed, folder, dev):,.0f}" if not label else "",
-        )
-    lookup = count(dev, fit(BASELINE, train).unguarded(dev))
-    for model, counts in ("a lookup table", lookup), ("copying", count_copying(dev)):
-        yield "", model, *(f"{score:.1f}" for score in Scores.of(counts)), "", ""
+        cost = f"{cycle.seconds:.0f}", f"{cycle.megabytes:,.0f}", "" if label else f"{speed:,.0f}"
+        yield "" if label else name, model, *scored(dev, outputs), *cost
+        for teacher in folder.glob("runs/.teacher-*/final"):
+            outputs, speed = apart(rewritten, folder, dev, teacher.resolve())
+            yield "", "its teacher", *scored(dev, outputs), "", "", f"{speed:,.0f}"
+    others = {"a lookup table": fit(BASELINE, train).unguarded(dev), "copying": [each.text for each in dev]}
+    if args.peer:
+        others = {args.peer: apart(by_peer, args.peer, train, dev, 60 * args.minutes), **others}
+    yield from (("", model, *scored(dev, outputs), "", "", "") for model, outputs in others.items())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+", metavar="NAME[-ROWS]")
-    parser.add_argument("--against", metavar="COMMIT")
-    parser.add_argument("--minutes", type=float, default=2)
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave each working folder here; it must be new")
+    add = parser.add_argument
+    add("data", type=Path)
+    add("--only", nargs="+", metavar="NAME[-ROWS]")
+    add("--minutes", type=float, default=2)
+    add("--flags", type=shlex.split, default=[], help="more for the cycle, as in --flags=--base")
+    add("--unlabelled", action="store_true", help="give it the texts of the other training rows too")
+    add("--dev-rows", type=int, metavar="N", help="score only the first of them")
+    add("--against", metavar="COMMIT")
+    add("--peer", metavar="NAME", help="an encoder-decoder to download, and fine-tune for as long under Trainer")
+    add("--keep", type=Path, metavar="DIR", help="leave each working folder here")
     args = parser.parse_args()
     names = args.only or sorted(dev.parent.name for dev in args.data.glob("*/dev.jsonl"))
     if not names or not all((locate(args.data, name)[0] / "dev.jsonl").exists() for name in names):
         parser.error(f"every set needs a folder in {args.data}, with train.jsonl and dev.jsonl")
-    if args.keep and args.keep.exists():
-        parser.error(f"{args.keep} exists, and a cycle there would build on what it holds")
+    if args.keep and (taken := [name for name in names if (args.keep / name).exists()]):
+        parser.error(f"{args.keep / taken[0]} exists, and a cycle there would build on what it holds")
     with tempfile.TemporaryDirectory() as scratch:
-        programs = {"": PROGRAM} | (
-            {args.against: checkout(args.against, Path(scratch, "code"))} if args.against else {}
-        )
+        programs = {"": PROGRAM}
+        if args.against:
+            programs[args.against] = checkout(args.against, Path(scratch, "code"))
         home = args.keep or Path(scratch, "runs")
-        print_table(HEADER, (row for name in names for row in measure(name, args.data, programs, args.minutes, home)))
+        print_table(HEADER, (row for name in names for row in measure(name, args, programs, home)))
 
 
 if __name__ == "__main__":
