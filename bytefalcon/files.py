@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import threading
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -20,6 +21,7 @@ from bytefalcon.errors import UserError
 Report = dict[str, Any]
 
 LOCK_WAIT_SECONDS = 2.0
+RENAME_PAUSES = 0.01, 0.03, 0.1, 0.3, 1.0
 
 FILE_BROWSER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
@@ -67,7 +69,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, aside)
-        aside.replace(path)
+        move(aside, path)
         _sync(path.parent)
     finally:
         aside.unlink(missing_ok=True)
@@ -89,12 +91,23 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             _sync(written)
         if path.exists():
             shutil.rmtree(previous, ignore_errors=True)
-            path.rename(previous)
-        aside.rename(path)
+            move(path, previous)
+        move(aside, path)
         _sync(path.parent)
         shutil.rmtree(previous, ignore_errors=True)
     finally:
         shutil.rmtree(aside, ignore_errors=True)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename over `target`. Windows refuses that for as long as a reader or a virus scanner has either open."""
+    for pause in RENAME_PAUSES:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    source.replace(target)
 
 
 def settled(path: Path) -> Path:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from bytefalcon import paths
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
-from bytefalcon.files import atomic_folder, read_json, require_version, settled, sha256_file, write_json
+from bytefalcon.files import atomic_folder, move, read_json, require_version, settled, sha256_file, write_json
 
 VERSION = 1
 CONFIG, HASHES = "config.json", "hashes.json"
@@ -172,7 +172,7 @@ class Run:
             if settled(entry).exists():
                 target = shelf / entry.relative_to(self.folder)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                settled(entry).rename(target)
+                move(settled(entry), target)
         if shelf.exists():
             note(f"What this run had trained is kept in {shelf}.")
         return Run(shelf)

@@ -111,9 +111,9 @@ class Journal:
     def status(self, phase: str, progress: Progress, at_once: bool = True, **more: Any) -> None:
         if at_once or time.monotonic() - self._status_at >= SECONDS_BETWEEN_STATUSES:
             self._status_at, facts = time.monotonic(), asdict(progress) | more
-            write_json(
-                self._run.folder / STATUS, {"format_version": VERSION, "phase": phase, "updated_at": now(), **facts}
-            )
+            status = {"format_version": VERSION, "phase": phase, "updated_at": now(), **facts}
+            with suppress(OSError):  # It is only for show, and no reason to end a run.
+                write_json(self._run.folder / STATUS, status)
 
     def _log(self, step: int, values: Report) -> Report:
         entry = {"format_version": VERSION, "step": step, "time": now(), **values}
