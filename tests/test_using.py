@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from conftest import CLASSIC, call, write_jsonl
+from conftest import CLASSIC, call, read_jsonl, report, write_jsonl
 from hypothesis import given
 from hypothesis import strategies as st
 from tasks import fillers, start
@@ -88,3 +88,15 @@ def test_cycle_as_a_function():
     for mistake in {"size": "big"}, {"minutes": 0}, {"kind": "poet"}:
         with pytest.raises(bytefalcon.UserError):
             bytefalcon.cycle("in", **mistake)
+
+
+def test_a_text_that_comes_again_is_rewritten_once(monkeypatch):
+    write_jsonl("new/a.jsonl", fillers(60))
+    report("cycle", "--inbox", "new", "--kind", "lookup")
+    rows, asked, propose = fillers(3, seed=8) * 400, [], bytefalcon.Rewriter.propose
+    monkeypatch.setattr(bytefalcon.Rewriter, "propose", lambda self, pairs: asked.extend(pairs) or propose(self, pairs))
+    write_jsonl("in.jsonl", [{"text": each["text"]} for each in rows])
+    report("rewrite", "--input", "in.jsonl", "--output", "out.jsonl")
+    made = bytefalcon.Rewriter.load().rewrite([each["text"] for each in rows])
+    assert made == [each["prediction"] for each in read_jsonl("out.jsonl")] == [each["output"] for each in rows]
+    assert len(asked) == 2 * 3

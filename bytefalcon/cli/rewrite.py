@@ -56,7 +56,7 @@ def _run(args: argparse.Namespace) -> Report:
         return rows
 
     columns = ["prediction", *(name for name in ("confidence", "diff", "review") if getattr(args, name))]
-    task = Task(predict, columns, args.fill, escape_formulas=not args.no_escape_formulas)
+    task = Task(predict, columns, args.fill, not args.no_escape_formulas, not rewriter.sampling.temperature)
     tally = add_predictions(args.input, args.output, reading(args), task)
     report = {
         "rows": tally.rows,

@@ -31,6 +31,7 @@ from bytefalcon.rewriting.documents import MARKUP_KEPT, Document
 Predict = Callable[[list[Pair]], list[Row]]  # For each, a `prediction`, and perhaps a `review` and more.
 
 CHUNK_ROWS = 512
+REMEMBERED_BYTES, ROW_BYTES = 20_000_000, 500  # Of predictions, for the texts that come again.
 LISTED = 20
 
 
@@ -39,6 +40,7 @@ class Task(NamedTuple):
     columns: list[str]  # Those that are written.
     fill: bool = False  # Whether predictions go into the empty cells of the output column.
     escape_formulas: bool = True
+    repeatable: bool = True  # Whether a text always gets the same prediction.
 
 
 @dataclass
@@ -185,10 +187,17 @@ def _prompts(reader: Reader, source: Source, fill: bool) -> Iterator[tuple[Wante
 
 
 def _predicted(rows: Iterator[Wanted], task: Task, total: int, update: Update) -> Iterator[tuple[Wanted, Row]]:
-    done = 0
+    done, known, size = 0, dict[Pair, Row](), 0
     while chunk := list(islice(rows, CHUNK_ROWS)):
         update(done / total, f"{done:,} of {total:,}")
-        answers, done = iter(task.predict([each.prompt for each in chunk if each.prompt])), done + len(chunk)
+        done, prompts = done + len(chunk), [each.prompt for each in chunk if each.prompt]
+        if size > REMEMBERED_BYTES:
+            known, size = {}, 0
+        if task.repeatable:
+            new = [prompt for prompt in dict.fromkeys(prompts) if prompt not in known]
+            known |= zip(new, task.predict(new), strict=True)
+            size += sum(ROW_BYTES + 2 * len(text) for _, text in new)
+        answers = map(known.__getitem__, prompts) if task.repeatable else iter(task.predict(prompts))
         yield from ((each, next(answers) if each.prompt else {}) for each in chunk)
 
 

@@ -118,6 +118,10 @@ class Rewriter:
 
     def review_pairs(self, pairs: Pairs, min_confidence: float | None = None) -> list[Reviewed]:
         """The same, each with the reason to look at it, if there is one."""
+        distinct = list(dict.fromkeys((instruction, text) for instruction, text in pairs))
+        if len(distinct) < len(pairs) and not self.sampling.temperature:
+            results = dict(zip(distinct, self.review_pairs(distinct, min_confidence), strict=True))
+            return [results[instruction, text] for instruction, text in pairs]
         taught = self.recall(pairs, min_confidence)
         new = [pair for pair, output in zip(pairs, taught, strict=True) if output is None]
         made = iter(self.decide(new, self.propose(new), min_confidence))
