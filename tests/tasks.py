@@ -63,6 +63,21 @@ def cycle(*flags, steps=60):
     return report("cycle", "--inbox", "new", "--additional-steps", steps, "--batch-size", 32, *TINY, *flags)
 
 
+def spy_on_batches(monkeypatch):
+    """A list that gets each micro-batch, after the examples that it is made from."""
+    from bytefalcon.training.stepper import Stepper
+
+    made, make = [], Stepper.micro_batches
+
+    def spy(self, examples, *rest):
+        batches = make(self, examples, *rest)
+        made.extend((examples, batch) for batch in batches)
+        return batches
+
+    monkeypatch.setattr(Stepper, "micro_batches", spy)
+    return made
+
+
 def weights(folder):
     """Bytes, so that equal means bit-equal."""
     return {name: t.numpy().tobytes() for name, t in load_model(Path(folder)).network.state_dict().items()}

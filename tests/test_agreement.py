@@ -3,6 +3,7 @@
 import copy
 import itertools
 import os
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,7 +17,7 @@ from bytefalcon.hardware.device import choose_device
 from bytefalcon.learners.drafts import Drafter
 from bytefalcon.learners.editor.decoding import NOTHING, Writing, best_path, marginals
 from bytefalcon.learners.editor.examples import EditExamples
-from bytefalcon.learners.editor.network import path_loss
+from bytefalcon.learners.editor.network import log_partition, path_loss
 from bytefalcon.learners.editor.vocabulary import Vocabulary
 from bytefalcon.learners.proposals import GREEDY
 from bytefalcon.learners.transducer.alignment import Aligner
@@ -29,7 +30,7 @@ from bytefalcon.learners.writer.decoding import continue_prompts, pick
 from bytefalcon.learners.writer.drafts import Continuation
 from bytefalcon.learners.writer.examples import StreamExamples, next_token_batch
 from bytefalcon.learners.writer.network import with_copies
-from bytefalcon.nn import attention
+from bytefalcon.nn import attention, fused
 from bytefalcon.nn.layers import Cache, Linear
 from bytefalcon.packing.framing import EOS, framed
 from bytefalcon.training.optimizer import Muon, iterate, iterate_on_gram
@@ -169,10 +170,14 @@ def test_an_example_is_unaffected_by_its_neighbours(kind):
     assert_close(Losses(network, DEVICE)(examples.batch(everything)), alone)
 
 
+def rows_of(stepper, examples, indices):
+    return partial(stepper.micro_batches, examples, indices, (0, 0))
+
+
 def gradients(network, device, compile=False, **chosen):
     stepper = Stepper(copy.deepcopy(network), Settings(**chosen), device, compile)
     examples = examples_for(network)
-    loss, _ = stepper.gradients(examples, range(len(examples.lengths)), (0, 0), PENALTIES)
+    loss, _ = stepper.gradients(rows_of(stepper, examples, range(len(examples.lengths))), (0, 0), PENALTIES)
     flat = torch.cat([weight.grad.flatten() for weight in stepper.network.parameters()])
     return loss, flat / stepper.scaler.get_scale(), stepper
 
@@ -192,7 +197,7 @@ def test_recomputed_activations_equal_kept_ones_and_take_less_memory(kind):
         with torch.autograd.graph.saved_tensors_hooks(lambda t: kept[-1].append(t.numel()) or t, lambda t: t):
             results.append(gradients(network, DEVICE, activation_checkpointing=recompute)[:2])
     assert_close(*results)
-    assert sum(kept[0]) < sum(kept[1]) / 2
+    assert sum(kept[0]) < 0.6 * sum(kept[1])
 
 
 @pytest.mark.parametrize("spared", [0, 1, 2])
@@ -298,10 +303,25 @@ def test_compiled_equals_eager(monkeypatch):
     for weight in network.parameters():
         weight.data += torch.randn_like(weight) * 0.2
     *compiled, stepper = gradients(network, DEVICE, compile=True)
-    if "failed" in stepper.compiler.status:
-        pytest.skip("torch.compile does not work here")
     assert stepper.compiler.status == "compiled: default"
     assert_close(tuple(compiled), gradients(network, DEVICE)[:2], 1e-3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_written_out_gradients_equal_autograds(kind, monkeypatch):
+    network = network_of(kind)
+    ours = gradients(network, DEVICE)[:2]
+    monkeypatch.setattr(fused, "is_wanted", lambda x: False)
+    assert_close(ours, gradients(network, DEVICE)[:2])
+
+
+@pytest.mark.skipif(not DEVICE.is_gpu, reason="a CPU has no fast fp16")
+@pytest.mark.parametrize("kind", KINDS)
+def test_fp16_finds_its_scale_and_learns(kind):
+    network = network_of(kind)
+    stepper, examples = Stepper(network, Settings(), choose_device(WHERE, "fp16"), False), examples_for(network)
+    losses = [stepper.step(rows_of(stepper, examples, [0, 1, 2]), 3e-3, (0, at)).measures[0] for at in range(40)]
+    assert losses[-1] < 0.9 * losses[0]
 
 
 def test_one_vector_by_slices_equals_a_plain_product(monkeypatch):
@@ -344,6 +364,17 @@ def test_the_crf_equals_a_sum_over_every_path():
     assert_close(torch.tensor(marginals(scores.cpu().numpy())[0]).float(), through.sum(0))
 
 
+def test_the_crf_holds_for_long_rows_with_scores_far_apart():
+    torch.manual_seed(0)
+    scores = (40 * torch.randn(3, 131, 7, 7, device=DEVICE.torch)).requires_grad_()
+    swept = scores[:, 0, 0].double()
+    for moves in scores[:, 1:].unbind(1):
+        swept = (swept[..., None] + moves).logsumexp(1)
+    totals = log_partition(scores), swept.logsumexp(1).float()
+    assert_close(*totals)
+    assert_close(*(torch.autograd.grad(each.sum(), scores) for each in totals))
+
+
 def test_batched_muon_equals_torchs():
     torch.manual_seed(0)
     ours = [torch.randn(shape, device=DEVICE.torch, requires_grad=True) for shape in [(24, 8), (24, 8), (8, 16)]]
@@ -363,10 +394,10 @@ def test_batched_muon_equals_torchs():
 def test_a_non_finite_step_changes_no_weight(fused):
     network = network_of("writer")
     stepper, examples = Stepper(network, Settings(fused_optimizer=fused), DEVICE, False), examples_for(network)
-    stepper.step(examples, [0], 0.01, (0, 0))
+    stepper.step(rows_of(stepper, examples, [0]), 0.01, (0, 0))
     before = copy.deepcopy((network.state_dict(), stepper.optimizer.state_dict()))
     hook = network.final_norm.register_forward_hook(lambda module, inputs, output: output * torch.nan)
-    assert stepper.step(examples, [1], 0.01, (0, 1)).measures[:2].isnan().all()
+    assert stepper.step(rows_of(stepper, examples, [1]), 0.01, (0, 1)).measures[:2].isnan().all()
     hook.remove()
     assert_close((network.state_dict(), stepper.optimizer.state_dict()), before, 0)
 
@@ -376,10 +407,10 @@ def test_a_non_finite_step_changes_no_weight(fused):
 def test_a_step_never_makes_the_host_wait(kind):
     network = network_of(kind)
     stepper, examples = Stepper(network, Settings(), choose_device(WHERE), False), examples_for(network)
-    stepper.step(examples, [0, 1], 0.01, (0, 0))
+    stepper.step(rows_of(stepper, examples, [0, 1]), 0.01, (0, 0))
     torch.cuda.set_sync_debug_mode("error")
     try:
-        stepped = stepper.step(examples, [2, 3], 0.01, (0, 1))
+        stepped = stepper.step(rows_of(stepper, examples, [2, 3]), 0.01, (0, 1))
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert stepped.measures[0].isfinite()

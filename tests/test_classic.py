@@ -60,7 +60,7 @@ def test_losses(model):
     examples, device = StreamExamples(np.array(IDS), 4096), choose_device("cpu", "fp32")
     batch = examples.batch([0])
     main, two_ahead = (Losses(model.network, device)(batch)[:2] / torch.tensor(batch.scored)).tolist()
-    total, _ = Stepper(model.network, Settings(), device, compile=False).gradients(examples, [0], (0, 0))
+    total, _ = Stepper(model.network, Settings(), device, compile=False).gradients(lambda _: [batch], (0, 0))
     wanted = EXPECTED["main_loss"], EXPECTED["mtp_loss"], EXPECTED["loss"]
     assert (main, two_ahead, total.item()) == pytest.approx(wanted, abs=1e-4)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from conftest import call, read_jsonl, refusal, report, write_jsonl
-from tasks import TINY, cycle, fillers, row, sentences, start, weights
+from tasks import TINY, cycle, fillers, packed, row, sentences, start, weights
 
 from bytefalcon import Rewriter, history, registry
 from bytefalcon.cli.cycle import CYCLE
@@ -17,10 +17,12 @@ from bytefalcon.cli.evaluate import EVAL
 from bytefalcon.cli.runs import STATUS
 from bytefalcon.cycling import cycle as cycling
 from bytefalcon.cycling import train as training
-from bytefalcon.cycling.trials import choose_size
-from bytefalcon.hardware.device import choose_device
+from bytefalcon.cycling.options import TrainOptions
+from bytefalcon.cycling.sizing import choose_size, fitting_size
 from bytefalcon.learners.base import learner
+from bytefalcon.packing.sources import open_sources
 from bytefalcon.training.schedule import Stage
+from bytefalcon.training.settings import Settings
 
 CYCLE_WORDS = "cycle", "--inbox", "new", "--additional-steps", 3, *TINY
 
@@ -233,16 +235,19 @@ def test_a_run_keeps_its_kind(trained):
     assert report("inspect", "--model", "runs/bytefast-1m")["config"]["kind"] == "writer"
 
 
-def test_size_follows_the_corpus_and_the_time(monkeypatch):
-    monkeypatch.setattr("bytefalcon.cycling.trials.matmul_peak", lambda device: 1e14)
-    device = choose_device("cpu")
-    cases = (10**6, 600), (10**9, 600), (10**9, 1), (2 * 10**7, 600)
-    assert [choose_size(learner("writer").sizes, tokens, device, minutes) // 10**6 for tokens, minutes in cases] == [
-        1,
-        60,
-        3,
-        20,
-    ]
+def test_size_follows_the_corpus_and_the_time():
+    def chosen(tokens, flops):
+        return choose_size(learner("writer").sizes, tokens, lambda size: flops / (6 * size)) // 10**6
+
+    assert [chosen(10**6, 1e18), chosen(10**9, 1e18), chosen(10**9, 2e15), chosen(2 * 10**7, 1e18)] == [1, 60, 3, 20]
+
+
+@pytest.mark.parametrize(("minutes", "size"), [(1e-4, 10_000), (600, 20_000)])
+def test_a_larger_size_is_timed_on_real_steps(monkeypatch, minutes, size):
+    monkeypatch.setattr(type(learner("writer")), "sizes", (10_000, 20_000))
+    packed(fillers(500))
+    options = TrainOptions(settings=Settings.of(minutes=minutes))
+    assert fitting_size(learner("writer"), open_sources(options.packed), options) == size
 
 
 def test_smoke_reads_the_inbox_and_keeps_nothing(folder):

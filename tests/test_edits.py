@@ -19,7 +19,7 @@ from bytefalcon.corpus.mining import survey_edits
 from bytefalcon.corpus.records import Record
 from bytefalcon.learners.base import load_model
 from bytefalcon.learners.editor.decoding import overlapping
-from bytefalcon.learners.editor.features import features
+from bytefalcon.learners.editor.features import Window, inputs
 from bytefalcon.learners.editor.vocabulary import Vocabulary
 from bytefalcon.packing.framing import OUTPUT, TEXT
 from bytefalcon.packing.sources import PAIRS, open_sources
@@ -177,7 +177,8 @@ def test_word_diff():
 
 
 def test_features_are_those_that_saved_editors_were_trained_on():
-    found = features("Fix it.", split("The café, the café"))
+    window, other = Window("Fix it.", split("The café, the café")), Window("", split("the café"))
+    found = inputs([other, window, other])["features"][1]
     assert (found.shape, int(found.sum())) == ((9, 14), 308476142291)
 
 

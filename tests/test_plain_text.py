@@ -9,7 +9,7 @@ import torch
 from conftest import call, read_jsonl, refusal, report, write_jsonl
 from hypothesis import given
 from hypothesis import strategies as st
-from tasks import TINY, fillers, packed, sentences
+from tasks import TINY, fillers, packed, sentences, spy_on_batches
 from tokenizers import Tokenizer
 
 from bytefalcon import Rewriter
@@ -22,7 +22,6 @@ from bytefalcon.packing.framing import BOS, EOS
 from bytefalcon.packing.pack import open_pack
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.training.batches import IGNORED
-from bytefalcon.training.stepper import Stepper
 
 PACKED, TOKENIZER = Path("artifacts/packed-4096"), Path("artifacts/byte-tokenizer")
 
@@ -69,10 +68,9 @@ def test_sources_are_mixed_by_weight_and_each_is_validated(monkeypatch):
     source("notes", notes(80))
     source("unused", ["something else"] * 2 + notes(30))
     assert list(packed(fillers(80))["texts"]) == ["notes", "unused"]
-    kinds, step = [], Stepper.step
-    monkeypatch.setattr(Stepper, "step", lambda self, *given: kinds.append(type(given[0])) or step(self, *given))
+    steps = spy_on_batches(monkeypatch)
     result = report("train", *TINY, "--mix", "notes=3,pairs=1", "--max-steps", 12, "--batch-size", 2)
-    losses = result["source_losses"]
+    losses, kinds = result["source_losses"], [type(examples) for examples, _ in steps]
     assert (kinds.count(TextExamples), len(kinds), list(losses)) == (9, 12, ["notes", "pairs"])
     assert result["validation_loss"] == pytest.approx(0.75 * losses["notes"] + 0.25 * losses["pairs"])
     assert "notes, " in EVAL.summary(report("eval", "--max-new-tokens", 2))

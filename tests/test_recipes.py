@@ -11,7 +11,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from conftest import call, read_jsonl, refusal, report
-from tasks import RECIPES, TINY, fillers, packed, weights
+from tasks import RECIPES, TINY, fillers, packed, spy_on_batches, weights
 from test_agreement import DEVICE, assert_close, examples_for, network_of, prompts
 
 from bytefalcon.learners.writer.causal import CausalLossConfig
@@ -58,9 +58,9 @@ def test_what_follows_the_share_of_the_run(monkeypatch):
     packed(fillers(30))
     asked, step, runs = [], Stepper.step, itertools.count()
 
-    def spy(self, examples, rows, rate, seed, loss_config, decay_share):
+    def spy(self, batches, rate, seed, loss_config, decay_share):
         asked.append(SimpleNamespace(rate=rate, decay_share=decay_share, **vars(loss_config)))
-        return step(self, examples, rows[:1], 0.0, seed, loss_config, decay_share)
+        return step(self, batches, 0.0, seed, loss_config, decay_share)
 
     def steps(*flags):
         asked.clear()
@@ -97,7 +97,7 @@ def test_a_step_weighs_its_losses_as_the_stage_says():
     examples = examples_for(network)
     batch, loss_config = examples.batch([0, 1]), CausalLossConfig(auxiliary_weight=0.7, z_loss=0.1)
     main, ahead, penalty, _ = Losses(network, DEVICE)(batch, loss_config)
-    (loss,), _ = Stepper(network, Settings(), DEVICE, False).gradients(examples, [0, 1], (0, 0), loss_config)
+    (loss,), _ = Stepper(network, Settings(), DEVICE, False).gradients(lambda _: [batch], (0, 0), loss_config)
     assert_close(loss, (main + penalty) / 40 + 0.7 * ahead / 38)
 
 
@@ -146,9 +146,9 @@ def test_the_adversarial_perturbation_raises_the_loss_more_than_a_random_one():
     others = [losses(batch, perturbation=worst[..., torch.randperm(32)])[0] for _ in range(5)]
     assert losses(batch, perturbation=worst)[0] > max(*others, losses(batch)[0])
     plain, pushed = (
-        Stepper(copy.deepcopy(network), Settings(adversarial=size), DEVICE, False).gradients(
-            examples_for(network), [0, 1, 2], (0, 0)
-        )[0]
+        Stepper(copy.deepcopy(network), Settings(adversarial=size), DEVICE, False).gradients(lambda _: [batch], (0, 0))[
+            0
+        ]
         for size in (0, 0.01)
     )
     assert_close(
@@ -170,13 +170,10 @@ def test_with_every_option_a_resume_across_a_stage_is_exact(optimizer):
 
 def test_a_stage_changes_the_rows_of_a_step(monkeypatch):
     packed(fillers(200))
-    steps, step = [], Stepper.step
-    monkeypatch.setattr(
-        Stepper, "step", lambda self, *given: steps.append(given[0].lengths[given[1]]) or step(self, *given)
-    )
+    steps = spy_on_batches(monkeypatch)
     report("train", *TINY, "--max-steps", 6, "--batch-size", 4, "--stages", "0:batch=0.5,context=60;0.5:batch=2")
-    assert list(map(len, steps)) == [2, 2, 2, 8, 8, 8]
-    assert max(map(max, steps[:3])) <= 60 < max(map(max, steps[3:]))
+    rows, lengths = zip(*(batch.shape for _, batch in steps), strict=True)
+    assert rows == (2, 2, 2, *[4] * 6) and max(lengths[:3]) < 60 <= max(lengths[3:])
 
 
 def test_a_run_can_change_its_optimizer():
@@ -226,3 +223,12 @@ def test_from_keeps_an_editors_edits_and_what_it_trained_on(trained):
 def test_a_recipe_that_cannot_work_is_refused(flags, told):
     packed(fillers(20))
     assert told in refusal("train", *TINY, "--max-steps", 2, *flags.split())
+
+
+@pytest.mark.parametrize(("flags", "perturbed"), [([], 2), (["--adversarial=0.03"], 16), (["--adversarial=0"], 0)])
+def test_unasked_the_adversarial_pass_waits_until_the_corpus_is_known(monkeypatch, flags, perturbed):
+    packed(fillers(8), "--validation-ratio", 0)
+    calls, perturbation = [], Losses.perturbation
+    monkeypatch.setattr(Losses, "perturbation", lambda *given: calls.append(1) or perturbation(*given))
+    report("train", *TINY, "--kind=editor", "--batch-size=4", "--max-steps=16", *flags)
+    assert len(calls) == perturbed

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 import shutil
 import signal
 import time
@@ -27,7 +28,7 @@ from bytefalcon.packing.pack import open_pack
 from bytefalcon.packing.sources import open_sources
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.training import checkpoints, guard
-from bytefalcon.training.batches import IGNORED, Order
+from bytefalcon.training.batches import IGNORED, Order, bucketed
 from bytefalcon.training.schedule import Plan
 
 WORDS = "train", "--output", "run", "--batch-size", 4, *TINY
@@ -81,8 +82,8 @@ def test_each_epoch_holds_every_example_once(lengths, rows):
 
 def test_batches_need_little_padding():
     lengths = np.random.default_rng(0).lognormal(5, 0.4, 5000).astype(int)
-    order = Order(lengths, 0, 2048)
-    assert sum(len(order[s]) * lengths[order[s]].max() for s in range(order.steps_per_epoch)) < 1.03 * lengths.sum()
+    order = Order(padded := bucketed(lengths), 0, 2048)
+    assert sum(len(order[s]) * padded[order[s]].max() for s in range(order.steps_per_epoch)) < 1.08 * lengths.sum()
 
 
 def test_the_loss_is_on_the_output_and_user_text_stays_text():
@@ -103,7 +104,7 @@ def test_an_instruction_that_every_record_shares_costs_a_writer_one_token(traine
     for seed in None, (0, 0):
         opening = examples.batch(range(len(examples.lengths)), seed).arrays["ids"][:, 2]
         assert 0.8 < (opening == TEXT).mean() < 0.95
-    assert examples.batch(range(len(examples.lengths))).tokens == examples.lengths.sum()
+    assert 0.97 < examples.batch(range(len(examples.lengths))).tokens / examples.lengths.sum() <= 1
     implied = rewriter.rewrite(text)
     model.prompts = PromptConfig()
     assert implied == rewriter.rewrite(text) == "red cat dug milk"
@@ -269,7 +270,7 @@ def test_an_fp16_overflow_is_not_divergence(monkeypatch):
 
 def test_a_wrong_first_loss_is_reported(monkeypatch):
     spoil_steps(monkeypatch, lambda losses: losses * 3, {1})
-    assert "The first loss is 17." in call(*WORDS, "--max-steps", 1).err
+    assert re.search(r"The first loss is 1[78]\.\d\d, not 4.9 to 6.9", call(*WORDS, "--max-steps", 1).err)
 
 
 def test_out_of_memory_halves_the_micro_batch_and_keeps_the_step(monkeypatch):

@@ -126,6 +126,12 @@ def step_flags(parser: argparse.ArgumentParser, several: bool = False) -> None:
     if several:
         add("--devices", type=positive_int, default=1, metavar="N", help="train on this many at once (default: 1)")
         add("--fsdp", action=SWITCH, help="on several devices, give each a slice of the model and not a copy")
+        add(
+            "--num-workers",
+            type=int,
+            metavar="N",
+            help="processes that make batches; 0 is a thread (default: on a GPU, by the cores)",
+        )
     add("--activation-checkpointing", action=SWITCH, help="use less memory, and about a third more time")
     add("--dtype", choices=("bf16", "fp16", "fp32"), help="(default: the fastest that the device does well)")
     add("--compile", action=SWITCH, help="use torch.compile (default: when the run is long enough to repay it)")
@@ -188,7 +194,7 @@ def training_flags(parser: argparse.ArgumentParser) -> None:
         "--adversarial",
         type=share,
         metavar="X",
-        help="an editor learns from embeddings pushed this far the worst way (default: 0.03)",
+        help="an editor learns from embeddings pushed this far the worst way (default: 0.03, after seven passes)",
     )
     add("--balance-loss", type=not_negative, metavar="X", help=_told("weight of uneven use of experts", "balance_loss"))
     add("--router-z-loss", type=not_negative, metavar="X", help=_told("a z-loss for the router", "router_z_loss"))
@@ -221,11 +227,10 @@ def training_flags(parser: argparse.ArgumentParser) -> None:
     )
     shape_flags(parser)
 
-    # The classic script's loader knobs. Batches come straight from a memory map, so there are no workers.
+    # The classic script's other loader knobs.
     parser.add_argument("--pin-memory", action=SWITCH, help=argparse.SUPPRESS)
     parser.add_argument("--persistent-workers", action=SWITCH, help=argparse.SUPPRESS)
-    for flag in "--num-workers", "--prefetch-factor":
-        parser.add_argument(flag, type=int, help=argparse.SUPPRESS)
+    parser.add_argument("--prefetch-factor", type=int, help=argparse.SUPPRESS)
 
 
 def _told(what: str, name: str) -> str:

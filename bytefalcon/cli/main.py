@@ -53,6 +53,7 @@ COMMANDS: list[Command] = [
 ]
 
 FILE = Path("bytefalcon.toml")
+COLLECT_EVERY = 50_000  # Allocations. At Python's 700, walking torch's objects takes a third of a batch's time.
 TRAINING = "cycle", "train"  # Keys outside any table are for these.
 
 
@@ -81,6 +82,7 @@ def build_parsers() -> tuple[Parser, dict[str, Parser]]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     _prepare_streams()
+    gc.set_threshold(COLLECT_EVERY)
     atexit.register(gc.freeze)  # Or Python spends up to a second collecting torch's objects on its way out.
     try:
         typed = sys.argv[1:] if argv is None else argv

@@ -6,8 +6,9 @@ gives it endless new ones whose right answer is known. Each error goes where, an
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate, groupby
 from random import Random
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ LONGEST_RESULT = 4  # Pieces.
 ECHO_REACH = 12
 SMOOTHING = 3
 CANDIDATES = 3
+REMEMBERED = 20_000  # Outputs.
 
 Place = tuple[Piece, ...] | tuple[bool, str, str]  # What an edit left in the output, or what follows a removal.
 
@@ -48,23 +50,30 @@ class ErrorInjector:
         self._firsts = {place[0] for place in self._corruptions}
         met = Counter(place for output in outputs for _, _, place in self._places(output))
         self._rates = {place: len(self._corruptions[place]) / (count + SMOOTHING) for place, count in met.items()}
+        self._options = lru_cache(REMEMBERED)(self._weighed_places)
 
-    def corrupt(self, output: list[Piece], longest: int, rng: Random) -> list[Piece] | None:
+    def corrupt(self, output: Sequence[Piece], longest: int, rng: Random) -> list[Piece] | None:
         """A text of at most `longest` pieces, with as many errors as some record of like length, or None."""
-        places = [found for found in self._places(output) if found[2] in self._rates]
-        counts, rates = self._counts.get(_length_class(output)), [self._rates[place] for *_, place in places]
+        counts, (places, weights) = self._counts.get(_length_class(output)), self._options(tuple(output))
         if not (counts and places):
             return None
         count = rng.choice(counts)
         for _ in range(CANDIDATES):
             text, free = list(output), len(output)
-            for at, size, place in sorted(rng.choices(places, rates, k=count), key=lambda found: -found[0]):
+            for at, size, place in sorted(
+                rng.choices(places, cum_weights=weights, k=count), key=lambda found: -found[0]
+            ):
                 if at + max(size, 1) <= free:
                     self._put_back(text, at, size, self._corruptions[place], rng)
                     free = at
             if len(text) <= longest:
                 return text
         return None
+
+    def _weighed_places(self, output: Sequence[Piece]) -> tuple[list[tuple[int, int, Place]], list[float]]:
+        """With the running sum of their rates."""
+        places = [found for found in self._places(output) if found[2] in self._rates]
+        return places, list(accumulate(self._rates[place] for *_, place in places))
 
     def _learn(self, text: list[Piece], start: int, edits: list[Edit]) -> None:
         took_capital = start == 0 and len(edits) > 1 and edits[-1] == Edit(change=Change("capitalize"))
@@ -87,7 +96,7 @@ class ErrorInjector:
             word = "<upper>" if piece.word[:1].isupper() else "<digit>" if word[:1].isdigit() else "<other>"
         return first, piece.space, word
 
-    def _places(self, output: list[Piece]) -> Iterator[tuple[int, int, Place]]:
+    def _places(self, output: Sequence[Piece]) -> Iterator[tuple[int, int, Place]]:
         """Where a corruption could go: its position, how many pieces it would replace, and its key."""
         for at, piece in enumerate(output):
             if (place := self._before(piece, at == 0)) in self._corruptions:
@@ -132,7 +141,7 @@ def _changes(edits: list[Edit]) -> Iterator[tuple[int, list[Edit]]]:
             yield run[0][0], [edit for _, edit in run]
 
 
-def _length_class(pieces: list[Piece]) -> int:
+def _length_class(pieces: Sequence[Piece]) -> int:
     return round(math.log(len(pieces), 1.25))
 
 

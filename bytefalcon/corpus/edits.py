@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import regex
@@ -44,12 +45,15 @@ class Piece(NamedTuple):
     word: str  # A word, a line break, or one mark as a reader sees it. Empty in the last piece, the end.
 
 
+_make_piece = partial(tuple.__new__, Piece)  # `Piece._make`, without a call into Python.
+
+
 def split(text: str) -> list[Piece]:
     """The first piece is given a space like any other, so that dropping it leaves no stray one."""
     spaced = " " + text
     last = _LAST_SPACE.match(spaced)
     assert last is not None
-    return [*map(Piece._make, _PIECE.findall(spaced, endpos=last.start())), Piece(last.group(), "")]
+    return [*map(_make_piece, _PIECE.findall(spaced, endpos=last.start())), Piece(last.group(), "")]
 
 
 def recase(word: str, how: str) -> str:

@@ -202,5 +202,6 @@ def _vocabulary(pairs: Sequence[tuple[str, str]]) -> tuple[frozenset[int], float
     return frozenset(map(_hash, uses) if most < 1 else ()), round(most, 4)
 
 
+@lru_cache(50_000)
 def _hash(text: str) -> int:
     return crc32(text.encode("utf-8", "surrogatepass"))

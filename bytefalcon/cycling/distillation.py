@@ -23,7 +23,7 @@ from bytefalcon.cycling.options import network_learner
 from bytefalcon.cycling.selection import Selection, works
 from bytefalcon.files import Report, atomic_file, lock, read_json, write_json
 from bytefalcon.learners import PRETRAINED_KINDS
-from bytefalcon.learners.proposals import HELD_BACK, UNSURE
+from bytefalcon.learners.proposals import HELD_BACK, UNSURE, Reviewed
 from bytefalcon.nn.config import Request
 from bytefalcon.packing.build import PackOptions, pack
 from bytefalcon.packing.sources import open_sources
@@ -130,7 +130,7 @@ class Distillation(Selection):
 
 def surer_outputs(teacher: Rewriter, texts: Sequence[Prompt], deadline: float | None) -> list[Record]:
     """For as many as there is time for, and one chunk at least. What a safeguard doubted is left out."""
-    teacher, made = replace(teacher, memory=None), []
+    teacher, made = replace(teacher, memory=None), list[tuple[Prompt, Reviewed]]()
     with progress("Labelling") as update:
         for start in range(0, len(texts), CHUNK):
             update(start / len(texts), counted(len(texts), "text"))

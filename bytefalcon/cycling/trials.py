@@ -15,30 +15,28 @@ from bytefalcon.corpus.records import sample, size
 from bytefalcon.corpus.splits import Dataset, record_key
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.options import TrainOptions
+from bytefalcon.cycling.sizing import fitting_size
 from bytefalcon.cycling.train import finish_job, network_of, open_job, starting_point
 from bytefalcon.errors import UserError
 from bytefalcon.evaluation.held_out import Predictions
 from bytefalcon.evaluation.metrics import selection_metric
-from bytefalcon.files import lock
-from bytefalcon.hardware.device import Device, choose_device, matmul_peak
+from bytefalcon.files import lock, move
 from bytefalcon.history import History
 from bytefalcon.learners.base import HeldOut, NetworkLearner
 from bytefalcon.learners.networks import load_checkpoint
 from bytefalcon.nn.config import DEFAULT_SIZE, Request, size_name
-from bytefalcon.packing.sources import PAIRS, Sources
+from bytefalcon.packing.sources import Sources
 from bytefalcon.registry import Registry
 from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runs import BEFORE_REFIT, DamagedModel, Run, before_refit, copy_model, holds_model
 from bytefalcon.training.checkpoints import Checkpoint
 from bytefalcon.training.job import Purpose
-from bytefalcon.training.schedule import CPU_MINUTES, GPU_MINUTES
 from bytefalcon.training.settings import BUDGET, Settings
 
 TRIAL_SHARE = 0.12  # Of a network's plan.
 REFIT_SHARE = 1 / 3  # Of the time, and of all the steps.
 GLANCE_ROWS, GLANCE_CHARACTERS = 200, 20_000
 WHEN_SLOW_ROWS, WHEN_SLOW_CHARACTERS = 100, 60_000
-TOKENS_PER_PARAMETER, USUAL_MFU = 20, 0.2  # The first is from Hoffmann et al. 2022.
 OUTGROWN = 3  # Times the present size, before a larger one is worth starting over for.
 
 
@@ -68,7 +66,7 @@ class NetworkCandidate(Candidate):
         if not (run and run.header()):
             request = learner.settled(request, options.settings)
         if not (run and run.header()) and request.target is None and len(learner.sizes) > 1:
-            parameters = fitting_size(learner, sources, options.settings)
+            parameters = fitting_size(learner, sources, options)
             request = request if "hidden_size" in request.shape else replace(request, size=parameters)
         home = run or _free_or_ours(learner.run(parameters), request)
         named = size_name(request.target) if request.target else None
@@ -91,7 +89,7 @@ class NetworkCandidate(Candidate):
         if self.run != self.home:
             self.home.folder.mkdir(exist_ok=True)
             for entry in sorted(self.run.folder.iterdir(), key=lambda entry: entry != self.run.initial):
-                entry.replace(self.home.folder / entry.name)
+                move(entry, self.home.folder / entry.name)
             self.drop()
         if self.run != self.home or self.home.header() is None:
             note(f"Starting a new {self.kind} in {self.home.folder}: {self.reason}.")
@@ -158,7 +156,7 @@ class NetworkCandidate(Candidate):
         """What to type when the corpus has outgrown the run's size."""
         if not self.result.progress.first_step or len(self.learner.sizes) < 2:
             return []
-        fitting = fitting_size(self.learner, self.sources, self.options.settings)
+        fitting = fitting_size(self.learner, self.sources, self.options)
         if fitting >= OUTGROWN * self.predictions.model.parameters().total * 0.9:
             flags = f"--kind {self.kind} --size {size_name(fitting)}"
             return [f"This corpus can feed a larger model; add `{flags}` to start one."]
@@ -203,25 +201,6 @@ class NetworkCandidate(Candidate):
     def _rewriter(self, folder: Path) -> Rewriter:
         with self.timed():
             return Rewriter.load(folder, self.options.settings.device)
-
-
-def fitting_size(learner: NetworkLearner, sources: Sources, settings: Settings) -> int:
-    device = _device(settings)
-    minutes = settings.minutes or (GPU_MINUTES if device.is_gpu else CPU_MINUTES)
-    return choose_size(learner.sizes, sources.packs[PAIRS].manifest["train_tokens"], device, minutes)
-
-
-def choose_size(sizes: tuple[int, ...], corpus_tokens: int, device: Device, minutes: float) -> int:
-    """The largest that the corpus has a token a parameter for, and that the device can train well in the time."""
-    smallest, *larger = sizes
-    if not (fed := [each for each in larger if each <= corpus_tokens]):
-        return smallest
-    trainable = math.sqrt(matmul_peak(device) * USUAL_MFU * 60 * minutes / (6 * TOKENS_PER_PARAMETER))
-    return max([smallest, *(each for each in fed if each <= trainable)])
-
-
-def _device(settings: Settings) -> Device:
-    return choose_device(settings.device)
 
 
 def _free_or_ours(named: Run, request: Request) -> Run:

@@ -44,7 +44,7 @@ class Device:
 
     @property
     def is_gpu(self) -> bool:
-        return self.torch.type == "cuda"  # ROCm builds of torch answer to this name too.
+        return self.torch.type != "cpu"
 
     def autocast(self) -> AbstractContextManager[Any]:
         enabled = self.precision != "fp32"
@@ -82,6 +82,8 @@ def choose_device(name: str = "auto", dtype: str | None = None) -> Device:
         place = torch.device("cuda", torch.cuda.current_device())
         card = torch.cuda.get_device_properties(place)
         label = card.name
+        # cuDNN's attention plans each new shape for up to 400 ms (pytorch#191576, from 2.11), and rewriting meets many.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         fast = rocm_precisions(card.gcnArchName) if is_rocm else cuda_precisions((card.major, card.minor))
     else:
         place, label = torch.device("cpu"), cpu_name()

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bytefalcon.nn.config import ModelConfig
+from bytefalcon.nn.fused import rms_norm
 from bytefalcon.nn.layers import Cache, Context, Linear
 
 QK_SCALE = 1.5  # Unit-length queries and keys attend too softly to copy a byte from far away.
@@ -23,9 +24,9 @@ class Projection(Linear):
         """[B, T, D] -> three of [B, T, H, Dh]."""
         qk, v = super().forward(x).unflatten(-1, (-1, self.size)).split([sum(self.heads), self.heads[1]], dim=2)
         if self.eps is not None:
-            qk = F.rms_norm(qk.float(), (self.size,), eps=self.eps) * QK_SCALE
+            qk = rms_norm(qk.float(), qk.new_full((self.size,), QK_SCALE, dtype=torch.float32), self.eps)
         swapped = torch.cat(qk.chunk(2, dim=-1)[::-1], dim=-1)
-        q, k = (qk * context.cos + swapped * context.sin).to(v.dtype).split(self.heads, dim=2)
+        q, k = torch.addcmul(qk * context.cos, swapped, context.sin).to(v.dtype).split(self.heads, dim=2)
         return q, k, v
 
 
@@ -73,7 +74,7 @@ class Attention(nn.Module):
 def attend(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None = None) -> Tensor:
     """[B, T, H, Dh] in and out. Causal unless given a mask, [B, 1, T or 1, S]."""
     q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
-    if q.is_cuda:
+    if not q.is_cpu:
         # ROCm's fused kernels have given wrong values and NaN under masks (pytorch#147460, #143242).
         plainly = visible is not None and torch.version.hip is not None
     else:
@@ -84,9 +85,9 @@ def attend(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None = None) -> Te
 
 def attend_fused(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None) -> Tensor:
     """[B, H, T, Dh] in and out."""
-    if q.is_cuda:  # The memory-efficient kernel, which is all that some cards have, takes no grouped heads.
+    if not q.is_cpu:  # The memory-efficient kernel, which is all that some cards have, takes no grouped heads.
         k, v = (t.repeat_interleave(q.shape[1] // t.shape[1], dim=1) for t in (k, v))
-    return F.scaled_dot_product_attention(q, k, v, visible, is_causal=visible is None, enable_gqa=not q.is_cuda)
+    return F.scaled_dot_product_attention(q, k, v, visible, is_causal=visible is None, enable_gqa=q.is_cpu)
 
 
 def attend_plainly(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from bytefalcon.nn.attention import Attention
 from bytefalcon.nn.config import ModelConfig
+from bytefalcon.nn.fused import convolve
 from bytefalcon.nn.layers import Cache, Context, Dropout, FeedForward, Linear, LossConfig, norm
 
 
@@ -35,12 +36,7 @@ class Convolution(nn.Module):
         else:
             back, ahead = value.chunk(2, dim=-1)
             padded = torch.cat([F.pad(back, (0, 0, reach, 0)), F.pad(ahead, (0, 0, 0, reach))], dim=-1)
-        # Shifted multiply-adds: on the CPU they beat a depthwise conv1d, and they fuse when compiled.
-        length = x.shape[1]
-        mixed = padded[:, :length] * taps[0]
-        for tap in range(1, reach + 1):
-            mixed = torch.addcmul(mixed, padded[:, tap : tap + length], taps[tap])
-        return self.out_proj(F.silu(mixed) * gate.sigmoid())
+        return self.out_proj(F.silu(convolve(padded, taps)) * gate.sigmoid())
 
     def _after_remembered(self, value: Tensor, cache: Cache) -> Tensor:
         """[B, T, D] -> [B, K - 1 + T, D], beginning with each row's last accepted values."""
@@ -69,10 +65,10 @@ class Block(nn.Module):
 
     def forward(self, h: Tensor, context: Context, wanted: Tensor | None = None) -> Tensor:
         """[B, T, D] in and out. Given `wanted` [N], places among the B * T, only those come out, as [1, N, D]."""
-        h = h + self.dropout(self.mixer(self.mixer_norm(h), context))
+        h = self.dropout.added(h, self.mixer(self.mixer_norm(h), context))
         if wanted is not None:
             h = h.flatten(0, 1).index_select(0, wanted)[None]
-        return h + self.dropout(self.feed_forward(self.ffn_norm(h), context))
+        return self.dropout.added(h, self.feed_forward(self.ffn_norm(h), context))
 
 
 def is_embedding(name: str) -> bool:

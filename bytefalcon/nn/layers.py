@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bytefalcon.nn.config import ModelConfig
+from bytefalcon.nn.fused import rms_norm, swiglu
 
 LARGE_MATRIX = 2**17  # Weights.
 
@@ -60,6 +61,7 @@ class LossConfig:
     """What one training step asks of a network. A kind with more to ask has a subclass."""
 
     auxiliary_weight: float | None = None  # Of the second loss, on later tokens. None: the network's own.
+    adversarial: bool = field(default=True, kw_only=True)  # Whether it is perturbed, if the settings ask for that.
 
 
 @dataclass(frozen=True)
@@ -111,13 +113,31 @@ class Linear(nn.Linear):
         return torch.bmm(x.reshape(1, 1, -1).expand(len(slices), 1, -1), slices.mT).view(*x.shape[:-1], -1)
 
 
-def beside(tensor: Tensor, constant: np.ndarray) -> Tensor:
-    """Not a buffer: transformers builds an exported model empty, and fills in only what was saved."""
-    return torch.from_numpy(constant).to(tensor.device, non_blocking=True)
+class Constant:
+    """An array that is sent to each device once: on ROCm, every copy from unpinned memory makes the host wait.
+
+    It is no buffer, because transformers builds an exported model empty, and fills in only what was saved.
+    """
+
+    def __init__(self, values: np.ndarray) -> None:
+        self._values, self._sent = values, dict[torch.device, Tensor]()
+
+    def beside(self, tensor: Tensor) -> Tensor:
+        if tensor.is_cpu:
+            return torch.from_numpy(self._values)
+        if tensor.device not in self._sent:
+            with torch.inference_mode(False):  # Or no later step could take gradients through it.
+                self._sent[tensor.device] = torch.from_numpy(self._values).to(tensor.device)
+        return self._sent[tensor.device]
 
 
-def norm(config: ModelConfig) -> nn.RMSNorm:
-    return nn.RMSNorm(config.hidden_size, eps=config.rms_norm_eps)
+class RMSNorm(nn.RMSNorm):
+    def forward(self, x: Tensor) -> Tensor:
+        return rms_norm(x, self.weight, self.eps or 0.0)
+
+
+def norm(config: ModelConfig) -> RMSNorm:
+    return RMSNorm(config.hidden_size, eps=config.rms_norm_eps)
 
 
 class FeedForward(nn.Module):
@@ -132,19 +152,27 @@ class FeedForward(nn.Module):
         self.up_out = Linear(latent, config.hidden_size) if latent else nn.Identity()
 
     def forward(self, x: Tensor, context: Context | None = None) -> Tensor:
-        gate, up = self.gate_up(self.down_in(x)).chunk(2, dim=-1)
-        return self.up_out(self.down(F.silu(gate) * up))
+        return self.up_out(self.down(swiglu(self.gate_up(self.down_in(x)))))
 
 
 class Dropout(nn.Dropout):
     """Draws eight choices from each random number: on the CPU, drawing is most of what dropout costs."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cuda or not (self.training and self.p):
-            return super().forward(x)
-        draws = torch.randint(-(2**63), 2**63 - 1, (x.numel() // 8 + 1,)).view(torch.uint8)[: x.numel()]
+        return x * self._mask(x) if self._is_ours(x) else super().forward(x)
+
+    def added(self, h: Tensor, x: Tensor) -> Tensor:
+        """`h + self(x)`."""
+        return torch.addcmul(h, x, self._mask(x)) if self._is_ours(x) else h + super().forward(x)
+
+    def _is_ours(self, x: Tensor) -> bool:
+        return x.is_cpu and self.training and self.p > 0
+
+    def _mask(self, x: Tensor) -> Tensor:
+        """NumPy compares bytes ten times as fast."""
+        draws = torch.randint(-(2**63), 2**63 - 1, (x.numel() // 8 + 1,)).numpy().view(np.uint8)[: x.numel()]
         dropped = round(self.p * 256)
-        return x * (draws.view(x.shape) >= dropped).to(x.dtype).mul_(256 / (256 - dropped))
+        return torch.from_numpy((draws >= dropped) * np.float32(256 / (256 - dropped))).view(x.shape).to(x.dtype)
 
 
 class SummedRows(nn.Embedding):

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import torch
 
@@ -10,12 +11,14 @@ from bytefalcon.console import progress
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.hardware.device import Device, choose_device, matmul_peak
+from bytefalcon.training.optimizer import Optimizer
+from bytefalcon.training.sampler import GPU_STEP
 from bytefalcon.training.settings import Settings
-from bytefalcon.training.stepper import CPU_MICRO_TOKENS, Stepper
+from bytefalcon.training.stepper import CPU_MICRO_TOKENS, Losses, Stepper
 from bytefalcon.training.trainable import Trainable
 
 MOST_STEPS, MOST_SECONDS = 100, 20.0  # With no --steps, whichever comes first.
-MOST_ROWS = 1024
+MOST_ROWS, SIZING_STEPS = 1024, 3
 
 
 def benchmark(
@@ -50,6 +53,25 @@ def benchmark(
     }
 
 
+def usual_speed(model: Trainable, device: Device, context: int) -> float:
+    """Tokens a second in the best of a few steps, or zero if they do not fit. No other process takes part."""
+    examples = model.random_examples(
+        max(1, model.step_tokens() * (GPU_STEP if device.is_gpu else 1) // context), context
+    )
+    batch, seconds = examples.batch(range(len(examples.lengths))), []
+    try:
+        optimizer = Optimizer(network := model.network.to(device.torch), model.defaults, device)
+        for _ in range(SIZING_STEPS):
+            started = time.perf_counter()
+            (loss := Losses(network, device)(batch)[0]).backward()
+            optimizer.step(0.0, loss.isfinite())
+            device.synchronize()
+            seconds.append(time.perf_counter() - started)
+    except torch.OutOfMemoryError:
+        return 0.0
+    return batch.tokens / min(seconds)
+
+
 def _speed(trial: Report) -> float:
     return trial["tokens_per_second"]
 
@@ -64,13 +86,14 @@ def _trial(
     if device.is_gpu:
         torch.cuda.reset_peak_memory_stats()
     done = tokens = 0
+    batches = cache(partial(stepper.micro_batches, examples, rows, (0, 0)))
     with progress(f"Timing batches of {len(rows)}") as update:
         for step in range(warmup):
-            stepper.step(examples, rows, settings.learning_rate, (0, step))
+            stepper.step(batches, settings.learning_rate, (0, step))
         device.synchronize()
         started, share = time.perf_counter(), 0.0
         while share < 1 and not stepper.halvings:
-            stepped = stepper.step(examples, rows, settings.learning_rate, (1, done))
+            stepped = stepper.step(batches, settings.learning_rate, (1, done))
             done, tokens = done + 1, tokens + stepped.tokens
             share = done / steps if steps else max(done / MOST_STEPS, (time.perf_counter() - started) / MOST_SECONDS)
             update(min(share, 1), f"step {done}")

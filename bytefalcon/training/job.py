@@ -22,7 +22,7 @@ from bytefalcon.training.schedule import make_plan, parse_stages
 from bytefalcon.training.settings import BUDGET, Settings
 from bytefalcon.training.trainable import Trainable, held_out_loss, mixed_loss
 
-FOR_ONE_COMMAND = ("stop_at", "device", "fsdp")
+FOR_ONE_COMMAND = ("stop_at", "device", "fsdp", "num_workers")
 
 
 class Purpose(NamedTuple):
@@ -81,7 +81,8 @@ def prepare(run: Run, start: Checkpoint, sources: Sources, given: Settings, purp
     model.adapt(sources)
     if resuming:
         model.seen = seen
-    sampler = MixtureSampler(model, sources, settings, model.seen.fresh if cycle else np.empty(0, np.uint64))
+    fresh = model.seen.fresh if cycle else np.empty(0, np.uint64)
+    sampler = MixtureSampler(model, sources, settings, fresh, device.is_gpu)
     validation = {name: model.examples(sources, name, "validation") for name in sources.packs}
 
     if not resuming:

@@ -12,15 +12,17 @@ from bytefalcon.training.settings import Settings
 from bytefalcon.training.trainable import Trainable
 
 FRESH_SHARE, MOST_REPEATS = 0.3, 3  # The share of an epoch that a cycle would give to its new records.
+# A GPU takes no longer over a step this many times the usual. A small corpus needs the updates more than the speed.
+GPU_STEP, FEWEST_STEPS_AN_EPOCH = 8, 32
 PERIOD = 1000  # Steps, after which the sources' turns repeat.
 
 
 class MixtureSampler:
     """A step is of one source, so that its rows are alike. The sources take turns, as often as they weigh."""
 
-    def __init__(self, model: Trainable, sources: Sources, settings: Settings, fresh: np.ndarray) -> None:
+    def __init__(self, model: Trainable, sources: Sources, settings: Settings, fresh: np.ndarray, on_gpu: bool) -> None:
         self._model, self._sources, self._settings, self._fresh = model, sources, settings, fresh
-        self._turns = interleave(sources.weights)
+        self._turns, self._on_gpu = interleave(sources.weights), on_gpu
         self.examples, self._order = cache(self._examples), cache(self._ordered)
         self.left_out = sum(self.examples(name, 0).left_out for name in sources.packs)
         self._require_examples()
@@ -46,7 +48,10 @@ class MixtureSampler:
         examples, settings = self.examples(name, context), self._settings
         pool, scale = _pool(examples, self._fresh), batch * settings.gradient_accumulation
         rows = settings.batch_size and max(1, round(settings.batch_size * scale))
-        return pool, Order(examples.lengths[pool], settings.seed, round(self._model.step_tokens() * scale), rows)
+        lengths, tokens = examples.lengths[pool], self._model.step_tokens()
+        if self._on_gpu:
+            tokens = min(GPU_STEP * tokens, max(tokens, int(lengths.sum()) // FEWEST_STEPS_AN_EPOCH))
+        return pool, Order(lengths, settings.seed, round(tokens * scale), rows)
 
     def _require_examples(self) -> None:
         reason, remedy = self._model.unlearnable

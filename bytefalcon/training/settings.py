@@ -10,6 +10,7 @@ class Settings:
     device: str = "auto"
     dtype: str | None = None
     pin_memory: bool = True
+    num_workers: int | None = None  # None: on a GPU, most of the cores.
     fsdp: bool = False
     activation_checkpointing: bool = False
 
@@ -43,6 +44,7 @@ class Settings:
     router_z_loss: float = 0.001
     scheduled_sampling: float = 0.0
     adversarial: float = 0.0
+    adversarial_after: int = 0  # Passes. Until a model overfits, more steps are worth more than it.
 
     schedule: str = "wsd"
     warmup_steps: int = -1  # -1: by `warmup_ratio`, or else the usual twenty.
@@ -89,6 +91,7 @@ class Settings:
 
     def with_defaults(self, defaults: "Settings") -> "Settings":
         implied = Settings.of(schedule="cosine") if self.lr_decay_steps else Settings()
+        implied = Settings.of(adversarial_after=0).over(implied) if "adversarial" in self.given else implied
         return self.over(implied).over(defaults)
 
 

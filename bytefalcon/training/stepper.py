@@ -1,7 +1,7 @@
 """One update: forward, backward, clip, step. On a GPU the host never waits for any of it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,13 +17,16 @@ from bytefalcon.hardware.device import Device, keep_freed_memory
 from bytefalcon.nn.blocks import Network
 from bytefalcon.nn.layers import LossConfig
 from bytefalcon.training import distributed
-from bytefalcon.training.batches import Batch, Examples
+from bytefalcon.training.batches import Batch, Examples, padded_length
 from bytefalcon.training.compiler import Compiler
 from bytefalcon.training.distributed import placed_like, shard, whole
 from bytefalcon.training.optimizer import Optimizer
 from bytefalcon.training.settings import Settings
 
 CPU_MICRO_TOKENS = 2048  # Larger is slower there, and a CPU out of memory is killed, not told.
+
+
+MicroBatches = Callable[[int], list[Batch]]  # This process's share of a step, after so many halvings.
 
 
 class Stepped(NamedTuple):
@@ -67,15 +70,14 @@ class Stepper:
 
     def step(
         self,
-        examples: Examples,
-        indices: Sequence[int],
+        batches: MicroBatches,
         rate: float,
         seed: Sequence[int],
         loss_config: LossConfig | None = None,
         decay_share: float = 1.0,
     ) -> Stepped:
         """All that is random follows from `seed`, so a checkpoint needs no generator's state."""
-        totals, tokens = self.gradients(examples, indices, seed, loss_config)
+        totals, tokens = self.gradients(batches, seed, loss_config)
         self.scaler.unscale_(self.optimizer)  # type: ignore[arg-type]
         norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.max_grad_norm or math.inf)
         measures = torch.cat([totals[:1], whole(norm)[None], totals[1:]])
@@ -84,13 +86,14 @@ class Stepper:
         return Stepped(measures, tokens)
 
     def gradients(
-        self, examples: Examples, indices: Sequence[int], seed: Sequence[int], loss_config: LossConfig | None = None
+        self, batches: MicroBatches, seed: Sequence[int], loss_config: LossConfig | None = None
     ) -> tuple[Tensor, int]:
         """Out of memory, the micro-batches are halved and the step keeps its size."""
         while True:
-            rows = self._micro_rows(examples, indices)
+            own = batches(self.halvings)
+            rows = max(batch.shape[0] for batch in own)
             try:
-                return self._try(self._own_batches(examples, indices, rows, seed), seed, loss_config)
+                return self._try(own, seed, loss_config)
             except torch.OutOfMemoryError:
                 if rows == 1:
                     remedy = "choose a smaller --size or --context-length, or --activation-checkpointing"
@@ -101,6 +104,22 @@ class Stepper:
             self.network.zero_grad()
             torch.cuda.empty_cache()
             note(f"Out of memory at {counted(rows, 'row')}; going on with half as many at a time, in the same steps.")
+
+    def micro_batches(
+        self, examples: Examples, indices: Sequence[int], seed: Sequence[int], halvings: int = 0
+    ) -> list[Batch]:
+        """Every process must make as many passes as the others, if need be on a batch that counts for nothing."""
+        rows = self.settings.batch_size or math.ceil(len(indices) / self.settings.gradient_accumulation)
+        if not self.device.is_gpu:
+            rows = min(rows, CPU_MICRO_TOKENS // padded_length(examples, indices))
+        rows, processes = max(1, math.ceil(min(rows, len(indices)) / 2**halvings)), distributed.world_size()
+        parts = np.array_split(indices, math.ceil(len(indices) / rows / processes) * processes)
+        return [
+            examples.batch(part.tolist(), seed)
+            if len(part)
+            else replace(examples.batch(indices[:1]), scored=(0, 0), tokens=0)
+            for part in parts[distributed.rank() :: processes]
+        ]
 
     def weights(self) -> dict[str, Tensor]:
         """Whole, on rank 0. Every process must call this."""
@@ -125,24 +144,6 @@ class Stepper:
             else losses
         )
 
-    def _micro_rows(self, examples: Examples, indices: Sequence[int]) -> int:
-        rows = self.settings.batch_size or math.ceil(len(indices) / self.settings.gradient_accumulation)
-        if not self.device.is_gpu:
-            rows = min(rows, CPU_MICRO_TOKENS // int(examples.lengths[list(indices)].max()))
-        return max(1, math.ceil(min(rows, len(indices)) / 2**self.halvings))
-
-    def _own_batches(self, examples: Examples, indices: Sequence[int], rows: int, seed: Sequence[int]) -> list[Batch]:
-        """Every process must make as many passes as the others, if need be on a batch that counts for nothing."""
-        parts = np.array_split(
-            indices, math.ceil(len(indices) / rows / distributed.world_size()) * distributed.world_size()
-        )
-        return [
-            examples.batch(part.tolist(), seed)
-            if len(part)
-            else replace(examples.batch(indices[:1]), scored=(0, 0), tokens=0)
-            for part in parts[distributed.rank() :: distributed.world_size()]
-        ]
-
     def _try(self, batches: list[Batch], seed: Sequence[int], loss_config: LossConfig | None) -> tuple[Tensor, int]:
         """Each loss is summed and divided once by the whole step's targets. A loss with no targets counts as zero."""
         main, later, tokens = distributed.sum_over_ranks(
@@ -159,7 +160,7 @@ class Stepper:
         self, batches: list[Batch], shares: tuple[float, float], seed: Sequence[int], loss_config: LossConfig | None
     ) -> Tensor:
         self.network.zero_grad()
-        totals, size = [], self.settings.adversarial
+        totals, size = [], self.settings.adversarial * (not loss_config or loss_config.adversarial)
         for turn, batch in enumerate(batches):
             draws = np.random.SeedSequence([*seed, turn * distributed.world_size() + distributed.rank()])
             torch.manual_seed(int(draws.generate_state(1)[0]))

@@ -5,8 +5,9 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import closing, contextmanager, redirect_stderr
 from dataclasses import asdict, replace
+from typing import NamedTuple
 
 import torch
 
@@ -18,17 +19,28 @@ from bytefalcon.history import History
 from bytefalcon.packing.sources import open_sources
 from bytefalcon.runs import holds_model
 from bytefalcon.training import distributed
+from bytefalcon.training.batches import Batch
 from bytefalcon.training.checkpoints import Loader, prune, save_checkpoint
 from bytefalcon.training.compiler import repays_compiling
 from bytefalcon.training.guard import Guard, Pace
 from bytefalcon.training.job import Job, JobSpec, prepare
 from bytefalcon.training.journal import Counts, Journal, Progress, TrainResult, Unwritten
-from bytefalcon.training.schedule import rate_factor, stage_at
+from bytefalcon.training.prefetch import Prefetcher, usual_workers
+from bytefalcon.training.schedule import Stage, rate_factor, stage_at
 from bytefalcon.training.stepper import Stepped, Stepper
 from bytefalcon.training.trainable import held_out_loss, mixed_loss
 
 SECONDS_BETWEEN_SAVES = 120.0  # At most, whatever `--save-every` says.
 GPU_CHECK_EVERY = 25
+
+
+class StepKey(NamedTuple):
+    """All that a step's batches depend on, within one job."""
+
+    step: int
+    data_step: int
+    stage: Stage
+    halvings: int
 
 
 class Trainer:
@@ -52,6 +64,9 @@ class Trainer:
         )
         self.state.best_validation_loss = distributed.broadcast(self.state.best_validation_loss)
         self.pace = Pace()
+        self.adversarial_from = job.settings.adversarial_after * job.sampler.steps_per_epoch
+        workers = usual_workers(on_gpu) if job.settings.num_workers is None else job.settings.num_workers
+        self.batches = Prefetcher(self.make_batches, workers)
         self.check_every = job.settings.finite_check_every or (GPU_CHECK_EVERY if on_gpu else 1)
         self.unchecked: list[tuple[int, float, torch.Tensor]] = []  # Step, rate and measures.
         self.safe_folder, self.safe_state, self.saved_at = job.origin, replace(job.state), time.monotonic()
@@ -61,7 +76,7 @@ class Trainer:
 
     def run(self) -> None:
         job, state, settings = self.job, self.state, self.settings
-        with stop_requests() as stop, progress("Training") as show:
+        with closing(self.batches), stop_requests() as stop, progress("Training") as show:
             self.journal.status("starting", self.progress())
             if settings.eval_at_start:
                 self.validate()
@@ -92,9 +107,24 @@ class Trainer:
         step, done = state.global_step, state.plan.share_done(state.global_step)
         stage = stage_at(settings.stages, done)
         rate = settings.learning_rate * state.rate_scale * stage.rate * rate_factor(step, state.plan, settings)
-        examples, indices = self.job.sampler.step(state.data_step, stage)
         asked, decay_share = self.model.loss_config(settings, stage, done), 1 - done if settings.falling_decay else 1.0
-        return rate, self.stepper.step(examples, indices, rate, (settings.seed, step), asked, decay_share)
+        asked = replace(asked, adversarial=step >= self.adversarial_from)
+        return rate, self.stepper.step(self.next_batches, rate, (settings.seed, step), asked, decay_share)
+
+    def next_batches(self, halvings: int) -> list[Batch]:
+        state, first = self.state, self.state.global_step
+        steps = range(first, max(first + 1, min(first + self.batches.depth, state.plan.last_step)))
+        stages = (stage_at(self.settings.stages, state.plan.share_done(step)) for step in steps)
+        keys = (
+            StepKey(step, state.data_step + step - first, stage, halvings)
+            for step, stage in zip(steps, stages, strict=True)
+        )
+        return self.batches.take(list(keys))
+
+    def make_batches(self, key: StepKey) -> list[Batch]:
+        """Off the training thread."""
+        examples, indices = self.job.sampler.step(key.data_step, key.stage)
+        return self.stepper.micro_batches(examples, indices, (self.settings.seed, key.step), key.halvings)
 
     def paused(self) -> bool:
         step = self.state.global_step

@@ -8,7 +8,7 @@ from bytefalcon.nn.config import ModelConfig, Shape
 @dataclass(frozen=True)
 class EditorConfig(ModelConfig):
     causal = False
-    table_share, usual_rows = 0.8, 2**14
+    table_share, usual_rows = 0.87, 2**14
 
     @classmethod
     def usual_shape(cls, size: int, given: Shape) -> Shape:

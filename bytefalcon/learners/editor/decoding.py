@@ -3,24 +3,22 @@
 The CRF's scores are laid out as in `network.py`: [B, T, S, S], from state to state.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import groupby, islice
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bytefalcon.corpus.edits import DROP, KEEP, NO_EDIT, Edit, Piece, as_read, split
-from bytefalcon.learners.editor.features import inputs, window
-from bytefalcon.learners.editor.vocabulary import KEPT, STATES, WITH_CHANGE, WITH_DROP, WITH_PHRASE, Vocabulary
+from bytefalcon.learners.editor.features import Window, inputs
+from bytefalcon.learners.editor.vocabulary import STATES, WITH_CHANGE, WITH_DROP, WITH_PHRASE, Vocabulary
 from bytefalcon.learners.proposals import Part, Proposal, Propose, RunNetwork
-from bytefalcon.training.batches import by_length, stack
+from bytefalcon.training.batches import by_length
 
-BATCH_PIECES = 4096
+BATCH_PIECES = 2048
 BIGRAM_WEIGHT = 0.25
 MARGIN = 0.125  # Of a window, at each inner end: read for context, but decided by the neighbouring window.
-
-Chosen = tuple[Edit, float]
 
 BEAM = 8
 NOTHING = -1
@@ -40,21 +38,19 @@ def edit(run: RunNetwork, vocabulary: Vocabulary, size: int, pairs: Sequence[tup
     spans = [
         (at, *span) for at, pieces in enumerate(texts) if len(pieces) > 1 for span in overlapping(len(pieces), size)
     ]
-    chosen = [[(NO_EDIT, 1.0)] * len(pieces) for pieces in texts]
+    edits, sure = [[NO_EDIT] * len(pieces) for pieces in texts], [[1.0] * len(pieces) for pieces in texts]
+    decode = cache(partial(_decode, vocabulary))
     for group in by_length([len(read) for _, read, _ in spans], BATCH_PIECES):
         batch = [spans[index] for index in group]
-        windows = [window(pairs[at][0], texts[at][read.start : read.stop]) for at, read, _ in batch]
-        words = [
-            [NOTHING] * seen.start
-            + vocabulary.bigrams.numbers(piece.word for piece in texts[at][read.start : read.stop])
-            for (at, read, _), seen in zip(batch, windows, strict=True)
-        ]
-        rows = _choose(vocabulary, stack(words, NOTHING), *run(inputs(windows)))
-        for (at, read, decided), seen, row in zip(batch, windows, rows, strict=True):
-            first = seen.start + decided.start - read.start
-            labels = islice(zip(*row, strict=True), first, first + len(decided))
-            chosen[at][decided.start : decided.stop] = [_decode(vocabulary, *label) for label in labels]
-    return list(map(Proposal.of_pieces, map(_parts, written, chosen)))
+        arrays = inputs(windows := [Window(pairs[at][0], texts[at][read.start : read.stop]) for at, read, _ in batch])
+        words = np.full(arrays["editable"].shape, NOTHING)
+        words[arrays["editable"]] = vocabulary.bigrams.numbers([word for each in windows for _, word in each.pieces])
+        rows = _choose(vocabulary, words, *run(arrays))
+        for (at, read, decided), seen, (states, labels, probabilities) in zip(batch, windows, rows, strict=True):
+            there = slice(decided.start, decided.stop)
+            here = slice(first := seen.start + decided.start - read.start, first + len(decided))
+            edits[at][there], sure[at][there] = map(decode, states[here], labels[here]), probabilities[here]
+    return list(map(Proposal.of_pieces, map(_parts, written, edits, sure)))
 
 
 def _choose(
@@ -70,7 +66,8 @@ def _choose(
     writing, within = _writing(words, vocabulary.phrase_ends[phrases], gains)
     path = best_path(scores + (label_log_probs + within)[:, :, None, :], writing, gains)
     probabilities = np.take_along_axis(marginals(scores) * np.exp(label_log_probs), path[..., None], axis=2)[..., 0]
-    return zip(*(column.tolist() for column in (path, phrases, changes, probabilities.clip(max=1))), strict=True)
+    labels = phrases * (1 + len(vocabulary.changes)) + changes
+    return zip(path.tolist(), labels.tolist(), probabilities.clip(max=1).tolist(), strict=True)
 
 
 def _writing(words: np.ndarray, ends: np.ndarray, gains: np.ndarray) -> tuple[Writing, np.ndarray]:
@@ -95,24 +92,26 @@ def overlapping(length: int, size: int) -> Iterator[tuple[range, range]]:
         done = decided.stop
 
 
-def _decode(vocabulary: Vocabulary, state: int, phrase: int, change: int, probability: float) -> Chosen:
-    if state <= KEPT:
-        return NO_EDIT, probability
+def _decode(vocabulary: Vocabulary, state: int, labels: int) -> Edit:
+    phrase, change = divmod(labels, 1 + len(vocabulary.changes))
     plain = DROP if state in WITH_DROP else KEEP
     return Edit(
         vocabulary.phrases[phrase - 1] if state in WITH_PHRASE else "",
         vocabulary.made[change - 1] if state in WITH_CHANGE else plain,
-    ), probability
+    )
 
 
-def _parts(pieces: list[Piece], chosen: list[Chosen]) -> list[Part]:
+def _parts(pieces: list[Piece], edits: list[Edit], probabilities: list[float]) -> list[Part]:
     """Neighbouring edits make one change, so that a threshold never leaves half of it."""
-    parts = []
-    for _, group in groupby(zip(pieces, chosen, strict=True), lambda pair: pair[1][0] == NO_EDIT):
-        run = list(group)
-        old = "".join(piece.space + piece.word for piece, _ in run)
-        made = [_applied(piece, *choice) for piece, choice in run]
-        parts.append(Part(old, "".join(new for new, _ in made), min(probability for _, probability in made)))
+    parts, texts, start = [], list(map("".join, pieces)), 0
+    for kept, group in groupby(edits, NO_EDIT.__eq__):
+        run = slice(start, start := start + len(list(group)))
+        old = new = "".join(texts[run])
+        sure: Sequence[float] = probabilities[run]
+        if not kept:
+            made, sure = zip(*map(_applied, pieces[run], edits[run], sure), strict=True)
+            new = "".join(made)
+        parts.append(Part(old, new, min(sure)))
     return parts
 
 
@@ -127,13 +126,16 @@ def _applied(piece: Piece, edit: Edit, probability: float) -> tuple[str, float]:
 
 
 def marginals(scores: np.ndarray) -> np.ndarray:
-    """[B, T, S] probabilities of each state, over all paths."""
-    before = np.zeros(scores.shape[:3])
-    before[:, 0] = scores[:, 0, 0]
-    for t in range(1, scores.shape[1]):
-        before[:, t] = _log_sum(before[:, t - 1, :, None] + scores[:, t], 1)
-    through = before + _still_to_come(scores, _log_sum)
-    return np.exp(through - _log_sum(through, 2)[..., None])
+    """[B, T, S] probabilities of each state over all paths: forward-backward, scaled at each step (Rabiner 1989)."""
+    moves = _rows_last(scores)
+    moves = np.exp(moves - moves.max((1, 2), keepdims=True), dtype=np.float64)
+    before, after = np.ones((2, *moves[:, 0].shape))
+    before[0] = moves[0, 0]
+    for t in range(1, len(moves)):
+        before[t] = np.einsum("ib,ijb->jb", before[t - 1] / before[t - 1].sum(0), moves[t])
+        after[-1 - t] = np.einsum("ijb,jb->ib", moves[-t], after[-t] / after[-t].sum(0))
+    through = before * after
+    return (through / through.sum(1, keepdims=True)).transpose(2, 0, 1)
 
 
 def best_path(scores: np.ndarray, writing: Writing, gains: np.ndarray) -> np.ndarray:
@@ -143,7 +145,7 @@ def best_path(scores: np.ndarray, writing: Writing, gains: np.ndarray) -> np.nda
     ranked by the best that the CRF can still make of each. With no gains, the result is exact.
     """
     rows, length, size, _ = scores.shape
-    to_come, row = _still_to_come(scores, np.max), np.arange(rows)[:, None]
+    to_come, row = _best_to_come(scores), np.arange(rows)[:, None]
     so_far, state, word = np.zeros((rows, 1)), np.zeros((rows, 1), int), np.zeros((rows, 1), int)
     choices = []
     for t in range(length):
@@ -163,17 +165,18 @@ def best_path(scores: np.ndarray, writing: Writing, gains: np.ndarray) -> np.nda
     return np.concatenate(path[::-1], axis=1)
 
 
-def _still_to_come(scores: np.ndarray, combine: Callable[[np.ndarray, int], np.ndarray]) -> np.ndarray:
-    """[B, T, S] scores of the ways on from each state."""
-    after = np.zeros(scores.shape[:3])
-    for t in range(scores.shape[1] - 1, 0, -1):
-        after[:, t - 1] = combine(scores[:, t] + after[:, t, None, :], 2)
-    return after
+def _best_to_come(scores: np.ndarray) -> np.ndarray:
+    """[B, T, S] scores of the best way on from each state."""
+    moves = _rows_last(scores)
+    after = np.zeros(moves[:, 0].shape)
+    for t in range(len(moves) - 1, 0, -1):
+        after[t - 1] = (moves[t] + after[t]).max(1)
+    return after.transpose(2, 0, 1)
 
 
-def _log_sum(values: np.ndarray, axis: int) -> np.ndarray:
-    top = values.max(axis, keepdims=True)
-    return np.log(np.exp(values - top).sum(axis)) + top.squeeze(axis)
+def _rows_last(scores: np.ndarray) -> np.ndarray:
+    """[T, S, S, B]. NumPy is slow over a short last axis."""
+    return np.ascontiguousarray(scores.transpose(1, 2, 3, 0))
 
 
 def restore(facts: dict[str, Any], run: RunNetwork) -> Propose:

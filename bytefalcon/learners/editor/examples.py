@@ -10,17 +10,9 @@ from bytefalcon.corpus.alignment import align
 from bytefalcon.corpus.augmentation import AUGMENTED_SHARE, ErrorInjector, by_instruction
 from bytefalcon.corpus.edits import Edit, Piece, split
 from bytefalcon.corpus.records import Record
-from bytefalcon.learners.editor.features import (
-    SPELLING,
-    Labels,
-    Window,
-    instruction_length,
-    labelled_batch,
-    labels,
-    window,
-)
+from bytefalcon.learners.editor.features import SPELLING, Labels, Window, labelled_batch, labels
 from bytefalcon.learners.editor.vocabulary import Vocabulary
-from bytefalcon.training.batches import Batch
+from bytefalcon.training.batches import Batch, bucketed, padded_length
 
 HIDDEN_WORDS, HIDDEN_PARTS = 0.1, 0.15  # The shares of words, and of single hashes, that training hides.
 REMEMBERED, SURVEYED = 20_000, 500
@@ -39,19 +31,28 @@ class EditExamples:
         self._record = (lambda index: _trimmed(record(index))) if stray else record
         spans = (span for index in range(len(keys)) for span in self._cut(index))
         self._spans: np.ndarray = np.fromiter(spans, np.dtype((np.int32, 4)))
-        self.lengths, self.keys = self._spans[:, 3], keys[self._spans[:, 0]]
+        self.lengths, self.keys = bucketed(self._spans[:, 3]), keys[self._spans[:, 0]]
         self._aligned = lru_cache(maxsize=256)(self._align)
+        self._output = lru_cache(maxsize=REMEMBERED)(self._split_output)
         self._real = lru_cache(maxsize=REMEMBERED)(self._label)
 
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
+        """An example's noise depends on itself alone, so a step is the same however it is split."""
+        length = padded_length(self, indices)
         if noise_seed is None:
-            return labelled_batch([self._real(index) for index in indices])
-        return labelled_batch([self._noisy(index, Random(f"{noise_seed} {index}")) for index in indices])
+            return labelled_batch(list(map(self._real, indices)), length)
+        rngs = [Random(f"{noise_seed} {index}") for index in indices]
+        batch = labelled_batch(list(map(self._varied, indices, rngs)), length)
+        features, real = batch.arrays["features"], batch.arrays["real"]
+        drawn = b"".join(map(Random.randbytes, rngs, (real.sum(1) * (1 + SPELLING)).tolist()))
+        draws = np.frombuffer(drawn, np.uint8).reshape(-1, 1 + SPELLING) / 256
+        features[real, :SPELLING] *= (draws[:, :1] >= HIDDEN_WORDS) & (draws[:, 1:] >= HIDDEN_PARTS)
+        return batch
 
     def _cut(self, index: int) -> list[tuple[int, int, int, int]]:
         """Record, first piece, end, and length with the instruction, for each window of a record."""
         record = self._record(index)
-        total, extra = len(split(record.text)), instruction_length(record.instruction)
+        total, extra = len(split(record.text)), Window(record.instruction, ()).start
         parts = -(-total // self._size)
         ends = [(total * part // parts, total * (part + 1) // parts) for part in range(parts)]
         return [(index, start, stop, extra + stop - start) for start, stop in ends]
@@ -61,35 +62,33 @@ class EditExamples:
         pieces = split(record.text)
         return record.instruction, pieces, align(pieces, split(record.output))
 
+    def _split_output(self, index: int) -> tuple[str, tuple[Piece, ...]]:
+        instruction, _, output = self._record(index)
+        return instruction, tuple(split(output))
+
     def _label(self, example: int) -> tuple[Window, Labels]:
         index, start, stop, _ = self._spans[example].tolist()
         instruction, pieces, edits = self._aligned(index)
-        seen = window(instruction, self._vocabulary.read(pieces[start:stop]))
-        return seen, labels(seen, edits[start:stop], self._vocabulary)
-
-    def _noisy(self, example: int, rng: Random) -> tuple[Window, Labels]:
-        """The noise depends on the example alone, so a step is the same however it is split."""
-        seen, wanted = (rng.random() < AUGMENTED_SHARE and self._augmented(example, rng)) or self._real(example)
-        draws = (
-            np.frombuffer(rng.randbytes(len(seen.features) * (1 + SPELLING)), np.uint8).reshape(-1, 1 + SPELLING) / 256
+        return Window(instruction, self._vocabulary.read(pieces[start:stop])), labels(
+            edits[start:stop], self._vocabulary
         )
-        hidden = seen.features.copy()
-        hidden[:, :SPELLING][(draws[:, :1] < HIDDEN_WORDS) | (draws[:, 1:] < HIDDEN_PARTS)] = 0
-        return Window(hidden, seen.start), wanted
+
+    def _varied(self, example: int, rng: Random) -> tuple[Window, Labels]:
+        return (rng.random() < AUGMENTED_SHARE and self._augmented(example, rng)) or self._real(example)
 
     def _augmented(self, example: int, rng: Random) -> tuple[Window, Labels] | None:
-        """Another text for this record's output, not so long as to pad its batch. Only for one-window records."""
-        index, start, stop, _ = self._spans[example].tolist()
+        """Another text for this record's output, no longer than its bucket. Only for one-window records."""
+        index, start, stop, length = self._spans[example].tolist()
         if start or index in self._spans[example + 1 : example + 2, 0]:
             return None
-        instruction, _, output = self._record(index)
+        instruction, wanted = self._output(index)
         if instruction not in self._injectors:
             return None
-        wanted = split(output)
-        if (text := self._injectors[instruction].corrupt(wanted, stop + max(2, stop // 8), rng)) is None:
+        if (
+            text := self._injectors[instruction].corrupt(wanted, stop + int(self.lengths[example]) - length, rng)
+        ) is None:
             return None
-        seen = window(instruction, self._vocabulary.read(text))
-        return seen, labels(seen, align(text, wanted), self._vocabulary)
+        return Window(instruction, self._vocabulary.read(text)), labels(align(text, wanted), self._vocabulary)
 
     @cached_property
     def _injectors(self) -> dict[str, ErrorInjector]:

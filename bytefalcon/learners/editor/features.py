@@ -7,7 +7,7 @@ here: a change needs a new model format version.
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 from zlib import crc32
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from bytefalcon.corpus.edits import Edit, Piece, split
 from bytefalcon.learners.editor.vocabulary import UNKNOWN, UNTOUCHED, WITH_CHANGE, WITH_PHRASE, Vocabulary, path
-from bytefalcon.training.batches import Batch, stack
+from bytefalcon.training.batches import Batch
 
 MOST_INSTRUCTION_PIECES = 32
 SPELLING = 8  # The first columns say which word it is; the rest say how it is set and where it stands.
@@ -23,28 +23,70 @@ FEATURES = SPELLING + 6
 _FAR = 24  # Pieces. A repeat further off than this is no repeat.
 
 
-def features(instruction: str, pieces: Sequence[Piece]) -> np.ndarray:
-    """[T, FEATURES] hashes for the instruction's pieces, then for `pieces`."""
-    return np.concatenate([_instruction(instruction), _rows(pieces, _hash("task", instruction))])
+class Window(NamedTuple):
+    instruction: str
+    pieces: Sequence[Piece]
+
+    @property
+    def start(self) -> int:
+        """The text begins here, after the instruction."""
+        return len(_instruction(self.instruction))
 
 
-def instruction_length(instruction: str) -> int:
-    return len(_instruction(instruction))
+class Labels(NamedTuple):
+    states: list[int]
+    phrases: list[tuple[int, int]]  # Position in the text, and label.
+    changes: list[tuple[int, int]]
+
+
+def inputs(windows: Sequence[Window], length: int = 0) -> dict[str, np.ndarray]:
+    """`features` [B, T, FEATURES]; `real` [B, T], False on padding; `editable` [B, T], True on the text."""
+    starts, sizes = np.array([(each.start, len(each.pieces)) for each in windows]).T
+    positions = np.arange(max(length, (starts + sizes).max()))
+    real = positions < (starts + sizes)[:, None]
+    editable, features = real & (positions >= starts[:, None]), np.zeros((*real.shape, FEATURES), np.int64)
+    features[real & ~editable] = np.concatenate([_instruction(each.instruction) for each in windows])
+    features[editable] = _rows([each.pieces for each in windows], [_hash("task", each.instruction) for each in windows])
+    return {"features": features, "real": real, "editable": editable}
+
+
+def labels(edits: Sequence[Edit], vocabulary: Vocabulary) -> Labels:
+    found = Labels(path(edits), [], [])
+    for position, (state, edit) in enumerate(zip(found.states, edits, strict=True)):
+        if state in WITH_PHRASE:
+            found.phrases.append((position, vocabulary.phrase_labels.get(edit.phrase, UNKNOWN)))
+        if state in WITH_CHANGE:
+            found.changes.append((position, vocabulary.change_labels.get(edit.change, UNKNOWN)))
+    return found
+
+
+def labelled_batch(examples: Sequence[tuple[Window, Labels]], length: int) -> Batch:
+    """`inputs`, with `states` [B, T], and `phrases` and `changes` as [N, 3] rows, positions and labels."""
+    windows, wanted = zip(*examples, strict=True)
+    arrays = inputs(windows, length)
+    arrays["states"] = np.where(arrays["real"], UNTOUCHED, [each.states[-1:] for each in wanted])
+    arrays["states"][arrays["editable"]] = list(chain.from_iterable(each.states for each in wanted))
+    for name in "phrases", "changes":
+        marks = [
+            (row, seen.start + at, label)
+            for row, (seen, own) in enumerate(examples)
+            for at, label in getattr(own, name)
+        ]
+        arrays[name] = np.array(marks, np.int64).reshape(-1, 3)
+    return Batch(arrays, (int(arrays["editable"].sum()), 0), int(arrays["real"].sum()))
 
 
 @lru_cache(maxsize=1024)
 def _instruction(instruction: str) -> np.ndarray:
-    return _rows(split(instruction)[:-1][:MOST_INSTRUCTION_PIECES], _hash("instruction", ""))
+    return _rows([split(instruction)[:-1][:MOST_INSTRUCTION_PIECES]], [_hash("instruction", "")])
 
 
-def _rows(pieces: Sequence[Piece], role: int) -> np.ndarray:
-    rows = np.empty((len(pieces), FEATURES), np.uint32)
-    if pieces:
-        rows[:, : SPELLING + 1] = np.frombuffer(b"".join(map(_own, pieces)), np.uint32).reshape(len(pieces), -1)
-        rows[:, SPELLING + 1] = role
-        words = rows[:, 0].astype(np.int64)
-        rows[:, SPELLING + 2 :] = np.take_along_axis(_REPEATS, _repeats(words), axis=0)
-    return rows
+def _rows(texts: Sequence[Sequence[Piece]], roles: Sequence[int]) -> np.ndarray:
+    """[N, FEATURES] for the pieces of all the texts, end to end."""
+    owners = np.arange(len(texts)).repeat(list(map(len, texts)))
+    own = np.frombuffer(b"".join(map(_own, chain.from_iterable(texts))), np.uint32).reshape(-1, SPELLING + 1)
+    repeats = np.take_along_axis(_REPEATS, _repeats(own[:, 0].astype(np.int64), owners), axis=0)
+    return np.column_stack([own, np.array(roles)[owners], repeats])
 
 
 @lru_cache(maxsize=200_000)
@@ -60,14 +102,15 @@ def _own(piece: Piece) -> bytes:
     return np.array(hashes, np.uint32).tobytes()
 
 
-def _repeats(words: np.ndarray) -> np.ndarray:
-    """[T, 4] distances, 0 for none: ahead and back to the same word, and to the same pair of words."""
-    distances = np.zeros((len(words), 4), np.int64)
-    pairs = words * 31 + np.append(words[1:], 0)
+def _repeats(words: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """[N, 4] distances within a text, 0 for none: ahead and back to the same word, and to the same pair of words."""
+    distances, places = np.zeros((len(words), 4), np.int64), np.arange(len(words)) + _FAR * owners
+    pairs = words * 31
+    pairs[:-1] += words[1:] * (owners[1:] == owners[:-1])
     for column, keys in (0, words), (2, pairs):
         order = np.argsort(keys, kind="stable")
-        gaps = order[1:] - order[:-1]
-        gaps[(keys[order[1:]] != keys[order[:-1]]) | (gaps > _FAR)] = 0
+        gaps = np.diff(places[order])
+        gaps[(np.diff(keys[order]) != 0) | (gaps > _FAR)] = 0
         distances[order[:-1], column] = distances[order[1:], column + 1] = gaps
     return distances
 
@@ -77,49 +120,3 @@ def _hash(name: str, value: str) -> int:
 
 
 _REPEATS = np.array([[_hash(f"repeat{column}", str(gap)) for column in range(4)] for gap in range(_FAR + 1)])
-
-
-class Window(NamedTuple):
-    features: np.ndarray  # [T, FEATURES]
-    start: int  # The text begins here, after the instruction.
-
-
-class Labels(NamedTuple):
-    states: np.ndarray  # [T]
-    phrases: list[tuple[int, int]]  # Position and label.
-    changes: list[tuple[int, int]]
-
-
-def window(instruction: str, pieces: Sequence[Piece]) -> Window:
-    return Window(features(instruction, pieces), instruction_length(instruction))
-
-
-def inputs(windows: Sequence[Window]) -> dict[str, np.ndarray]:
-    """`features` [B, T, FEATURES]; `real` [B, T], False on padding; `editable` [B, T], True on the text."""
-    stacked = stack([each.features for each in windows])
-    positions = np.arange(stacked.shape[1])
-    real = positions < np.array([[len(each.features)] for each in windows])
-    return {"features": stacked, "real": real, "editable": real & (positions >= [[each.start] for each in windows])}
-
-
-def labels(seen: Window, edits: Sequence[Edit], vocabulary: Vocabulary) -> Labels:
-    states = path(edits)
-    found = Labels(np.array([UNTOUCHED] * seen.start + states, np.int8), [], [])
-    for position, (state, edit) in enumerate(zip(states, edits, strict=True), seen.start):
-        if state in WITH_PHRASE:
-            found.phrases.append((position, vocabulary.phrase_labels.get(edit.phrase, UNKNOWN)))
-        if state in WITH_CHANGE:
-            found.changes.append((position, vocabulary.change_labels.get(edit.change, UNKNOWN)))
-    return found
-
-
-def labelled_batch(examples: Sequence[tuple[Window, Labels]]) -> Batch:
-    """`inputs`, with `states` [B, T], and `phrases` and `changes` as [N, 3] rows, positions and labels."""
-    windows, wanted = zip(*examples, strict=True)
-    arrays = inputs(windows)
-    paths = stack([each.states for each in wanted])
-    arrays["states"] = np.where(arrays["real"], paths, [each.states[-1:] for each in wanted])
-    for name in "phrases", "changes":
-        marks = [(row, *mark) for row, each in enumerate(wanted) for mark in getattr(each, name)]
-        arrays[name] = np.array(marks, np.int64).reshape(-1, 3)
-    return Batch(arrays, (int(arrays["editable"].sum()), 0), int(arrays["real"].sum()))

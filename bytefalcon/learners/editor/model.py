@@ -35,7 +35,7 @@ EDITS = "edits.json"
 @dataclass(kw_only=True)
 class EditorModel(NetworkModel):
     kind, config_class = "editor", EditorConfig
-    defaults = Settings.of(weight_decay=0.2, adversarial=0.03)
+    defaults = Settings.of(weight_decay=0.2, adversarial=0.03, adversarial_after=7)
 
     network: Editor
 

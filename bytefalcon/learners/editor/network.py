@@ -17,18 +17,15 @@ from bytefalcon.learners.editor.features import FEATURES
 from bytefalcon.learners.editor.vocabulary import STATES, UNKNOWN, WITH_CHANGE, WITH_PHRASE, Vocabulary, can_follow
 from bytefalcon.nn.blocks import Block, Network
 from bytefalcon.nn.config import ModelConfig
-from bytefalcon.nn.layers import Context, Dropout, Linear, LossConfig, beside, norm
+from bytefalcon.nn.layers import Constant, Context, Dropout, Linear, LossConfig, norm
 
 IMPOSSIBLE = -1e4  # Finite, so that no gradient is NaN.
 
-_BARRED = np.array([[not can_follow(i, j) for j in range(STATES)] for i in range(STATES)])
-_WITH_PHRASE, _WITH_CHANGE = (np.isin(range(STATES), some) for some in (WITH_PHRASE, WITH_CHANGE))
-
-
-def hold_still(scores: Tensor, real: Tensor) -> Tensor:
-    """Where `real` [B, T] is False, a path can only stay in its state, at no cost."""
-    stay = (1 - torch.eye(scores.shape[-1], device=scores.device)) * IMPOSSIBLE
-    return torch.where(real[..., None, None], scores, stay)
+_STAYS = Constant(np.where(np.eye(STATES), 0, IMPOSSIBLE).astype(np.float32))
+_MOVES = Constant(
+    np.array([[IMPOSSIBLE * (not can_follow(i, j)) for j in range(STATES)] for i in range(STATES)], np.float32)
+)
+_WITH_PHRASE, _WITH_CHANGE = (Constant(np.isin(range(STATES), some)) for some in (WITH_PHRASE, WITH_CHANGE))
 
 
 def path_loss(scores: Tensor, states: Tensor) -> Tensor:
@@ -39,12 +36,21 @@ def path_loss(scores: Tensor, states: Tensor) -> Tensor:
 
 
 def log_partition(scores: Tensor) -> Tensor:
-    """[B]. Neighbours are merged in pairs, which takes log T steps where a sweep takes T."""
-    while (length := scores.shape[1]) > 1:
-        left, right = scores[:, : length - length % 2].unflatten(1, (-1, 2)).unbind(2)
-        merged = (left[..., None] + right[..., None, :, :]).logsumexp(-2)
-        scores = torch.cat([merged, scores[:, -1:]], dim=1) if length % 2 else merged
-    return scores[:, 0, 0].logsumexp(-1)
+    """[B]: the log of a product of T matrices. Neighbours are multiplied in pairs, which takes log T steps.
+
+    Each matrix is kept scaled to a largest entry of one, and float64 holds the rest down to 700 nats below that.
+    """
+    rows, length, size, _ = scores.shape
+    peaks = scores.detach().amax((2, 3), keepdim=True)
+    spare = (1 << (length - 1).bit_length()) - length
+    still = torch.eye(size, dtype=torch.float64, device=scores.device).expand(rows, spare, -1, -1)
+    factors, scales = torch.cat([(scores - peaks).double().exp(), still], 1).flatten(0, 1), []
+    while len(factors) > rows:
+        factors = torch.bmm(*factors.unflatten(0, (-1, 2)).unbind(1))
+        scales.append(factors.detach().amax((1, 2), keepdim=True))
+        factors = factors / scales[-1]
+    taken_out = torch.cat([factors[:, 0].sum(1, keepdim=True), *(each.view(rows, -1) for each in scales)], 1)
+    return taken_out.log().sum(1).float() + peaks.sum((1, 2, 3))
 
 
 class Editor(Network):
@@ -88,7 +94,7 @@ class Editor(Network):
         h = self._hidden(features, real)
         phrase_log_probs, phrases = _best_known(self.phrase_head(h))
         change_log_probs, changes = _best_known(self.change_head(h))
-        phrased, changed = beside(h, _WITH_PHRASE), beside(h, _WITH_CHANGE)
+        phrased, changed = _WITH_PHRASE.beside(h), _WITH_CHANGE.beside(h)
         label_log_probs = phrase_log_probs[..., None] * phrased + change_log_probs[..., None] * changed
         return self._scores(h, editable), label_log_probs * editable[..., None], phrases, changes
 
@@ -105,9 +111,12 @@ class Editor(Network):
         return self.final_norm(h)
 
     def _scores(self, h: Tensor, editable: Tensor) -> Tensor:
-        """[B, T, D] -> [B, T, S, S]: a score for each state plus one for each way of reaching it."""
+        """[B, T, D] -> [B, T, S, S]: a score for each state plus one for each way of reaching it.
+
+        Where `editable` is False, a path can only stay in its state, at no cost.
+        """
         state, move = self.state_head(h).float().unflatten(-1, (-1, STATES)).split([1, STATES], dim=2)
-        return hold_still(state + move + beside(h, _BARRED) * IMPOSSIBLE, editable)
+        return torch.where(editable[..., None, None], state + move + _MOVES.beside(h), _STAYS.beside(h))
 
 
 def _best_known(logits: Tensor) -> tuple[Tensor, Tensor]:

@@ -55,8 +55,9 @@ class BigramModel:
         return cls(named.entries, zlib.compress(counts.astype("<u4").tobytes()))
 
     def numbers(self, words: Iterable[str]) -> list[int]:
-        known = self._known
-        return [known.get(word.lower()) or known.get(_shape(word), OTHER) for word in words]
+        listed, known = list(words), self._known
+        each = {word: known.get(word.lower()) or known.get(_shape(word), OTHER) for word in set(listed)}
+        return list(map(each.__getitem__, listed))
 
     @cached_property
     def gains(self) -> np.ndarray:

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 import transformers
-from transformers.activations import NewGELUActivation
 from torch import Tensor
+from transformers.activations import NewGELUActivation
 
 from bytefalcon.learners.drafts import Drafter
 from bytefalcon.learners.pretrained.int8 import is_available, quantize

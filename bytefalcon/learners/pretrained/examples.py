@@ -48,7 +48,7 @@ class PromptedExamples:
         context: int,
         augmented: bool = False,
     ) -> None:
-        self._prompter, self._context, self._rows, owners, taught = prompter, context, [], [], []
+        self._prompter, self._context, self._rows, owners, taught = prompter, context, [], [], list[Record]()
         for index in range(len(keys)):
             for lesson in filter(None, lessons(record(index), prompter.speller)):
                 prompt, output = prompter.prompt(lesson.instruction, lesson.text), prompter.output(lesson.output)

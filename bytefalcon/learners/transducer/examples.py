@@ -12,7 +12,7 @@ from bytefalcon.learners.transducer.actions import END, STAY, Actions
 from bytefalcon.learners.transducer.alignment import Aligned, Aligner, stretches
 from bytefalcon.learners.transducer.augmentation import Recombiner, augmented_share, by_instruction
 from bytefalcon.learners.transducer.features import GRAMS, WORDS, Window, cuts, history, mix, read
-from bytefalcon.training.batches import IGNORED, Batch, bucketed, stack
+from bytefalcon.training.batches import IGNORED, Batch, bucketed, padded_length, stack
 
 HIDDEN_WORDS, HIDDEN_GRAMS, HIDDEN_HISTORY = 0.4, 0.3, 0.2  # The shares of those hashes that training hides.
 REMEMBERED_RECORDS, REMEMBERED_WINDOWS = 2000, 100_000
@@ -45,7 +45,7 @@ class ActionExamples:
 
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
         """An example's noise depends on itself alone, so a step is the same however it is split."""
-        length = int(self.lengths[list(indices)].max())
+        length = padded_length(self, indices)
         if noise_seed is None:
             return labelled_batch(list(map(self._real, indices)), self._actions, length)
         salts = mix(np.array(indices, np.uint64), np.random.SeedSequence(noise_seed).generate_state(1, np.uint64))

@@ -14,7 +14,7 @@ from bytefalcon.learners.writer.prompts import IMPLIED
 from bytefalcon.packing.framing import BOS, EOS, framed, quote, quoted_prompt
 from bytefalcon.packing.pack import FRAMING_TOKENS, Split
 from bytefalcon.packing.tokenizer import ByteTokenizer
-from bytefalcon.training.batches import IGNORED, Batch, stack
+from bytefalcon.training.batches import IGNORED, Batch, bucketed, padded_length, stack
 
 REMEMBERED = 5000  # Records.
 
@@ -48,11 +48,11 @@ class FramedExamples:
         framing = len(quote(Record("i", "", ""))) if quoted else FRAMING_TOKENS
         lengths = split.lengths.sum(axis=1) + framing - self._short * (split.lengths[:, 0] - 1)
         self._records = np.flatnonzero(lengths <= context)
-        self.lengths, self.keys = lengths[self._records], split.keys[self._records]
+        self.lengths, self.keys = bucketed(lengths[self._records]), split.keys[self._records]
         self.left_out = len(split) - len(self._records)
 
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
-        return next_token_batch([self._frame(record) for record in self._records[list(indices)]])
+        return next_token_batch(list(map(self._frame, self._records[list(indices)])), padded_length(self, indices))
 
     def record(self, index: int) -> Record:
         return self._split.record(self._records[index], self._tokenizer)
@@ -91,13 +91,14 @@ class TextExamples:
         self._document, self._whose = document, np.arange(len(sizes)).repeat(parts)
         part = np.arange(len(self._whose)) - (parts.cumsum() - parts)[self._whose]
         self._starts, stops = (targets[self._whose] * edge // parts[self._whose] for edge in (part, part + 1))
-        self.lengths, self.keys = stops - self._starts + 1, keys[self._whose]
+        self._sizes = stops - self._starts + 1
+        self.lengths, self.keys = bucketed(self._sizes), keys[self._whose]
 
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
-        return next_token_batch([(self._row(index), 1) for index in indices])
+        return next_token_batch([(self._row(index), 1) for index in indices], padded_length(self, indices))
 
     def _row(self, index: int) -> np.ndarray:
-        start, length = self._starts[index], self.lengths[index]
+        start, length = self._starts[index], self._sizes[index]
         ids = self._document(self._whose[index])[max(start - 1, 0) : start + length - 1].tolist()
         return np.array([*[BOS] * int(start == 0), *ids, EOS][:length])
 
@@ -129,12 +130,13 @@ class RowExamples:
         return next_token_batch([self._rows[index] for index in indices])
 
 
-def next_token_batch(rows: list[tuple[np.ndarray, int]]) -> Batch:
-    """Each row is its ids, and the position of the first that is scored."""
-    targets = stack([ids[1:] for ids, _ in rows], IGNORED)
+def next_token_batch(rows: list[tuple[np.ndarray, int]], length: int = 1) -> Batch:
+    """Each row is its ids, and the position of the first that is scored. It is padded to `length` ids."""
+    targets = stack([ids[1:] for ids, _ in rows], IGNORED, length - 1)
     targets[np.arange(1, targets.shape[1] + 1) < [[first] for _, first in rows]] = IGNORED
     scored = targets != IGNORED
-    arrays = {"ids": stack([ids[:-1] for ids, _ in rows]), "targets": targets, "scored": np.flatnonzero(scored)}
+    read = stack([ids[:-1] for ids, _ in rows], length=length - 1)
+    arrays = {"ids": read, "targets": targets, "scored": np.flatnonzero(scored)}
     return Batch(arrays, (int(scored.sum()), int(scored.sum()) - len(rows)), sum(len(ids) for ids, _ in rows))
 
 
@@ -162,10 +164,12 @@ class SentenceExamples:
         found: np.ndarray = np.fromiter(every, np.dtype((np.int64, 3)))
         fits = found[:, 2] <= context
         self._parts, self.left_out = found[fits, :2], len(np.unique(found[~fits, 0]))
-        self.lengths, self.keys = found[fits, 2], keys[self._parts[:, 0]]
+        self.lengths, self.keys = bucketed(found[fits, 2]), keys[self._parts[:, 0]]
 
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
-        return next_token_batch([self.row(index, self.record(index)) for index in indices])
+        return next_token_batch(
+            [self.row(index, self.record(index)) for index in indices], padded_length(self, indices)
+        )
 
     def record(self, index: int) -> Record:
         whose, part = self._parts[index].tolist()
@@ -181,7 +185,7 @@ class SentenceExamples:
 class AugmentedExamples:
     """Where edits express the corpus: most texts give way to ones with injected errors, and the same output.
 
-    No row is longer than the real one that it stands for, so every batch and context still fits.
+    No row outgrows the bucket of the real one that it stands for, so every batch and context still fits.
     """
 
     def __init__(self, real: FramedExamples | SentenceExamples) -> None:
@@ -191,7 +195,8 @@ class AugmentedExamples:
     def batch(self, indices: Sequence[int], noise_seed: Sequence[int] | None = None) -> Batch:
         if noise_seed is None:
             return self._real.batch(indices)
-        return next_token_batch([self._row(index, Random(f"{noise_seed} {index}")) for index in indices])
+        rows = [self._row(index, Random(f"{noise_seed} {index}")) for index in indices]
+        return next_token_batch(rows, padded_length(self, indices))
 
     def _row(self, index: int, rng: Random) -> tuple[np.ndarray, int]:
         record = self._real.record(index)

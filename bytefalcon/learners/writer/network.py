@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bytefalcon.learners.writer.causal import CausalNetwork, at
@@ -17,6 +16,7 @@ from bytefalcon.learners.writer.experts import Experts
 from bytefalcon.learners.writer.ngrams import Matches, NgramLookup
 from bytefalcon.nn.blocks import Block
 from bytefalcon.nn.config import ModelConfig
+from bytefalcon.nn.fused import rms_norm
 from bytefalcon.nn.layers import Context, FeedForward, Linear, norm
 
 FLOOR = -60.0  # Keeps exponentials above zero, and clear of the denormal numbers that slow a CPU.
@@ -101,7 +101,7 @@ class Pointer(nn.Module):
         self, h: Tensor, source: Tensor, matches: Matches, context: Context, places: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         """`source` is [B, T, D], and `h` is at `places`. Returns W scores there, and the tokens they are for."""
-        positions, keys = context.positions, self.key(F.rms_norm(source, source.shape[-1:], eps=self.eps))
+        positions, keys = context.positions, self.key(rms_norm(source, source.new_ones(source.shape[-1]), self.eps))
         queries = self.query(h) / math.sqrt(keys.shape[-1])
         if places is not None:
             queries = torch.zeros_like(keys).flatten(0, 1).index_copy(0, places, queries[0]).view(keys.shape)

@@ -18,14 +18,14 @@ from torch import Tensor, nn
 
 from bytefalcon.learners.writer.config import MATCH_LENGTHS
 from bytefalcon.nn.config import ModelConfig
-from bytefalcon.nn.layers import Context, beside
+from bytefalcon.nn.layers import Constant, Context
 from bytefalcon.packing.framing import CONTROL_COUNT, INSTRUCTION, OUTPUT, PAD, TEXT
 
 LOOKED_UP = slice(1, 5)  # The last 2, 3, 4 and 6 tokens also each pick a row of a table.
 SURE = MATCH_LENGTHS.index(8) + 1  # A match of so many of the lengths moves the anchor.
 NEAR = 32  # Tokens past the anchor.
-_MULTIPLIERS = np.array([pow(1_000_003, 7 + back, 2**40 - 87) for back in range(MATCH_LENGTHS[-1])])
-_ENDS = np.array(MATCH_LENGTHS) - 1
+_MULTIPLIERS = Constant(np.array([pow(1_000_003, 7 + back, 2**40 - 87) for back in range(MATCH_LENGTHS[-1])]))
+_ENDS = Constant(np.array(MATCH_LENGTHS) - 1)
 
 
 class Matches(NamedTuple):
@@ -84,13 +84,13 @@ def endings(history: Tensor, positions: Tensor) -> Tensor:
     opens = (history == TEXT) | (history == OUTPUT)
     capital = (history >= CONTROL_COUNT + ord("A")) & (history <= CONTROL_COUNT + ord("Z"))
     folded = torch.where(opens, CONTROL_COUNT + ord(" "), history + 32 * capital)
-    back = positions[..., None] - torch.arange(len(_MULTIPLIERS), device=history.device)
+    back = positions[..., None] - torch.arange(MATCH_LENGTHS[-1], device=history.device)
     ids, part = (
         each.gather(1, back.clamp(min=0).flatten(1)).view(back.shape) for each in (folded, opens.long().cumsum(1))
     )
-    terms = ids * ((back >= 0) & (part == part[..., :1])) * beside(ids, _MULTIPLIERS)
+    terms = ids * ((back >= 0) & (part == part[..., :1])) * _MULTIPLIERS.beside(ids)
     instructing = ((history == INSTRUCTION).long() - (history == TEXT).long()).cumsum(1).gather(1, positions)
-    return terms.cumsum(-1).index_select(2, beside(ids, _ENDS)) + instructing[..., None]
+    return terms.cumsum(-1).index_select(2, _ENDS.beside(ids)) + instructing[..., None]
 
 
 def match_plainly(hashes: Tensor, past: Tensor, written: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
