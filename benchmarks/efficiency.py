@@ -32,7 +32,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         for size, rows, length, target in TRIALS:
             flags = f"--size {size} --batch-size {rows} --context-length {length} --dtype {dtype} --device cpu"
-            steps = {"1m": 40, "20m": 2}.get(size, 1)
+            steps = 40 if size == "1m" else 10 if target else 1
             report = command(Path(scratch), *f"benchmark {flags} --compile --warmup 1 --steps {steps}".split()).report
             found.append(report)
             speed, peak = f"{report['tokens_per_second']:,.0f}", f"{report['peak_flops'] / 1e9:.0f}"

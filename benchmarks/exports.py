@@ -1,6 +1,7 @@
 """Each export, in a new environment that holds only what its model card asks for, against our own rewrites.
 
-python benchmarks/quality.py DATA --only disflqa disflqa-writer --no-peer --keep RUNS
+python benchmarks/suite.py DATA --only disflqa --keep RUNS
+python benchmarks/suite.py DATA --only disflqa --flags=--kind=writer --keep RUNS/writer
 python benchmarks/exports.py DATA RUNS
 """
 
@@ -37,8 +38,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         for form, packages in PACKAGES.items():
             python = environment(Path(scratch, form), packages)
-            for name in "disflqa-writer", "disflqa":
-                output = Path(scratch, f"{form}-{name}")
+            for name in "writer/disflqa", "disflqa":
+                output = Path(scratch, f"{form}-{name.split('/')[0]}")
                 kind = command(args.runs / name, "export", "--format", form, "--output", output).report["kind"]
                 printed = subprocess.check_output([python, "-E", "rewrite.py", *texts[:ROWS]], cwd=output, text=True)
                 with chdir(args.runs / name):

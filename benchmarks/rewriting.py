@@ -1,6 +1,7 @@
 """How fast trained models rewrite, beside their plain twins and their peers.
 
-    python benchmarks/quality.py DATA --only disflqa disflqa-writer --no-peer --keep RUNS
+    python benchmarks/suite.py DATA --only disflqa --keep RUNS
+    python benchmarks/suite.py DATA --only disflqa --flags=--kind=writer --keep RUNS/writer
     python benchmarks/rewriting.py DATA RUNS
 
 It downloads google/flan-t5-small. Everything is in fp32.
@@ -55,7 +56,7 @@ def drafts(writer: Rewriter, rows: list[Report]) -> Iterator[Check]:
     yield Check("the same output", f"{same} of {len(texts)}", "all", same == len(texts))
 
     model = writer.model
-    peer = llama(model.config, model.parameters()["total"]).eval()
+    peer = llama(model.config, model.parameters().total).eval()
 
     def generate(text: str, output: str) -> None:
         ids = torch.tensor([prompt_ids(model.tokenizer, model.usage.instruction, text, quoted=False)])
@@ -112,7 +113,7 @@ def main() -> int:
     parser.add_argument("runs", type=Path)
     args = parser.parse_args()
     rows, rewriters = read_rows(args.data / "disflqa/dev.jsonl"), {}
-    folders = {"writer": args.runs / "disflqa-writer", "editor": args.runs / "disflqa"}
+    folders = {"writer": args.runs / "writer/disflqa", "editor": args.runs / "disflqa"}
     for kind, folder in folders.items():
         with chdir(folder):
             rewriters[kind] = Rewriter.load(device="cpu")

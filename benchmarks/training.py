@@ -32,7 +32,7 @@ from bytefalcon.training.batches import IGNORED, by_length, stack
 from bytefalcon.training.trainable import step_tokens
 
 ON_GPU = torch.cuda.is_available()
-TIMED_STEPS = {"1m": 50, "20m": 5, "60m": 2}  # On a CPU.
+TIMED_STEPS = {"1m": 50, "20m": 10, "60m": 10}  # On a CPU.
 GPU_STEPS = 100
 RATES, PILOT_SHARE = (1e-3, 3e-3, 1e-2), 0.1
 # The classic model at 1m, with a far better rate and batch than its defaults, which learn nothing in minutes.
