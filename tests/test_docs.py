@@ -16,14 +16,14 @@ REFERENCE = ROOT / "docs/commands.md"
 
 def flag_rows(parser):
     for action in parser._actions:
-        if action.help != argparse.SUPPRESS and action.dest not in ("help", "json"):
+        if action.help != argparse.SUPPRESS and action.dest not in ("help", "help_all", "json"):
             value = "" if action.nargs == 0 else action.metavar or ",".join(action.choices or [action.dest.upper()])
             told = (action.help % vars(action)).replace("|", r"\|").replace("<", r"\<")
             yield f"| `{' '.join(filter(None, [', '.join(action.option_strings), value]))}` | {told} |"
 
 
 def reference():
-    lines = ["# Commands", "", "Made from the program's own `--help`. Every command also takes `--json`."]
+    lines = ["# Commands", "", "Made from the program's own help. Every command also takes `--json`."]
     parsers = build_parsers()[1]
     for name, parser in parsers.items():
         rows, like = list(flag_rows(parser)), []

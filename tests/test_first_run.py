@@ -4,14 +4,16 @@ import json
 import re
 import shlex
 import urllib.request
+from contextlib import chdir
 from pathlib import Path
 
 import openpyxl
 import pytest
-from conftest import ROOT, call, refusal
-from tasks import fillers, serving
+from conftest import ROOT, call, refusal, report, write_jsonl
+from tasks import fillers, row, sentences, serving
 
-from bytefalcon.cli.main import COMMANDS
+from bytefalcon.cli.cycle import CYCLE
+from bytefalcon.cli.main import COMMANDS, main
 
 NAMES = [command.name for command in COMMANDS]
 NEED_NOTHING = "doctor", "serve", "benchmark", "tokenizer", "init"
@@ -19,7 +21,7 @@ NEED_NOTHING = "doctor", "serve", "benchmark", "tokenizer", "init"
 
 def save_sheet(path, rows):
     book = openpyxl.Workbook()
-    for cells in ("Before", "After"), *((row["text"], row["output"]) for row in rows):
+    for cells in ("Before", "After"), *((each["text"], each["output"]) for each in rows):
         book.active.append(cells)
     book.save(path)
 
@@ -58,3 +60,27 @@ def test_with_no_command_it_lists_them():
     result = call()
     assert result.status == 2 and all(f"\n    {name}" in result.err for name in NAMES)
     assert "did you mean `bytefalcon cycle`" in refusal("cylce")
+
+
+def test_the_cycles_help_is_short_and_leads_to_the_rest(capsys):
+    def flags(word):
+        with pytest.raises(SystemExit):
+            main(["cycle", word])
+        return set(re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE))
+
+    short, whole = flags("--help"), flags("--help-all")
+    assert {"--inbox", "--base", "--help-all"} < short < whole and len(short) < 10 and len(whole) > 90
+
+
+def test_after_a_poor_result_the_next_step_is_not_the_same_again():
+    def next_step(name, *added):
+        write_jsonl(f"{name}/new/a.jsonl", [row([*added, *words], [*added, *words[::-1]]) for words in sentences(30)])
+        with chdir(name):
+            result = report("cycle", "--inbox", "new", "--kind", "lookup")
+        return result, CYCLE.summary(result).splitlines()[-1]
+
+    assert next_step("prose", "the", "of")[1] == "Next: bytefalcon cycle --inbox new --base"
+    result, step = next_step("words")
+    assert step == "Next: add more examples to new, then bytefalcon cycle --inbox new"
+    result["train"]["plan"] |= {"seconds": 300, "spent": 300, "last_step": 5, "most_step": 9}
+    assert CYCLE.summary(result).endswith("--minutes 20")

@@ -23,6 +23,7 @@ class Command:
     summary: Callable[[Report], str]  # For a person: a few lines that end with the next thing to type.
     prints_text: bool = False  # `run` writes its own stdout unless given --json; the summary goes to stderr.
     status: Callable[[Report], int] = lambda report: 0
+    everyday: tuple[str, ...] = ()  # If any, `--help` shows only these flags.
 
 
 def show(command: Command, report: Report, as_json: bool, indent: int | None = 2) -> None:

@@ -1,6 +1,7 @@
 """`cycle`."""
 
 import argparse
+import math
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from bytefalcon.cycling.cycle import CycleOptions
 
 SAMPLES = 3
+POOR = 30  # Exact match.
 
 
 def _flags(parser: argparse.ArgumentParser) -> None:
@@ -136,10 +138,24 @@ def _summary(report: Report) -> str:
         lines.append(f"Not promoted: {report['reason']}. {report['model']} stays in use.")
         lines += [] if report["suspect_batches"] else harm_lines(evaluation)
     lines += [*review_lines(report), *withdrawn_lines(report)]
-    again = f"Next: bytefalcon cycle --inbox {shlex.quote(report['sync']['inbox'])}"
-    if not evaluation.get("beats_copy") or evaluation["loses_to_lookup"]:
-        return "\n".join([*lines, again])
-    return "\n".join([*lines, f"Next: bytefalcon {_use(report['sync']['files'])}"])
+    return "\n".join([*lines, f"Next: {_next_step(report)}"])
+
+
+def _next_step(report: Report) -> str:
+    """After a poor result, the same cycle again would only repeat it."""
+    evaluation, plan, inbox = report["evaluation"], report["train"]["plan"], report["sync"]["inbox"]
+    again = f"bytefalcon cycle --inbox {shlex.quote(inbox)}"
+    if evaluation.get("loses_to_lookup"):
+        return f"{again} --kind lookup"
+    if evaluation.get("beats_copy") and evaluation["exact_match"] >= POOR:
+        return f"bytefalcon {_use(report['sync']['files'])}"
+    if report["base_would_help"]:
+        return f"{again} --base"
+    if plan["seconds"] and plan["last_step"] < plan["most_step"]:  # The clock ended it, and not the corpus.
+        return f"{again} --minutes {max(10, math.ceil(4 * plan['spent'] / 60))}"
+    if evaluation.get("beats_copy"):
+        return f"bytefalcon {_use(report['sync']['files'])}"
+    return f"add more examples to {inbox}, then {again}"
 
 
 def _use(files: list[Report]) -> str:
@@ -156,4 +172,5 @@ CYCLE = Command(
     on_devices(_run),
     _summary,
     status=lambda report: exit_status(report["train"]),
+    everyday=("--inbox", "--minutes", "--columns", "--instruction", "--base", "--distill", "--kind", "--watch"),
 )

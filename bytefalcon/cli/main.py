@@ -58,8 +58,24 @@ TRAINING = "cycle", "train"  # Keys outside any table are for these.
 
 
 class Parser(argparse.ArgumentParser):
+    everyday: Sequence[str] = ()
+
+    def format_help(self) -> str:
+        if not self.everyday:
+            return super().format_help()
+        short = argparse.ArgumentParser(self.prog, self.usage, self.description, add_help=False)
+        for flag in *self.everyday, "--help-all":
+            short._add_action(_actions(self)[flag])
+        return short.format_help()
+
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message[0].upper()}{message[1:]}; see `{self.prog} --help`.")
+
+
+class HelpAll(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *parsed: object, **named: object) -> NoReturn:
+        print(argparse.ArgumentParser.format_help(parser), end="")
+        parser.exit()
 
 
 def build_parsers() -> tuple[Parser, dict[str, Parser]]:
@@ -74,6 +90,9 @@ def build_parsers() -> tuple[Parser, dict[str, Parser]]:
         subparser = commands.add_parser(command.name, help=command.help, description=command.help)
         command.flags(subparser)
         subparser.add_argument("--json", action="store_true", help="print the report as JSON")
+        if command.everyday:
+            subparser.everyday = command.everyday
+            subparser.add_argument("--help-all", action=HelpAll, nargs=0, help="show every flag")
         subparser.set_defaults(command=command)
         needed = (f"{each.option_strings[0]} {each.dest.upper()} " for each in subparser._actions if each.required)
         subparser.usage = f"%(prog)s {''.join(needed)}[options]"  # By default it repeats every flag, for a screenful.
@@ -135,7 +154,7 @@ def _prepare_streams() -> None:
 
 def with_saved_flags(argv: Sequence[str], parsers: Mapping[str, argparse.ArgumentParser]) -> list[str]:
     """The flags in `bytefalcon.toml` go in front of those typed, so the typed ones win."""
-    if not (argv and argv[0] in parsers and FILE.is_file()) or {"-h", "--help"} & set(argv):
+    if not (argv and argv[0] in parsers and FILE.is_file()) or {"-h", "--help", "--help-all"} & set(argv):
         return list(argv)
     command, saved = argv[0], _read()
     tables = {name: value for name, value in saved.items() if isinstance(value, dict)}

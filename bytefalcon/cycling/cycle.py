@@ -113,8 +113,9 @@ def cycle(options: CycleOptions) -> Report:
     if judged and flags != remembered:
         flags.remember(options.sync.work_dir)
     advice = [*selection.objections, *(shortage(len(unlabelled)) if flags.distill else [])]
+    invited = bool(judged and not flags.base and _base_would_help(judged.evaluation, data))
     if judged:
-        advice += winner.advice() + ([] if flags.base else _invitation(judged.evaluation, data, options.sync.inbox))
+        advice += winner.advice() + [_invitation(options.sync.inbox)] * invited
 
     registry = Registry.read()
     model = winner.run.models()[0] if train.output and winner.run.models() else registry.default_model()
@@ -134,6 +135,7 @@ def cycle(options: CycleOptions) -> Report:
         "suspect_batches": suspects,
         **(winner.predictions.model.insight() if judged else {"rule": [], "likely_typos": []}),
         "advice": advice,
+        "base_would_help": invited,
         "distillation": distilled,
         **reviewed,
         **train.withdrawn.report(),
@@ -192,13 +194,14 @@ def _run_and_kind(options: TrainOptions, passed_over: Collection[str] = ()) -> t
     return run, request.named_kind if request.kind else kind_for_pack(options.packed)
 
 
-def _invitation(evaluation: Report, data: Dataset, inbox: Path | None) -> list[str]:
-    """As advice, where a pretrained model would probably do better."""
+def _base_would_help(evaluation: Report, data: Dataset) -> bool:
     poor = (evaluation["exact_match"] or 0) < GOOD_ENOUGH and len(data.train) < MANY_RECORDS
-    if not (poor and any(learner(kind).is_worth_asking_for(data) for kind in PRETRAINED_KINDS)):
-        return []
+    return poor and any(learner(kind).is_worth_asking_for(data) for kind in PRETRAINED_KINDS)
+
+
+def _invitation(inbox: Path | None) -> str:
     command = shlex.join(["bytefalcon", "cycle", "--inbox", str(inbox), "--base"])
-    return [f"On English prose a pretrained model would probably do better. `{command}` downloads one, of up to 1 GB."]
+    return f"On English prose a pretrained model would probably do better. `{command}` downloads one, of up to 1 GB."
 
 
 def _dataset(held: Pack | ClassicPack, options: CycleOptions) -> Dataset:
