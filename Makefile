@@ -10,9 +10,14 @@ SITE_PACKAGES := -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
 .PHONY: demo test test-all install gpu-check
 
 demo: install
-	mkdir -p demo
-	cd demo && "$(BIN)/bytefalcon" cycle --inbox ../examples/inbox --minutes 2
-	cd demo && "$(BIN)/bytefalcon" generate --prompt "um can u send the the violin to maria tmrw"
+	mkdir -p demo/sheet demo/messages
+	@echo "== A synthetic sheet of 200 names, with 20 put right"
+	cd demo/sheet && "$(BIN)/bytefalcon" cycle --inbox ../../examples/sheet
+	cd demo/sheet && "$(BIN)/bytefalcon" rewrite --input ../../examples/sheet/names.csv --output filled.csv --fill --review
+	@sed -n '1p;22,26p' demo/sheet/filled.csv
+	@echo "== 2,200 synthetic messages, for which no rule will do"
+	cd demo/messages && "$(BIN)/bytefalcon" cycle --inbox ../../examples/inbox --minutes 2
+	cd demo/messages && "$(BIN)/bytefalcon" generate --prompt "um can u send the the violin to maria tmrw"
 
 test: CHOSEN := -m "not slow"
 test test-all: install
