@@ -8,7 +8,7 @@ import pytest
 from conftest import report
 from hypothesis import example, given
 from hypothesis import strategies as st
-from tasks import TINY, fillers, packed
+from tasks import TINY, fillers, packed, sentences
 
 from bytefalcon import paths
 from bytefalcon.corpus import alignment as aligning
@@ -88,12 +88,16 @@ def test_a_run_of_flags_is_split_as_a_reader_sees_it():
     assert [piece.word for piece in split("🇫🇷🇩🇪\ufe0f🇮")] == ["🇫🇷", "🇩🇪\ufe0f", "🇮", ""]
 
 
-@given(st.lists(st.tuples(texts, texts), min_size=1, max_size=8))
-def test_a_made_up_text_still_aligns_with_its_output(pairs):
-    injector = injector_from(pairs)
-    for _, output in pairs:
-        text = injector.corrupt(split(output), 10**6, Random(0)) or split(output)
-        assert apply(text, align(text, split(output))) == output
+def test_a_made_up_text_has_only_the_corpuss_errors_and_its_task_undoes_them():
+    def tidied(text):
+        return " ".join({"k9": "dog"}.get(word, word) for word in text.split() if word != "um")
+
+    texts = [each["text"].replace("dog", "k9") for each in fillers(200)]
+    injector, outputs = injector_from((text, tidied(text)) for text in texts), [" ".join(s) for s in sentences(50, 9)]
+    made = [injector.corrupt(split(output), 20, Random(at)) for at, output in enumerate(outputs)]
+    made = [apply(text, [NO_EDIT] * len(text)) for text in made]
+    assert list(map(tidied, made)) == outputs
+    assert sum("um" in text for text in made) > 40 and sum("k9" in text for text in made) > 5
 
 
 def test_a_writer_trains_on_made_up_texts_that_fit_and_is_validated_on_real_ones():

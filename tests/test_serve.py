@@ -14,7 +14,7 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 from conftest import read_jsonl, refusal, report, write_jsonl
 from playwright.sync_api import expect, sync_playwright
-from tasks import WORDS, UNFILL, cycle, fillers, row, sentences, serving
+from tasks import UNFILL, WORDS, cycle, fillers, row, sentences, serving
 
 from bytefalcon import Rewriter
 from bytefalcon.serving.app import build_app
@@ -307,7 +307,9 @@ def test_waiting_requests_share_a_batch_and_the_queue_is_bounded(trained, monkey
 
     async def crowd():
         batcher = Batcher(None, Rewriter.load, most_waiting=3)
-        asked = asyncio.gather(*(batcher.rewrite([(None, f"red um {word} sat")]) for word in WORDS[4:8]), return_exceptions=True)
+        asked = asyncio.gather(
+            *(batcher.rewrite([(None, f"red um {word} sat")]) for word in WORDS[4:8]), return_exceptions=True
+        )
         worker = asyncio.create_task(batcher.work())
         replies = await asked
         worker.cancel()
