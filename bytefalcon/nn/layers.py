@@ -169,7 +169,7 @@ class Dropout(nn.Dropout):
         return x.is_cpu and self.training and self.p > 0
 
     def _mask(self, x: Tensor) -> Tensor:
-        """NumPy compares bytes ten times as fast."""
+        """In NumPy, as torch is slow to compare bytes."""
         draws = torch.randint(-(2**63), 2**63 - 1, (x.numel() // 8 + 1,)).numpy().view(np.uint8)[: x.numel()]
         dropped = round(self.p * 256)
         return torch.from_numpy((draws >= dropped) * np.float32(256 / (256 - dropped))).view(x.shape).to(x.dtype)

@@ -12,7 +12,7 @@ from bytefalcon.training.settings import Settings
 from bytefalcon.training.trainable import Trainable
 
 FRESH_SHARE, MOST_REPEATS = 0.3, 3  # The share of an epoch that a cycle would give to its new records.
-# A GPU takes no longer over a step this many times the usual. A small corpus needs the updates more than the speed.
+# The usual step is too little work to fill a GPU. But a small corpus needs the updates more than the speed.
 GPU_STEP, FEWEST_STEPS_AN_EPOCH = 8, 32
 PERIOD = 1000  # Steps, after which the sources' turns repeat.
 
