@@ -97,8 +97,9 @@ def _add(path: Path, name: str, target: Path | None, reading: Reading, task: Tas
         if task.fill and isinstance(source, Lines | Document):
             raise Problem("it has no column of outputs to fill; leave out --fill")
         texts: Iterable[str] = ()
+        whole = None  # Rows are written as they come, so only a document's text is known beforehand.
         if isinstance(source, Document):
-            texts = [_rewritten(source, reading, task, tally, update)]
+            texts = [whole := _rewritten(source, reading, task, tally, update)]
         else:
             answers = _answers(source, reader, task, tally, update, in_place)
             texts = () if isinstance(source, BinarySource) else source.with_answers(answers)
@@ -109,7 +110,13 @@ def _add(path: Path, name: str, target: Path | None, reading: Reading, task: Tas
             if isinstance(source, BinarySource):
                 source.save_with_answers(answers, file)
             else:
-                _write(texts, source.file, file, packed=target.suffix.lower() == ".gz")
+                _write(
+                    texts,
+                    _encoding(source.file, whole),
+                    source.file.big_endian,
+                    file,
+                    packed=target.suffix.lower() == ".gz",
+                )
             if stamp(path) != before:
                 raise Problem("it changed while it was being rewritten; run this again")
     return tally
@@ -201,14 +208,17 @@ def _predicted(rows: Iterator[Wanted], task: Task, total: int, update: Update) -
         yield from ((each, next(answers) if each.prompt else {}) for each in chunk)
 
 
-def _write(texts: Iterable[str], like: TextFile, file: BinaryIO, packed: bool) -> None:
-    """In a code page only if all of the text is at hand and fits. Otherwise a mark tells that it is UTF-8."""
-    encoding = like.encoding if like.encoding.startswith("utf") else "utf-8-sig"
-    if isinstance(texts, list):
+def _encoding(like: TextFile, whole: str | None) -> str:
+    """A code page is kept only if all of the text is known to fit. Otherwise a mark tells that it is UTF-8."""
+    if whole is not None:
         with suppress(UnicodeEncodeError):
-            "".join(texts).encode(like.encoding)
-            encoding = like.encoding
-    if like.big_endian:  # Python's own mark is in this machine's order.
+            whole.encode(like.encoding)
+            return like.encoding
+    return like.encoding if like.encoding.startswith("utf") else "utf-8-sig"
+
+
+def _write(texts: Iterable[str], encoding: str, big_endian: bool, file: BinaryIO, packed: bool) -> None:
+    if big_endian:  # Python's own mark is in this machine's order.
         texts, encoding = chain(["\ufeff"], texts), f"{encoding}-be"
     with gzip.GzipFile("", "wb", fileobj=file, mtime=0) if packed else nullcontext(file) as sink:
         sink.writelines(codecs.iterencode(texts, encoding, "backslashreplace"))
