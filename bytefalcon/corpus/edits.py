@@ -1,5 +1,6 @@
 """Text as pieces, split and joined without loss, and what an edit can do to one piece."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -18,7 +19,8 @@ CHARACTER = r"(?:\p{Regional_Indicator}{2}[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=Spaci
 _PIECE = regex.compile(
     rf"(?|([^\S\r\n]*+)({_BREAK})|(\s*+)({_LETTERS}(?:['’]{_LETTERS})*|{CHARACTER}))", regex.VERSION1
 )
-# Its one group is the gap.
+# The one group of each is the gap.
+PARAGRAPH_END = re.compile(r"((?<!\s)[^\S\n]*+\n[^\S\n]*+\n\s*+)")
 SENTENCE_END = regex.compile(r"((?<=[.!?…।؟][\"'”’»)\]]?)\s++(?!\p{Ll})|(?<=[。！？])(?![。！？」』）])\s*+)")
 _LAST_SPACE = regex.compile(r"\s*", regex.REVERSE)
 

@@ -13,11 +13,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import regex
 
-from bytefalcon.corpus.records import Record, sample
+from bytefalcon.corpus.records import Record, sample, stable_hash
 
 VERSION = 1
 SURVEYED, SURVEYED_CHARACTERS = 5000, 1_000_000
@@ -55,7 +54,7 @@ class Act(NamedTuple):
 
     @property
     def key(self) -> int:
-        return _hash(" ".join(self))
+        return stable_hash(*self)
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ class Precedents:
         if not self.words:
             return False
         words = _words(text)
-        unknown = sum(_hash(word) not in self.words for word in words)
+        unknown = sum(stable_hash(word) not in self.words for word in words)
         return unknown >= FEWEST_STRANGE and unknown > self.most_unknown * len(words)
 
     def to_json(self) -> dict[str, Any]:
@@ -199,9 +198,4 @@ def _vocabulary(pairs: Sequence[tuple[str, str]]) -> tuple[frozenset[int], float
     uses = Counter(word for text, output in sides for word in text | output)
     shares = sorted(sum(uses[word] == 1 for word in text) / len(text) for text, _ in sides if text)
     most = max(shares[int(FAMILIAR_SHARE * len(shares))], 0.25) if len(shares) >= 50 else 1.0
-    return frozenset(map(_hash, uses) if most < 1 else ()), round(most, 4)
-
-
-@lru_cache(50_000)
-def _hash(text: str) -> int:
-    return crc32(text.encode("utf-8", "surrogatepass"))
+    return frozenset(map(stable_hash, uses) if most < 1 else ()), round(most, 4)

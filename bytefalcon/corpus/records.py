@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
+from zlib import crc32
 
 LATER_TURNS = 0.1  # The share of records that must answer one, for a corpus to count as conversations.
 
@@ -35,6 +36,11 @@ def is_missing(cell: Any) -> bool:
 def cell_text(cell: Any) -> str:
     """A column of whole numbers turns into floats in pandas once a cell is empty."""
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def stable_hash(*words: str) -> int:
+    """The same in every process, unlike Python's own. Saved models hold these, so it may never change."""
+    return crc32(" ".join(words).encode("utf-8", "surrogatepass"))
 
 
 def transcript(turns: Sequence[Turn]) -> str:

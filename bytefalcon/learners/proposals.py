@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from operator import mul
 from statistics import median
 from typing import Any, NamedTuple
-from zlib import crc32
 
-from bytefalcon.corpus.records import Record
+from bytefalcon.corpus.records import Record, stable_hash
 
 Pair = tuple[str, str]  # Instruction and text.
 UNSURE, HELD_BACK, UNFAMILIAR = "unsure", "a likely change was held back", "unlike the examples"
@@ -100,10 +99,6 @@ class Proposal:
         return [1.0, _log_odds(every), _log_odds(least), not changed, bool(self.doubt)]
 
 
-def _mark(instruction: str) -> int:
-    return crc32(instruction.encode("utf-8", "surrogatepass"))
-
-
 def _log_odds(probability: float) -> float:
     return math.log((probability + CERTAIN) / (1 - probability + CERTAIN))
 
@@ -136,7 +131,7 @@ class InferenceConfig:
         """Keep what the texts of a sample are like, so that longer ones can be cut to match."""
         lengths = [len(record.text.strip()) for record in records]
         self.usual_text, self.longest_text = int(median(lengths)), max(lengths)
-        known = {_mark(each.instruction) for each in records}
+        known = {stable_hash(each.instruction) for each in records}
         self.instructions = sorted(known) if len(known) <= MOST_INSTRUCTIONS else []
         breaks = [(each.text.strip().count("\n"), each.output.strip().count("\n")) for each in records]
         several, rejoined = sum(text > 0 for text, _ in breaks), sum(text > output for text, output in breaks)
@@ -157,7 +152,7 @@ class InferenceConfig:
     def knows(self, instruction: str) -> bool:
         """Where there is no list, all but the stock system prompt of chat clients are taken to be known."""
         if self.instructions:
-            return _mark(instruction) in self.instructions
+            return stable_hash(instruction) in self.instructions
         return instruction == self.instruction or not instruction.casefold().startswith("you are a helpful")
 
     def threshold(self, instruction: str | None = None) -> float:

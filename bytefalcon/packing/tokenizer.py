@@ -19,7 +19,7 @@ from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
 from bytefalcon.console import note
 from bytefalcon.corpus.jsonl import read_corpus
-from bytefalcon.corpus.splits import SEPARATOR, text_key
+from bytefalcon.corpus.splits import SEPARATOR, input_key
 from bytefalcon.errors import UserError
 from bytefalcon.files import (
     Report,
@@ -248,7 +248,7 @@ def learn_subwords(corpora: Sequence[Path], count: int) -> list[str]:
 def _texts(corpus: Path) -> Iterator[str]:
     characters = 0
     for record in read_corpus(corpus):
-        if UNHELD[0] <= text_key(record.text or record.instruction) / 2**64 < UNHELD[1]:
+        if UNHELD[0] <= input_key(record) / 2**64 < UNHELD[1]:
             yield from record
             characters += sum(map(len, record))
             if characters >= MOST_CHARACTERS:

@@ -1,19 +1,21 @@
 """Cutting a document into passages like those that a model was trained on, and keeping its layout."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 import regex
 
-from bytefalcon.corpus.edits import CHARACTER, SENTENCE_END
+from bytefalcon.corpus.edits import CHARACTER, PARAGRAPH_END, SENTENCE_END
 from bytefalcon.learners.proposals import InferenceConfig, Pair, Part, Proposal, Propose
 
 _LINE_BREAK = regex.compile(r"((?<!\s)[^\S\r\n]*+[\r\n]\s*+|\A\s++(?=.*[\r\n]))")  # Or the first line's indent.
-# From the best place to cut to the worst. Each pattern's one group is the gap, which no model sees.
-_PARAGRAPH_END = regex.compile(r"((?<!\s)[^\S\n]*+\n[^\S\n]*+\n\s*+)")
 _WORD_END = regex.compile(r"(\s++)")
 _CHARACTER_END = regex.compile(rf"{CHARACTER}\K()")
+
+# From the best place to cut to the worst. Each pattern's one group is the gap, which no model sees.
+Cuts = Sequence[re.Pattern[str] | regex.Pattern[str]]
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,13 @@ class Chunker:
         if "\n" not in text and "\r" not in text and (not self.longest or len(text) <= self.longest):
             return [text]
         lines = [text] if self.multiline else _LINE_BREAK.split(text)
-        cuts = [_PARAGRAPH_END, _LINE_BREAK, SENTENCE_END] + ([] if any_length else [_WORD_END, _CHARACTER_END])
-        return self._each(lines, cuts)
+        cuts = PARAGRAPH_END, _LINE_BREAK, SENTENCE_END, _WORD_END, _CHARACTER_END
+        return self._each(lines, cuts[:3] if any_length else cuts)
 
-    def _each(self, layout: list[str], cuts: list[regex.Pattern[str]]) -> list[str]:
+    def _each(self, layout: list[str], cuts: Cuts) -> list[str]:
         return list(chain.from_iterable([part] if at % 2 else self._cut(part, cuts) for at, part in enumerate(layout)))
 
-    def _cut(self, text: str, cuts: list[regex.Pattern[str]]) -> list[str]:
+    def _cut(self, text: str, cuts: Cuts) -> list[str]:
         if not (cuts and self.longest) or len(text) <= self.longest * (2 if cuts[0] is _WORD_END else 1):
             return [text]
         return self._each(list(self._gathered(cuts[0].split(text))), cuts[1:])

@@ -41,7 +41,7 @@ class Order:
         """A step holds `rows` examples if that is given, and otherwise about `tokens` positions."""
         self.lengths, self.seed = lengths, seed
         if rows is None:
-            self._cuts = _cuts_from_the_top(np.sort(lengths), tokens)
+            self._cuts = cuts(np.sort(lengths), tokens)
         else:
             self._cuts = [*range(0, len(lengths), rows), len(lengths)]
         self._epoch = -1
@@ -60,22 +60,15 @@ class Order:
         return self._by_length[self._cuts[group] : self._cuts[group + 1]].tolist()
 
 
-def _cuts_from_the_top(ascending: np.ndarray, tokens: int) -> list[int]:
-    """A bucket's last step is filled up with shorter examples, so that all steps of one length have as many rows."""
+def cuts(ascending: np.ndarray, tokens: int) -> list[int]:
+    """Where to cut sorted lengths into groups that pad to at most `tokens`, or hold one longer example.
+
+    Groups are filled from the top, so all whose longest example is as long have as many rows.
+    """
     points = [len(ascending)]
     while stop := points[-1]:
         points.append(max(0, stop - max(1, tokens // max(int(ascending[stop - 1]), 1))))
     return points[::-1]
-
-
-def cuts(ascending: np.ndarray, tokens: int) -> list[int]:
-    """Where to cut sorted lengths into groups that pad to at most `tokens`, or hold one longer example."""
-    points = [0]
-    while (start := points[-1]) < len(ascending):
-        candidates = ascending[start : start + tokens // max(int(ascending[start]), 1)]
-        fitting = int((candidates * np.arange(1, len(candidates) + 1) <= tokens).sum())
-        points.append(start + max(fitting, 1))
-    return points
 
 
 def by_length(lengths: Sequence[int] | np.ndarray, tokens: int) -> list[list[int]]:

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 
+from bytefalcon.corpus.edits import PARAGRAPH_END
 from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.resemblance import similarity
 
@@ -17,7 +18,6 @@ ALIKE = 0.55  # Unrelated paragraphs of one language are about 0.4 alike.
 REACH = 3  # Paragraphs that a tie spreads over, on either side.
 LONG_RECORD = 2000  # Characters of text.
 WORD = re.compile(r"\w+")
-PARAGRAPH_END = re.compile(r"((?<!\s)[^\S\n]*+\n[^\S\n]*+\n\s*+)")
 
 
 def pair_up(before: Sequence[str], after: Sequence[str]) -> dict[int, int]:

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain, groupby
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 
 from bytefalcon.corpus.edits import Edit, Piece, split
+from bytefalcon.corpus.records import stable_hash
 from bytefalcon.learners.editor.vocabulary import UNKNOWN, UNTOUCHED, WITH_CHANGE, WITH_PHRASE, Vocabulary, path
 from bytefalcon.training.batches import Batch
 
@@ -46,7 +46,9 @@ def inputs(windows: Sequence[Window], length: int = 0) -> dict[str, np.ndarray]:
     real = positions < (starts + sizes)[:, None]
     editable, features = real & (positions >= starts[:, None]), np.zeros((*real.shape, FEATURES), np.int64)
     features[real & ~editable] = np.concatenate([_instruction(each.instruction) for each in windows])
-    features[editable] = _rows([each.pieces for each in windows], [_hash("task", each.instruction) for each in windows])
+    features[editable] = _rows(
+        [each.pieces for each in windows], [stable_hash("task", each.instruction) for each in windows]
+    )
     return {"features": features, "real": real, "editable": editable}
 
 
@@ -78,7 +80,7 @@ def labelled_batch(examples: Sequence[tuple[Window, Labels]], length: int) -> Ba
 
 @lru_cache(maxsize=1024)
 def _instruction(instruction: str) -> np.ndarray:
-    return _rows([split(instruction)[:-1][:MOST_INSTRUCTION_PIECES]], [_hash("instruction", "")])
+    return _rows([split(instruction)[:-1][:MOST_INSTRUCTION_PIECES]], [stable_hash("instruction", "")])
 
 
 def _rows(texts: Sequence[Sequence[Piece]], roles: Sequence[int]) -> np.ndarray:
@@ -94,10 +96,10 @@ def _own(piece: Piece) -> bytes:
     word = piece.word.lower()
     shape = "".join(kind for kind, _ in groupby(map(unicodedata.category, piece.word[:16])))
     hashes = [
-        _hash("word", word),
-        *(_hash(f"start{size}", word[:size]) for size in (1, 3, 5)),
-        *(_hash(f"end{size}", word[-size:]) for size in (1, 2, 3, 4)),
-        _hash("shape", piece.space[:3] + shape),
+        stable_hash("word", word),
+        *(stable_hash(f"start{size}", word[:size]) for size in (1, 3, 5)),
+        *(stable_hash(f"end{size}", word[-size:]) for size in (1, 2, 3, 4)),
+        stable_hash("shape", piece.space[:3] + shape),
     ]
     return np.array(hashes, np.uint32).tobytes()
 
@@ -115,8 +117,4 @@ def _repeats(words: np.ndarray, owners: np.ndarray) -> np.ndarray:
     return distances
 
 
-def _hash(name: str, value: str) -> int:
-    return crc32(f"{name} {value}".encode("utf-8", "surrogatepass"))
-
-
-_REPEATS = np.array([[_hash(f"repeat{column}", str(gap)) for column in range(4)] for gap in range(_FAR + 1)])
+_REPEATS = np.array([[stable_hash(f"repeat{column}", str(gap)) for column in range(4)] for gap in range(_FAR + 1)])

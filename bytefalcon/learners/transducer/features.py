@@ -9,10 +9,10 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 
+from bytefalcon.corpus.records import stable_hash
 from bytefalcon.learners.transducer.actions import DROP, code_points, forms, symbols
 
 FEATURES, GRAMS, WORDS = 9, slice(4, 7), slice(7, 9)  # The first four say which character it is, and in which task.
@@ -54,7 +54,9 @@ def read(windows: Sequence[Window], length: int) -> Read:
     )
     known = np.array([_character(chr(code)) for code in alphabet.tolist()], np.uint64)[numbers.reshape(real.shape)]
     itself, bare, category, small, in_word = np.moveaxis(known[..., :5] * real[..., None], -1, 0)
-    task = np.array([[_hash(f"task {each.first}", each.instruction)] for each in windows], np.uint64).repeat(length, 1)
+    task = np.array([[stable_hash(f"task {each.first}", each.instruction)] for each in windows], np.uint64).repeat(
+        length, 1
+    )
 
     beside = np.pad(small, ((0, 0), (1, 1)))
     left, right = mix(beside[:, :-2], small), mix(small + 1, beside[:, 2:])
@@ -88,9 +90,10 @@ def _character(character: str) -> tuple[int, ...]:
     """Hashes of it, its bare letter, its class and its small form; whether it belongs in a word; then its forms."""
     category, small = unicodedata.category(character), character.lower()
     bare = unicodedata.normalize("NFKD", small)[:1]
-    hashes = _hash("character", character), _hash("bare", bare), _hash(category, str(bare == small)), _hash("", small)
+    hashes = (
+        stable_hash("character", character),
+        stable_hash("bare", bare),
+        stable_hash(category, str(bare == small)),
+        stable_hash("", small),
+    )
     return *hashes, category[0] in "LMN", *symbols("".join(forms(character)[:DROP])).tolist()
-
-
-def _hash(name: str, value: str) -> int:
-    return crc32(f"{name} {value}".encode("utf-8", "surrogatepass"))

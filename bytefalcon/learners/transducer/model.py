@@ -30,7 +30,7 @@ from bytefalcon.learners.transducer.tracing import traceable
 from bytefalcon.nn.config import ModelConfig
 from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
-from bytefalcon.runs import Header
+from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.training.batches import Examples
 
 ACTIONS, VERSION = "actions.json", 1
@@ -49,13 +49,16 @@ class TransducerModel(NetworkModel):
     @classmethod
     def build(cls, config: ModelConfig, folder: Path | None) -> Transducer:
         assert isinstance(config, TransducerConfig)
-        return Transducer(config, Actions.from_json(_read(folder)["actions"]) if folder else Actions())
+        return Transducer(config, Actions())
 
     @classmethod
-    def read(cls, folder: Path, header: Header) -> Self:
-        model, saved = super().read(folder, header), _read(folder)
-        model.aligner, model.priors = Aligner(Costs(**saved["costs"])), Priors.from_json(saved["priors"])
-        model.surveyed = saved["surveyed"]
+    def create(cls, config: ModelConfig, tokenizer: ByteTokenizer, seed: int = 0, folder: Path | None = None) -> Self:
+        model = super().create(config, tokenizer, seed)
+        if folder:
+            require_version(folder / ACTIONS, (saved := read_json(folder / ACTIONS))["format_version"], VERSION)
+            model.network.learn_actions(Actions.from_json(saved["actions"]))
+            model.aligner, model.priors = Aligner(Costs(**saved["costs"])), Priors.from_json(saved["priors"])
+            model.surveyed = saved["surveyed"]
         return model
 
     def write(self, folder: Path) -> None:
@@ -134,9 +137,3 @@ class TransducerModel(NetworkModel):
 
     def _examples_of(self, records: Sequence[Record], size: int) -> Examples:
         return ActionExamples(records.__getitem__, np.arange(len(records)), self.aligner, self.network.actions, size)
-
-
-def _read(folder: Path) -> Report:
-    saved = read_json(folder / ACTIONS)
-    require_version(folder / ACTIONS, saved["format_version"], VERSION)
-    return saved
