@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from unittest.mock import Mock
 
+import huggingface_hub
 import pytest
 from conftest import ROOT, read_jsonl, report, write_jsonl
 from tasks import fillers
@@ -22,6 +23,7 @@ from bytefalcon.serving.app import build_app
 
 WORKSPACES = sorted((ROOT / "tests/fixtures/workspaces").glob("*.zip"))
 RUNS = sorted((ROOT / "tests/fixtures/runs").glob("*.zip"))
+DISTILLED = sorted((ROOT / "tests/fixtures/distilled").glob("*.zip"))
 PINNED = ROOT / "tests/fixtures/interface.txt"
 COMMANDS = (
     "sync-data --inbox new",
@@ -109,6 +111,18 @@ def test_runs_side_by_side_roll_back_and_take_further_cycles(side_by_side):
     assert report("cycle", "--inbox", "new", "--additional-steps", 1)["cycle"] == weaker["cycle"] + 1
     classic = "--output", "runs/classic", "--packed", "classic", "--additional-steps", 1
     assert report("cycle", "--inbox", "new", *classic)["train"]["step"] == 3
+
+
+@pytest.mark.parametrize("workspace", DISTILLED, ids=lambda path: path.stem)
+def test_a_teacher_and_its_student_rewrite_as_they_did_and_the_flags_are_remembered(workspace, monkeypatch):
+    unpack(workspace)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", "hub")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    expected = json.loads(Path("expected.json").read_text())
+    for folder, results in expected["rewrites"].items():
+        assert bytefalcon.Rewriter.load(folder, "cpu").rewrite(expected["texts"]) == results != expected["texts"]
+    again = report("cycle", "--inbox", "new", "--kind", "editor", "--additional-steps", 1)
+    assert (again["cycle"], again["distillation"]["labels"]) == (2, pytest.approx(expected["labels"], abs=10))
 
 
 def test_names_still_import_from_the_modules_that_they_were_in():

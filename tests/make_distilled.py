@@ -1,0 +1,47 @@
+"""Store a working folder after `cycle --base --distill`, with its base in a hub cache: make_distilled.py NAME"""
+
+import json
+import sys
+import tempfile
+import zipfile
+from contextlib import chdir
+from pathlib import Path
+
+import bases
+import huggingface_hub
+from conftest import ROOT, report, write_jsonl
+
+from bytefalcon import Rewriter
+
+REVISION = "0" * 40
+SHAPE = "--kind=editor", "--size=10k", "--hidden-size=8", "--layers=2", "--device=cpu", "--dtype=fp32"
+
+
+def main(name):
+    target = ROOT / f"tests/fixtures/distilled/{name}.zip"
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        chdir(scratch),
+        zipfile.ZipFile(target, "x", zipfile.ZIP_LZMA) as archive,
+    ):
+        huggingface_hub.constants.HF_HUB_CACHE = "hub"
+        cached = Path("hub/models--tests--tiny")
+        bases.save(cached / "snapshots" / REVISION, steps=300)
+        (cached / "refs").mkdir()
+        (cached / "refs/main").write_text(REVISION)
+        write_jsonl("new/a.jsonl", bases.fillers(60))
+        write_jsonl("new/b.jsonl", [each | {"output": None} for each in bases.fillers(150, seed=1)])
+        result = report("cycle", "--inbox=new", "--base=tests/tiny", "--distill", *SHAPE, "--additional-steps=50")
+        texts = [each["text"] for each in bases.fillers(4, seed=2)]
+        models = result["model"], next(Path("runs").glob(".teacher-*/final")).as_posix()
+        rewrites = {folder: Rewriter.load(folder, "cpu").rewrite(texts) for folder in models}
+        for path in sorted(Path().rglob("*")):
+            if path.is_file() and path.suffix != ".lock" and "checkpoints" not in path.parts:
+                archive.write(path)
+        expected = {"texts": texts, "rewrites": rewrites, "labels": result["distillation"]["labels"]}
+        archive.writestr("expected.json", json.dumps(expected))
+    print(expected)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
