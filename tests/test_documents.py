@@ -10,7 +10,7 @@ from conftest import call, report
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from inboxes import corpus, drop, refused, sync, tree
-from test_read_and_predict import rewritten
+from rewrites import rewritten
 
 from bytefalcon.corpus import limits
 from bytefalcon.corpus.documents.pairing import pair_up, passages

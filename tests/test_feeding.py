@@ -13,8 +13,8 @@ import psutil
 import pytest
 import torch
 from conftest import report
+from networks import KINDS, examples_for, network_of, rows_of
 from tasks import TINY, fillers, packed, row, sentences, start, until, weights
-from test_agreement import KINDS, examples_for, network_of, rows_of
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 

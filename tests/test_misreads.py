@@ -12,7 +12,7 @@ from inboxes import corpus, drop, refused, sync, texts
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from openpyxl.styles import Font
-from test_read_and_predict import rewritten
+from rewrites import rewritten
 
 PAIRS = [("pls call me back", "Please call me back."), ("were runing late", "We are running late.")]
 

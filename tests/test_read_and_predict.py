@@ -10,25 +10,11 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
+from rewrites import rewritten, shout, task
 
 from bytefalcon.corpus.reading import Columns, Reading
 from bytefalcon.errors import UserError
 from bytefalcon.rewriting.files import Task, add_predictions
-
-
-def shout(prompts):
-    return [{"prediction": instruction + text.upper()} for instruction, text in prompts]
-
-
-def task(predict=shout):
-    return Task(predict, list(predict([("", "")])[0]))
-
-
-def rewritten(name, content, predict=shout, **flags):
-    path = Path(name)
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    add_predictions(path, path, Reading(**flags), task(predict))
-    return path.read_bytes()
 
 
 @pytest.mark.parametrize(

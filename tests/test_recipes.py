@@ -11,8 +11,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 from conftest import call, read_jsonl, refusal, report
+from networks import DEVICE, assert_close, examples_for, network_of, prompts
 from tasks import RECIPES, TINY, fillers, packed, spy_on_batches, weights
-from test_agreement import DEVICE, assert_close, examples_for, network_of, prompts
 
 from bytefalcon.learners.writer.causal import CausalLossConfig
 from bytefalcon.learners.writer.examples import next_token_batch
