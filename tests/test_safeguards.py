@@ -117,6 +117,12 @@ def test_only_a_large_sample_gives_a_threshold_of_zero():
     assert tune_thresholds(records * 15, wild * 15)[0] > 0 == tune_thresholds(records * 300, wild * 300)[0]
 
 
+@pytest.mark.parametrize(("helped", "threshold"), [(2, 0.1), (10, 0.01)])
+def test_unsure_changes_are_made_only_if_they_clearly_help(helped, threshold):
+    proposals = [Proposal([Part("a b", "c d", 0.05 if at < helped else 0.15)]) for at in range(15)]
+    assert tune_thresholds([Record("", "a b", "c d")] * 15, proposals)[0] == threshold
+
+
 def test_a_cycle_says_what_it_learned_fixed_and_would_have_labelled():
     write_jsonl("new/a.jsonl", fillers(100))
     report("cycle", "--inbox", "new", "--kind", "lookup")

@@ -11,7 +11,7 @@ from bytefalcon.console import counted, progress
 from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import record_key
 from bytefalcon.evaluation.calibration import fit_weights, review_bar
-from bytefalcon.evaluation.metrics import Scores, count, count_copying
+from bytefalcon.evaluation.metrics import Scores, clearly_better, count, count_copying
 from bytefalcon.learners.base import DirectLearner, Model, learner
 from bytefalcon.learners.proposals import Proposal, Reviewed
 from bytefalcon.rewriting.rewriter import Rewriter
@@ -19,7 +19,9 @@ from bytefalcon.rewriting.rewriter import Rewriter
 BASELINE = "lookup"
 CHUNK = 512
 FEWEST_TO_TUNE = 50  # Records of one instruction.
-THRESHOLDS = 0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1.0  # Few, so that tuning flatters little.
+# Few, so that tuning flatters little. 0.01 is for tasks that change every letter, where a whole word is seldom sure.
+THRESHOLDS = 0.0, 0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1.0
+UNTUNED = 0.1
 FEWEST_FOR_ZERO = 300  # Records. Fewer cannot show that even a model's wildest guesses do no harm.
 
 
@@ -74,7 +76,7 @@ class Predictions:
         """Set the model's thresholds, and then calibrate the results that those give."""
         usage, typos = self.model.usage, {typo[:2] for typo in self.model.typos()}
         if not records:
-            usage.min_confidence = usage.min_confidence or THRESHOLDS[1]
+            usage.min_confidence = usage.min_confidence or UNTUNED
             return
         usage.min_confidence, usage.thresholds = tune_thresholds(records, self.proposals(records))
         records = [each for each in records if each[1:] not in typos] or records
@@ -116,5 +118,6 @@ def _best_threshold(tried: np.ndarray, copy: Scores) -> float:
     """The best of those that lose to copying on neither score, as 1 cannot. Of equals, the middle one."""
     values = [each.selection_metric if each.shortfall(copy) <= 0 else -np.inf for each in map(Scores.of, tried)]
     values[0] = values[0] if tried.shape[1] >= FEWEST_FOR_ZERO else -np.inf
+    values[1] = values[1] if clearly_better(tried[1], tried[2]) else -np.inf
     best = [threshold for threshold, value in zip(THRESHOLDS, values, strict=True) if value == max(values)]
     return best[(len(best) - 1) // 2]
