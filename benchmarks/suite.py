@@ -85,9 +85,8 @@ def measure(name: str, args: argparse.Namespace, programs: dict[str, list[str]],
             outputs, speed = apart(rewritten, folder, dev, teacher.resolve())
             yield "", "its teacher", *scored(dev, outputs), "", "", f"{speed:,.0f}"
     others = {"a lookup table": fit(BASELINE, train).unguarded(dev), "copying": [each.text for each in dev]}
-    if args.peer:
-        others = {args.peer: apart(by_peer, args.peer, train, dev, 60 * args.minutes), **others}
-    yield from (("", model, *scored(dev, outputs), "", "", "") for model, outputs in others.items())
+    peers = {peer: apart(by_peer, peer, train, dev, 60 * args.minutes) for peer in args.peer}
+    yield from (("", model, *scored(dev, outputs), "", "", "") for model, outputs in (peers | others).items())
 
 
 def main() -> None:
@@ -100,7 +99,7 @@ def main() -> None:
     add("--unlabelled", action="store_true", help="give it the texts of the other training rows too")
     add("--dev-rows", type=int, metavar="N", help="score only the first of them")
     add("--against", metavar="COMMIT")
-    add("--peer", metavar="NAME", help="an encoder-decoder to download, and fine-tune for as long under Trainer")
+    add("--peer", nargs="+", default=[], metavar="NAME", help="encoder-decoders to download, and fine-tune for as long")
     add("--keep", type=Path, metavar="DIR", help="leave each working folder here")
     args = parser.parse_args()
     names = args.only or sorted(dev.parent.name for dev in args.data.glob("*/dev.jsonl"))
