@@ -3,6 +3,7 @@
     python benchmarks/efficiency.py [--dtype bf16]
 
 The figures are those of `bytefalcon benchmark`, compiled, with as many tokens in a step as `train` takes.
+The peak drifts on a shared machine, so every size is held to the best one of the whole run.
 """
 
 import argparse
@@ -27,19 +28,23 @@ def memory_for(folder: Path, rows: int) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dtype", default="fp32", choices=("fp32", "bf16"))
-    dtype, table, checks = parser.parse_args().dtype, [], []
+    dtype = parser.parse_args().dtype
     found: list[Report] = []
     with tempfile.TemporaryDirectory() as scratch:
         for size, rows, length, target in TRIALS:
             flags = f"--size {size} --batch-size {rows} --context-length {length} --dtype {dtype} --device cpu"
             steps = 40 if size == "1m" else 10 if target else 1
-            report = command(Path(scratch), *f"benchmark {flags} --compile --warmup 1 --steps {steps}".split()).report
-            found.append(report)
-            speed, peak = f"{report['tokens_per_second']:,.0f}", f"{report['peak_flops'] / 1e9:.0f}"
-            table.append((size, f"{rows} x {length}", speed, peak, report["mfu"], report["peak_gib"]))
-            if target:
-                checks.append(Check(f"MFU at {size}", f"{report['mfu']:.1f}%", f"{target}%", report["mfu"] >= target))
+            words = f"benchmark {flags} --compile --warmup 1 --steps {steps}".split()
+            found.append(command(Path(scratch), *words).report)
         small, large = (memory_for(Path(scratch, str(rows)), rows) for rows in CORPORA)
+    peak, table, checks = max(report["peak_flops"] for report in found), [], []
+    for (size, rows, length, target), report in zip(TRIALS, found, strict=True):
+        speed, mfu = report["tokens_per_second"], report["mfu"] * report["peak_flops"] / peak
+        table.append(
+            (size, f"{rows} x {length}", f"{speed:,.0f}", f"{peak / 1e9:.0f}", f"{mfu:.0f}", report["peak_gib"])
+        )
+        if target:
+            checks.append(Check(f"MFU at {size}", f"{mfu:.1f}%", f"{target}%", mfu >= target))
     print_table(("size", "step", "tokens a second", "peak GFLOP/s", "MFU %", "GiB"), table)
     cost, memory = found[2]["tokens_per_second"] / found[3]["tokens_per_second"], found[4]["peak_gib"] * 2**30 / 1e9
     growth = f"{small:.0f} MB, then {large:.0f} MB"

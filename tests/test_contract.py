@@ -238,6 +238,13 @@ def test_benchmark_flags_and_keys(model):
     assert (result["config"]["vocab_size"], "fused" in result["optimizer_backend"]) == (271, False)
 
 
+@pytest.mark.parametrize("peaks", [(1e9, 4e9), (4e9, 1e9)])
+def test_a_slow_moment_does_not_lower_the_peak(monkeypatch, peaks):
+    measured = iter(peaks)
+    monkeypatch.setattr("bytefalcon.training.benchmark.matmul_peak", lambda device: next(measured))
+    assert report("benchmark", "--size", "100k", "--context-length", 24, "--steps", 1)["peak_flops"] == 4e9
+
+
 def test_benchmark_sweeps_a_saved_model():
     flags = "--context-length", 512, "--steps", 1, "--warmup", 0, "--dtype", "fp32"
     result = report("benchmark", "--model", CLASSIC / "checkpoint", "--sweep", *flags)

@@ -40,6 +40,7 @@ def benchmark(
             break
     if not trials:
         raise UserError(f"{device.name} has no room for that batch; lower --batch-size, or try --sweep.")
+    peak = max(peak, matmul_peak(device))  # A peak from one slow second would flatter the steps.
     best, flops = max(trials, key=_speed), model.network.flops_per_token(context)
     return {
         **best,
