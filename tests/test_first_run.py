@@ -72,6 +72,13 @@ def test_the_cycles_help_is_short_and_leads_to_the_rest(capsys):
     assert {"--inbox", "--base", "--help-all"} < short < whole and len(short) < 10 and len(whole) > 90
 
 
+def test_the_summary_shows_a_change_that_is_far_into_a_long_text():
+    rows = [row([*words * 20, "color"], [*words * 20, "colour"]) for words in sentences(30)]
+    write_jsonl("new/a.jsonl", rows)
+    lines = CYCLE.summary(report("cycle", "--inbox", "new", "--kind", "lookup")).splitlines()
+    assert {(line[:5], line.split()[-1]) for line in lines if line.startswith(" ->")} == {(" -> …", "colour")}
+
+
 def test_after_a_poor_result_the_next_step_is_not_the_same_again():
     def next_step(name, *added):
         write_jsonl(f"{name}/new/a.jsonl", [row([*added, *words], [*added, *words[::-1]]) for words in sentences(30)])

@@ -14,9 +14,9 @@ from bytefalcon.cli.models import context_length
 from bytefalcon.cli.packing import test_ratio_flag, validation_ratio
 from bytefalcon.cli.scores import (
     candidate_lines,
+    change_lines,
     distillation_lines,
     harm_lines,
-    one_line,
     review_lines,
     rule_lines,
     score_lines,
@@ -126,7 +126,7 @@ def _summary(report: Report) -> str:
     lines += [*distillation_lines(report["distillation"]), ""] if report["distillation"] else []
     lines += [*rule_lines(report), ""] * bool(report["rule"])
     for sample in evaluation.get("samples", [])[:SAMPLES]:
-        lines += [f"    {one_line(sample['text'])}", f" -> {one_line(sample['prediction'])}"]
+        lines += change_lines(sample["text"], sample["prediction"])
     lines += [""] * bool(lines[-1]) + [suspect["message"] for suspect in report["suspect_batches"]] + report["advice"]
     if report["promoted"]:
         lines.append(f"{report['model']} is now in use: {report['reason']}.")

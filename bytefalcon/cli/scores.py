@@ -124,5 +124,12 @@ def _part(name: str, scores: Report) -> str:
     return "On the {} ({:,}): exact match {}, chrF {}.".format(f"{name} records", scores["rows"], *moves)
 
 
+def change_lines(text: str, result: str) -> list[str]:
+    """A long text is shown from a little before its first change."""
+    same = next((at for at, letter in enumerate(text) if letter != result[at : at + 1]), len(text))
+    start = same - WIDTH // 4 if same > WIDTH // 2 and len(text) > WIDTH and text != result else 0
+    return [f"{lead} {'…' * bool(start)}{one_line(each[start:])}" for lead, each in (("   ", text), (" ->", result))]
+
+
 def one_line(text: str) -> str:
     return printable(text[:WIDTH]) + "…" * (len(text) > WIDTH)
