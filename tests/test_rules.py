@@ -170,6 +170,13 @@ def test_a_typo_is_named_and_not_learned():
     assert [each["kind"] for each in result["candidates"]] == ["lookup", "rules"]
 
 
+def test_one_typo_does_not_shut_out_the_texts_that_share_a_word_with_it():
+    pairs = [(f"{last}, {first}", f"{first} {last}") for first, last in people(12)]
+    pairs += [(f"{first} {last}".lower(), f"{first} {last}") for first, last in [*people(12), ("Xena", "Okoro")]]
+    rewriter = rules([*pairs, ("Berg, Xena", "Xena Berg Jr")])
+    assert reviewed(rewriter, "Lund, Xena") == ("Xena Lund", "")
+
+
 def test_what_no_rule_fits_is_left_alone_and_marked():
     assert reviewed(rules(phones(20)), "ask Bo") == ("ask Bo", "no rule fits")
     assert reviewed(rules(phones(20)), "0044 201 555 0143") == ("0044 201 555-0143", "unlike the examples")

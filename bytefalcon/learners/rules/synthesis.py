@@ -129,7 +129,9 @@ def _decision_list(examples: Sequence[Example], fits: list[Fit]) -> list[Choice]
     while len(ordered) < MOST_BRANCHES and (useful := [fit for fit in fits if (fit.right & left).bit_count() > 1]):
         choices = [Choice((), left, fit) for fit in useful]
         for choice in sorted(choices, key=lambda each: -(each.fit.right & left).bit_count()):
-            if choice.fit.wrong & left and WORTH * (choice.fit.right & left).bit_count() > max(map(merit, choices)):
+            wrong = choice.fit.wrong & left
+            misled = wrong & explained or wrong.bit_count() > 1  # Some condition would keep out any one typo.
+            if misled and WORTH * (choice.fit.right & left).bit_count() > max(map(merit, choices)):
                 tests = tests or _tests([example.text for example in examples])
                 once = narrowed(choice)
                 choices += once + [twice for each in once if each.takes & each.fit.wrong for twice in narrowed(each)]
