@@ -87,6 +87,12 @@ def test_a_base_that_cannot_spell_the_corpus_lets_another_learner_win(base):
     assert "can spell none" in refusal(*CYCLE, "--kind", "pretrained")
 
 
+def test_a_base_that_loses_a_short_trial_is_pointed_out(base, monkeypatch):
+    monkeypatch.setattr("bytefalcon.cycling.selection.Selection._overtakes", lambda *contest: True)
+    write_jsonl("new/a.jsonl", unrelated(30))
+    assert "`--kind pretrained`" in report(*CYCLE, "--base", base, "--additional-steps", 4)["advice"][0]
+
+
 def test_the_base_is_remembered_until_it_is_forgotten(base):
     write_jsonl("new/a.jsonl", fillers(20))
     Path("bytefalcon.toml").write_text(f"base = {json.dumps(str(base))}")

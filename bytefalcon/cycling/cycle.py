@@ -115,7 +115,7 @@ def cycle(options: CycleOptions) -> Report:
     advice = [*selection.objections, *(shortage(len(unlabelled)) if flags.distill else [])]
     invited = bool(judged and not flags.base and _base_would_help(judged.evaluation, data))
     if judged:
-        advice += winner.advice() + [_invitation(options.sync.inbox)] * invited
+        advice += selection.advice(winner) + winner.advice() + [_invitation(options.sync.inbox)] * invited
 
     registry = Registry.read()
     model = winner.run.models()[0] if train.output and winner.run.models() else registry.default_model()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bytefalcon.console import note
+from bytefalcon.console import counted, note
 from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.cycling.candidates import Candidate, DirectCandidate
@@ -28,7 +28,7 @@ from bytefalcon.evaluation.metrics import (
     surely_better,
 )
 from bytefalcon.files import lock
-from bytefalcon.learners import DIRECT_KINDS, KINDS, NETWORK_KINDS
+from bytefalcon.learners import DIRECT_KINDS, KINDS, NETWORK_KINDS, PRETRAINED_KINDS
 from bytefalcon.learners.base import Assessment, DirectLearner, NetworkLearner, Prospect, learner
 from bytefalcon.packing.sources import Sources
 from bytefalcon.runs import Run
@@ -96,6 +96,15 @@ class Selection:
     def prepare(self) -> Candidate | None:
         """Whatever must come before the networks. Returns the candidate that training was stopped in, if it was."""
         return None
+
+    def advice(self, winner: Candidate) -> list[str]:
+        """A base takes so few steps in a short trial that it can lose one before it has begun to learn."""
+        return [
+            f"The pretrained model lost a trial of {counted(each.result.progress.step, 'step')}, which may be too few "
+            "for it; more --minutes, or `--kind pretrained`, would show what it can do."
+            for each in self.candidates
+            if each.kind in PRETRAINED_KINDS and each is not winner and not each.result.finished and not works(each)
+        ]
 
     def _plausible(self, kinds: Sequence[str]) -> dict[str, Assessment]:
         """The likeliest first. Of networks only a few, and with nothing held out to choose by, only one."""
