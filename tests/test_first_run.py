@@ -30,14 +30,14 @@ def test_the_readmes_commands_from_a_spreadsheet_to_a_second_cycle(monkeypatch):
     Path("Mes données ü/new").mkdir(parents=True)
     monkeypatch.chdir("Mes données ü")
     Path("bytefalcon.toml").write_text("additional-steps = 40\nhidden-size = 32\nlayers = 2\n")
-    save_sheet("new/été 2026.xlsx", fillers(300))
-    save_sheet("in.xlsx", fillers(3, seed=4))
+    wanted = fillers(3, seed=4)
+    save_sheet("new/été 2026.xlsx", fillers(280))
+    save_sheet("new/people.xlsx", [*fillers(20, seed=3), *(each | {"output": None} for each in wanted)])
     lines = re.findall(r"^bytefalcon (.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
     *steps, last = (shlex.split(line, comments=True) for line in lines)
-    assert [(call(*words).status, words[0]) for words in steps] == [(0, "cycle"), (0, "generate"), (0, "rewrite")]
-    assert [row[2] for row in openpyxl.load_workbook("out.xlsx").active.values][1:] == [
-        row["output"] for row in fillers(3, seed=4)
-    ]
+    assert [(call(*words).status, words[0]) for words in steps] == [(0, "cycle"), (0, "rewrite"), (0, "generate")]
+    filled = [cells[1] for cells in openpyxl.load_workbook("filled.xlsx").active.values]
+    assert filled[21:] == [each["output"] for each in wanted]
     assert last == ["serve"]
     first = len(Path("rewrite.jsonl").read_bytes().splitlines())
     with serving() as address:
