@@ -2,14 +2,12 @@
 
 import json
 import sys
-import tempfile
-import zipfile
-from contextlib import chdir
 from pathlib import Path
 
 import bases
 import huggingface_hub
-from conftest import ROOT, report, write_jsonl
+from archives import new_fixture, store_folder
+from conftest import report, write_jsonl
 
 from bytefalcon import Rewriter
 
@@ -18,12 +16,7 @@ SHAPE = "--kind=editor", "--size=10k", "--hidden-size=8", "--layers=2", "--devic
 
 
 def main(name):
-    target = ROOT / f"tests/fixtures/distilled/{name}.zip"
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        chdir(scratch),
-        zipfile.ZipFile(target, "x", zipfile.ZIP_LZMA) as archive,
-    ):
+    with new_fixture(f"distilled/{name}") as archive:
         huggingface_hub.constants.HF_HUB_CACHE = "hub"
         cached = Path("hub/models--tests--tiny")
         bases.save(cached / "snapshots" / REVISION, steps=300)
@@ -35,9 +28,7 @@ def main(name):
         texts = [each["text"] for each in bases.fillers(4, seed=2)]
         models = result["model"], next(Path("runs").glob(".teacher-*/final")).as_posix()
         rewrites = {folder: Rewriter.load(folder, "cpu").rewrite(texts) for folder in models}
-        for path in sorted(Path().rglob("*")):
-            if path.is_file() and path.suffix != ".lock" and "checkpoints" not in path.parts:
-                archive.write(path)
+        store_folder(archive, without="checkpoints")
         expected = {"texts": texts, "rewrites": rewrites, "labels": result["distillation"]["labels"]}
         archive.writestr("expected.json", json.dumps(expected))
     print(expected)

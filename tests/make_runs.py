@@ -6,12 +6,10 @@ PROGRAM is that release's bytefalcon.py. Each KIND, which may be followed by fla
 import json
 import subprocess
 import sys
-import tempfile
-import zipfile
-from contextlib import chdir
 from pathlib import Path
 
-from conftest import ROOT, read_jsonl, write_jsonl
+from archives import new_fixture, store_folder
+from conftest import read_jsonl, write_jsonl
 from tasks import fillers
 
 TINY = "--hidden-size=8 --layers=2 --device=cpu --dtype=fp32 --keep-checkpoints=1 --batch-size=16"
@@ -26,12 +24,8 @@ def main(name, program, *kinds):
         run(f"rewrite --input texts.jsonl --output out.jsonl --confidence --min-confidence 0 {flags}")
         return read_jsonl("out.jsonl")
 
-    cycle, target = f"cycle --inbox new {TINY}", ROOT / f"tests/fixtures/runs/{name}.zip"
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        chdir(scratch),
-        zipfile.ZipFile(target, "x", zipfile.ZIP_LZMA) as kept,
-    ):
+    cycle = f"cycle --inbox new {TINY}"
+    with new_fixture(f"runs/{name}") as kept:
         write_jsonl("texts.jsonl", [{"text": row["text"]} for row in fillers(3, seed=7)])
         write_jsonl("new/a.jsonl", fillers(120))
         run(f"{cycle} {CLASSIC} --target-parameters=10000 --output runs/classic --packed classic --additional-steps 2")
@@ -45,9 +39,7 @@ def main(name, program, *kinds):
         run(f"{editor} --output runs/unfinished --additional-steps 9 --stop-at 4")
         flags = ["", *(f"--model {run.as_posix()}" for run in sorted(Path("runs").glob("*/")))]
         expected = {"rewrites": {each: rewrites(each) for each in flags}}
-        for path in sorted(Path().rglob("*")):
-            if path.is_file() and path.suffix != ".lock":
-                kept.write(path)
+        store_folder(kept)
         expected["last_loss"] = run("cycle --inbox new --output runs/unfinished")["train"]["validation_loss"]
         kept.writestr("expected.json", json.dumps(expected))
 

@@ -2,12 +2,11 @@
 
 import json
 import sys
-import tempfile
 import zipfile
-from contextlib import chdir
 from pathlib import Path
 
-from conftest import ROOT, report, write_jsonl
+from archives import new_fixture, store_folder
+from conftest import report, write_jsonl
 from tasks import fillers, sentences
 
 from bytefalcon import Rewriter
@@ -17,12 +16,7 @@ TEXTS = ["red um cat dug", "um old owl um"]
 
 
 def main(name):
-    target = ROOT / f"tests/fixtures/workspaces/{name}.zip"
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        chdir(scratch),
-        zipfile.ZipFile(target, "x", zipfile.ZIP_DEFLATED) as archive,
-    ):
+    with new_fixture(f"workspaces/{name}", zipfile.ZIP_DEFLATED) as archive:
         write_jsonl("new/pairs.jsonl", [{"before": row["text"], "after": row["output"]} for row in fillers(80)])
         write_jsonl("notes/a.jsonl", [{"text": " ".join(words)} for words in sentences(40)])
         Path("special_tokens.json").write_text('{"tokens": [{"token": "->"}]}')
@@ -37,9 +31,7 @@ def main(name):
             folder: [each.at(0) for each in Rewriter.load(folder, "cpu").propose([(None, text) for text in TEXTS])]
             for folder in ("runs/editor/best", stopped)
         }
-        for path in sorted(Path().rglob("*")):
-            if path.is_file() and path.suffix != ".lock":
-                archive.write(path)
+        store_folder(archive)
         ended = report(*words)
         last = {"last_step": ended["step"], "last_losses": ended["source_losses"]}
         archive.writestr("expected.json", json.dumps({"texts": TEXTS, "rewrites": rewrites, **last}))
