@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import bases
-import huggingface_hub
+import huggingface_hub.constants
 from archives import new_fixture, store_folder
 from conftest import report, write_jsonl
 

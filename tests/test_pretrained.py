@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import bases
-import huggingface_hub
+import huggingface_hub.constants
 import pytest
 import torch
 import transformers

@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from unittest.mock import Mock
 
-import huggingface_hub
+import huggingface_hub.constants
 import pytest
 from conftest import ROOT, read_jsonl, report, write_jsonl
 from tasks import fillers
