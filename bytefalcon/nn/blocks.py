@@ -82,6 +82,15 @@ class Network(nn.Module):
     has_idle_weights = False  # Whether some get no gradient, which DistributedDataParallel must be told.
     can_shard = True  # Whether FSDP can cut its weights into slices.
 
+    @property
+    def makes_the_host_wait(self) -> bool:
+        """Whether `losses` reads values from the device, as it must to learn how many tokens each expert gets."""
+        return bool(self.config.experts)
+
+    def with_fixed_shapes(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """A batch with the same losses, whose shapes follow from its rows and their length, as a CUDA graph needs."""
+        return arrays
+
     def losses(self, batch: Mapping[str, Tensor], config: LossConfig | None = None) -> Tensor:
         """Sums over the batch: the main loss, the auxiliary loss, penalties and right guesses; then any to log.
 

@@ -71,6 +71,7 @@ class Settings:
     compile_mode: str = "default"
     compile_fullgraph: bool = False
     compile_timeout: float = 600.0
+    cuda_graphs: bool = True
 
     given: frozenset[str] = frozenset()  # Which of the above were asked for. The rest give way to other settings.
 
