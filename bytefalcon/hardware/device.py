@@ -46,6 +46,12 @@ class Device:
     def is_gpu(self) -> bool:
         return self.torch.type != "cpu"
 
+    @property
+    def is_emulating(self) -> bool:
+        """Whether this is a CPU that was asked for a 16-bit precision for which it has no instructions."""
+        is_native = self.precision == "fp32" or (self.precision == "bf16" and self.fast_bf16)
+        return not (self.is_gpu or is_native)
+
     def autocast(self) -> AbstractContextManager[Any]:
         enabled = self.precision != "fp32"
         return torch.autocast(self.torch.type, self.dtype if enabled else None, enabled=enabled)

@@ -81,6 +81,7 @@ class Network(nn.Module):
     embedding_rate = 15.0  # Times `--learning-rate`.
     has_idle_weights = False  # Whether some get no gradient, which DistributedDataParallel must be told.
     can_shard = True  # Whether FSDP can cut its weights into slices.
+    can_be_emulated = True  # Whether it has kernels for a precision that the CPU lacks. If not, it stays in fp32.
 
     @property
     def makes_the_host_wait(self) -> bool:

@@ -45,7 +45,8 @@ class Losses(nn.Module):
         self.network, self._device = network, device
 
     def forward(self, batch: Batch, loss_config: LossConfig | None = None, **more: Tensor) -> Tensor:
-        with self._device.autocast():
+        stays_in_fp32 = self._device.is_emulating and not self.network.can_be_emulated
+        with nullcontext() if stays_in_fp32 else self._device.autocast():
             return self.network.losses(
                 {name: self._device.put(array) for name, array in batch.arrays.items()} | more, loss_config
             )

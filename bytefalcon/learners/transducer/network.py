@@ -40,6 +40,7 @@ class TwoWayLSTM(nn.Module):
 
 class Transducer(Network):
     embedding_rate = 10.0
+    can_be_emulated = False  # With AVX2 alone, oneDNN has no LSTM in bf16.
 
     def __init__(self, config: TransducerConfig, actions: Actions) -> None:
         super().__init__()
