@@ -13,7 +13,7 @@ demo: install
 	mkdir -p demo/sheet demo/messages
 	@echo "== A synthetic sheet of 200 names, with 20 put right"
 	cd demo/sheet && "$(BIN)/bytefalcon" cycle --inbox ../../examples/sheet
-	cd demo/sheet && "$(BIN)/bytefalcon" rewrite --input ../../examples/sheet/names.csv --output filled.csv --fill --review
+	cd demo/sheet && "$(BIN)/bytefalcon" rewrite --input ../../examples/sheet/names.csv --output filled.csv --fill
 	@sed -n '1p;22,26p' demo/sheet/filled.csv
 	@echo "== 2,200 synthetic messages, for which no rule will do"
 	cd demo/messages && "$(BIN)/bytefalcon" cycle --inbox ../../examples/inbox --minutes 2

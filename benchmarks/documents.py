@@ -25,7 +25,8 @@ from bytefalcon.corpus.documents.pairing import passages
 from bytefalcon.corpus.reader import Reading, read_examples
 from bytefalcon.corpus.records import Record
 from bytefalcon.evaluation.report import evaluate
-from bytefalcon.rewriting.files import Task, add_predictions
+from bytefalcon.rewriting.files import add_predictions
+from bytefalcon.rewriting.task import Task
 
 Work = Callable[[], object]
 MOST_GROWTH = 15

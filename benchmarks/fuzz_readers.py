@@ -22,7 +22,8 @@ with atheris.instrument_imports(include=["bytefalcon"]):
     from bytefalcon.corpus.reader import read_examples
     from bytefalcon.corpus.reading import Columns, Reading
     from bytefalcon.errors import UserError
-    from bytefalcon.rewriting.files import Task, add_predictions
+    from bytefalcon.rewriting.files import add_predictions
+    from bytefalcon.rewriting.task import Task
 
 EXTENSIONS = [".jsonl", ".json", ".csv", ".tsv", ".txt", ".src"]
 READINGS = [Reading(), Reading(Columns("a", "b")), Reading(Columns("2", "1")), Reading(encoding="cp1251")]

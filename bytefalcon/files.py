@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 import psutil
 from filelock import FileLock, Timeout
 
+from bytefalcon import privacy
 from bytefalcon.errors import UserError
 
 Report = dict[str, Any]
@@ -59,7 +60,7 @@ def require_version(path: Path, found: Any, newest: int) -> None:
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """Write aside, sync, then replace `path`. A link is written through, and an existing mode is kept."""
+    """Write aside, sync, then replace `path`. A link is written through, and the mode is kept or made more private."""
     path = path.resolve()
     aside = _aside(path)
     try:
@@ -69,6 +70,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, aside)
+            privacy.narrow([aside])
         move(aside, path)
         _sync(path.parent)
     finally:

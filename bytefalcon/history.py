@@ -70,6 +70,16 @@ class History:
             verify(self.folder(number))
             self._make_current(number)
 
+    def forget_texts(self, before: str) -> None:
+        """Drop the samples of the cycles before that time, and stop naming a model that was deleted for its texts."""
+        with self._editing():
+            for cycle in self.cycles.values():
+                if cycle.at <= before and "samples" in cycle.evaluation:
+                    cycle.evaluation.update(samples=[], worst=[], by_instruction={})
+            if self.current and not holds_model(self.run.best) and self.current not in self.kept():
+                self.current = max(self.kept(), default=None)
+                self._pending = self.current is not None
+
     def settle(self) -> None:
         if self._pending:
             with self._editing():

@@ -85,6 +85,16 @@ def copying_base(shared):
 
 
 @pytest.fixture
+def names_sheet():
+    """A half-typed sheet in the inbox, after a cycle."""
+    from sheets import half_typed, save_csv
+
+    sheet = save_csv("new/names.csv", half_typed())
+    report("cycle", "--inbox", "new", "--kind", "rules")
+    return sheet
+
+
+@pytest.fixture
 def base(shared):
     return copying_base(shared)
 

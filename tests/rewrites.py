@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from bytefalcon.corpus.reading import Reading
-from bytefalcon.rewriting.files import Task, add_predictions
+from bytefalcon.rewriting.files import add_predictions
+from bytefalcon.rewriting.task import Task
 
 
 def shout(prompts):

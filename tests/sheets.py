@@ -1,7 +1,11 @@
-"""Made-up columns of a sheet, as (text, output) pairs."""
+"""Made-up columns of a sheet, as (text, output) pairs, and as files."""
 
+import csv
+import os
 import random
+import time
 from datetime import date, timedelta
+from pathlib import Path
 
 from bytefalcon.corpus.records import Record
 from bytefalcon.evaluation.held_out import fit
@@ -28,6 +32,34 @@ def phones(count, seed=0):
 
 def days(count, seed=0):
     return [date(1990, 1, 1) + timedelta(n) for n in random.Random(seed).sample(range(12_000), count)]
+
+
+def half_typed(count=30, typed=12, seed=0):
+    """Rows of a sheet of names, of which the first have their outputs."""
+    return [[text, output if row < typed else ""] for row, (text, output) in enumerate(names(count, seed))]
+
+
+def at_rest(path):
+    os.utime(path, (time.time() - 60,) * 2)
+    return Path(path)
+
+
+def save_csv(path, rows, header=("name", "fixed"), encoding="utf-8"):
+    Path(path).parent.mkdir(exist_ok=True)
+    with Path(path).open("w", newline="", encoding=encoding) as file:
+        csv.writer(file).writerows([header, *rows] if header else rows)
+    return at_rest(path)
+
+
+def load_csv(path):
+    with Path(path).open(newline="", encoding="utf-8-sig") as file:
+        return list(csv.reader(file))
+
+
+def type_in(path, outputs, to=None):
+    """Save the sheet again with these outputs in its second column, by the text in its first."""
+    header, *rows = load_csv(path)
+    return save_csv(to or path, [[text, outputs.get(text, old), *rest] for text, old, *rest in rows], header)
 
 
 def rules(pairs):

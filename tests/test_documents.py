@@ -120,9 +120,8 @@ def test_a_document_with_no_change_is_the_same_bytes(document, encoding):
 def test_a_code_page_is_kept_while_it_can_hold_the_text():
     content = "le café est fermé\r\n".encode("cp1252")
     assert rewritten("a.md", content, model(str)) == content
-    assert rewritten("a.md", content, model(lambda text: text + " ☕")) == "le café est fermé ☕\r\n".encode(
-        "utf-8-sig"
-    )
+    longer = rewritten("a.md", content, model(lambda text: text + " ☕"), encoding="cp1252")
+    assert longer == "le café est fermé ☕\r\n".encode("utf-8-sig")
 
 
 @in_one_folder

@@ -2,16 +2,14 @@
 
 import csv
 import math
-import sqlite3
 import zipfile
-from contextlib import closing
 from pathlib import Path
 
 import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
-from conftest import call, read_jsonl, refusal, report, write_jsonl
+from conftest import read_jsonl, refusal, report, write_jsonl
 from openpyxl.chart import BarChart, Reference
 from openpyxl.styles import Font
 from sheets import people, phones
@@ -75,11 +73,14 @@ def test_a_half_filled_table_is_learned_from_and_filled(form):
     assert CYCLE.summary(result).endswith(f"rewrite --input {sheet} --output filled-a.{form} --fill")
 
     rows = [*half(), [30, "ask Bo", None], [31, "2015550143", "mine"], [32, None, None]]
-    filled = report("rewrite", "--input", save(sheet, rows), "--output", f"b.{form}", "--fill", "--review")
-    assert column(Path(f"b.{form}"), "fixed") == [output for _, output in PAIRS] + ["ask Bo", "mine", None]
+    filled = report("rewrite", "--input", save(sheet, rows), "--output", f"b.{form}", "--fill")
+    assert column(Path(f"b.{form}"), "fixed") == [output for _, output in PAIRS] + [None, "mine", None]
     assert column(Path(f"b.{form}"), "review") == [None] * 30 + ["no rule fits", None, None]
     line = 31 + (form in FORMATS[:3])
-    assert REWRITE.summary(filled).startswith(f"Filled 19 cells in b.{form}. 1 wants a look (row {line})")
+    place = f"sheet 'Sheet' row {line}" if form == "xlsx" else f"row {line}"
+    assert REWRITE.summary(filled).startswith(
+        f"Filled 18 cells in b.{form}, and left 1 empty. 1 wants a look ({place})"
+    )
 
 
 def test_a_row_that_is_filled_in_later_becomes_an_example():
@@ -96,19 +97,6 @@ def test_undo_takes_a_files_unlabelled_texts_too():
     write_jsonl("new/b.jsonl", [{"text": "secret"}, {"text": PAIRS[0][0]}])
     assert report("sync-data", "--inbox", "new")["unlabelled"] == 19
     assert report("sync-data", "--undo", "new/b.jsonl")["unlabelled"] == 18 == len(unlabelled())
-
-
-def test_a_ledger_of_version_1_gains_the_tables():
-    save("new/a.csv", half()[1:2])
-    report("sync-data", "--inbox", "new")
-    with closing(sqlite3.connect(location(paths.WORK / "sync", paths.CORPUS))) as db:
-        db.executescript(
-            "DROP TABLE unlabelled; DROP TABLE replaced; DROP TABLE withdrawn; PRAGMA user_version = 1;"
-            "ALTER TABLE origins DROP COLUMN uses; ALTER TABLE origins DROP COLUMN number"
-        )
-    save("new/b.csv", half()[3:4])
-    assert [file["status"] for file in report("sync-data", "--inbox", "new")["files"]] == ["unchanged", "read"]
-    assert unlabelled() == [PAIRS[3][0]]
 
 
 def test_in_json_an_empty_string_is_an_output_and_a_misspelt_key_is_a_fault():
@@ -139,7 +127,7 @@ def test_two_likely_columns_are_asked_about_and_may_be_joined():
     sheet = save("new/a.csv", rows[:10] + [[*row[:2], None] for row in rows[10:]], ["first", "last", "fixed"])
     assert "say which with --columns" in refusal("cycle", "--inbox", "new")
     report("cycle", "--inbox", "new", "--columns", "text=first+last,output=fixed")
-    assert "is in the inbox" in call("rewrite", "--input", sheet, "--output", sheet, "--fill").err
+    report("rewrite", "--input", sheet, "--output", sheet, "--fill")
     assert column(sheet, "fixed") == [row[2] for row in rows]
 
 
@@ -166,7 +154,7 @@ def test_the_rest_of_a_workbook_stays_as_it_was():
     report("rewrite", "--input", "a.xlsx", "--output", "a.xlsx", "--fill")
     with zipfile.ZipFile("a.xlsx") as after:
         changed = {name for name in before if after.read(name) != before[name]}
-    assert changed == {"xl/worksheets/sheet1.xml", "xl/workbook.xml"}
+    assert changed == {"xl/worksheets/sheet1.xml", "xl/workbook.xml", "xl/styles.xml"}
     book = openpyxl.load_workbook("a.xlsx", data_only=True)
     assert book.active["E2"].value == 3
     assert (book["Notes"]["A1"].value, book.active["C2"].font.b, book.active["C2"].value) == (3, True, PAIRS[0][1])

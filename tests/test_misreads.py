@@ -232,11 +232,11 @@ def test_the_words_of_one_output_are_not_references():
 
 def test_parquet_may_hold_times_that_python_cannot():
     stamps = pyarrow.array([1_700_000_000_123_456_789], pyarrow.timestamp("ns"))
-    columns = {"text": ["a"], "output": ["A"], "at": stamps, "day": [datetime(2024, 1, 2)]}
+    columns = {"text": ["a"], "output": stamps, "at": stamps, "day": [datetime(2024, 1, 2)]}
     columns["log"] = pyarrow.ListArray.from_arrays([0, 1], pyarrow.StructArray.from_arrays([stamps], ["at"]))
     pyarrow.parquet.write_table(pyarrow.table(columns), file := io.BytesIO())
     drop("a.parquet", file.getvalue())
     sync()
     (row,) = read_jsonl("rewrite.jsonl")
-    assert row["at"] == row["log"][0]["at"] == "2023-11-14 22:13:20.123456789"
+    assert row["output"] == "2023-11-14 22:13:20.123456789"
     assert pyarrow.parquet.read_table(io.BytesIO(rewritten("b.parquet", file.getvalue())))["at"].chunk(0) == stamps

@@ -15,6 +15,7 @@ from unittest.mock import Mock
 import huggingface_hub.constants
 import pytest
 from conftest import ROOT, read_jsonl, report, write_jsonl
+from sheets import save_csv
 from tasks import fillers
 
 import bytefalcon
@@ -24,6 +25,7 @@ from bytefalcon.serving.app import build_app
 WORKSPACES = sorted((ROOT / "tests/fixtures/workspaces").glob("*.zip"))
 RUNS = sorted((ROOT / "tests/fixtures/runs").glob("*.zip"))
 DISTILLED = sorted((ROOT / "tests/fixtures/distilled").glob("*.zip"))
+SHEETS = sorted((ROOT / "tests/fixtures/sheets").glob("*.zip"))
 PINNED = ROOT / "tests/fixtures/interface.txt"
 COMMANDS = (
     "sync-data --inbox new",
@@ -123,6 +125,23 @@ def test_a_teacher_and_its_student_rewrite_as_they_did_and_the_flags_are_remembe
         assert bytefalcon.Rewriter.load(folder, "cpu").rewrite(expected["texts"]) == results != expected["texts"]
     again = report("cycle", "--inbox", "new", "--kind", "editor", "--additional-steps", 1)
     assert (again["cycle"], again["distillation"]["labels"]) == (2, pytest.approx(expected["labels"], abs=10))
+
+
+@pytest.mark.parametrize("workspace", SHEETS, ids=lambda path: path.stem)
+def test_a_stored_ledger_keeps_its_corrections_texts_column_numbers_and_what_was_undone(workspace):
+    unpack(workspace)
+    assert bytefalcon.Rewriter.load().rewrite(["bo li ", "bo li", "al ng"]) == ["Bo Li", "Bo Li", "Al Ng"]
+    assert report("sync-data", "--inbox", "new")["held_in_use"]
+    save_csv("new/bare.csv", [[1, "bo li ", ""], [2, "eva ito ", "Eva Ito"], [3, "al ng", "Wrong"]], header=None)
+    edited = report("sync-data", "--inbox", "new")
+    assert (edited["added"], edited["cleared"], edited["unlabelled"]) == (1, 1, 19)
+    assert report("sync-data", "--undo", "new/correction-1.jsonl")["restored"] == 1
+
+
+@pytest.mark.parametrize("workspace", [path for path in SHEETS if path.stem != "ledger-3"], ids=lambda path: path.stem)
+def test_stored_guesses_are_known_again(workspace):
+    unpack(workspace)
+    assert report("sync-data", "--inbox", "filled.csv")["files"][0]["guesses"] == 18
 
 
 def test_names_still_import_from_the_modules_that_they_were_in():

@@ -14,7 +14,8 @@ from rewrites import rewritten, shout, task
 
 from bytefalcon.corpus.reading import Columns, Reading
 from bytefalcon.errors import UserError
-from bytefalcon.rewriting.files import Task, add_predictions
+from bytefalcon.rewriting.files import add_predictions
+from bytefalcon.rewriting.task import Task
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_the_format_and_the_other_columns_are_kept(name, before, after):
 def test_encodings_and_gzip_are_kept_where_they_can_hold_any_prediction():
     after = "text,prediction\ncafé,CAFÉ\n"
     assert rewritten("a.csv", "text\ncafé\n".encode("utf-16")) == after.encode("utf-16")
-    assert rewritten("a.csv", "text\ncafé\n".encode("cp1252")) == after.encode("utf-8-sig")
+    assert rewritten("a.csv", "text\ncafé\n".encode("cp1252"), encoding="cp1252") == after.encode("utf-8-sig")
     assert gzip.decompress(rewritten("a.csv.gz", gzip.compress("text\ncafé\n".encode()))) == after.encode()
 
 
@@ -127,7 +128,6 @@ def test_a_line_gives_one_line_and_shows_the_diff_if_there_is_one():
     [
         ('{"text": "a"}\n{"text": []}\n', "a.jsonl", "a.jsonl, line 2: 'text' is a list"),
         ('{"x": "a", "y": "b"}\n', "a.jsonl", "--columns text=NAME"),
-        ('{"text": "a", "prediction": "mine"}\n', "a.jsonl", "'prediction' would be overwritten"),
         ('{"text": "a"}\n', "b.csv", "end --output with .jsonl"),
     ],
 )

@@ -120,15 +120,15 @@ def test_spreadsheet_values_read_as_they_were_typed():
     assert corpus() == [("", "0", "FALSE"), ("", "007", "1.50"), ("", "2024-01-02", "25%")]
 
 
-def test_other_columns_and_ids_are_kept():
+def test_the_other_keys_of_json_are_kept_and_the_other_columns_of_a_table_are_not():
     drop("a.parquet", parquet([{"text": "a", "output": "A", "tags": ["x"], "day": datetime(2024, 1, 2)}]))
     drop("b.json", '{"k1": {"text": "b", "output": "B"}}')
     drop("c.csv", ",text,output,note\n0,c,C,checked\n")
     sync()
     assert {row["text"]: dict(list(row.items())[3:]) for row in read_jsonl("rewrite.jsonl")} == {
-        "a": {"tags": ["x"], "day": "2024-01-02 00:00:00"},
+        "a": {},
         "b": {"id": "k1"},
-        "c": {"column 1": "0", "note": "checked"},
+        "c": {},
     }
 
 

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import CLASSIC, ROOT, call, read_jsonl, refusal, report
+from conftest import CLASSIC, ROOT, call, refusal, report
 from inboxes import SYNC, corpus, drop, refused, rows, sync, texts, tree
 
 from bytefalcon.cli.sync import SYNC_DATA
@@ -187,7 +187,7 @@ def test_undo_takes_out_only_what_the_file_alone_brought():
     sync()
     result = report("sync-data", "--undo", "new/a.jsonl")
     assert (result["removed"], result["duplicates"], texts()) == (1, 0, ["good", "mine", "shared"])
-    assert len(read_jsonl(result["backup"])) == 4
+    assert result["backup"] is result["only_copy"] is None
     assert (sync()["files"][0]["status"], texts()) == ("undone", ["good", "mine", "shared"])
     assert "no batch from new/a.jsonl" in refusal("sync-data", "--undo", "new/a.jsonl")
     drop("a.jsonl", rows("bad", "mended"))
@@ -203,12 +203,10 @@ def test_undo_finds_the_last_archived_file_of_a_name(name):
     assert texts() == ["first"]
 
 
-def test_wrong_columns_are_put_right_by_undoing():
+def test_wrong_columns_are_put_right_by_giving_the_right_ones():
     drop("a.csv", "x,y\na,A\n")
     sync("--columns", "y,x")
-    assert "--undo it" in call(*SYNC, "--columns", "x,y").err
-    report("sync-data", "--undo", "new/a.csv")
-    sync("--columns", "x,y")
+    assert sync("--columns", "x,y")["removed"] == 1
     assert corpus() == [("", "a", "A")]
 
 

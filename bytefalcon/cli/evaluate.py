@@ -107,8 +107,8 @@ def _from_file(args: argparse.Namespace, model: "Model") -> dict[str, list[Recor
     from bytefalcon.corpus.reader import read_examples
 
     if args.plain_text or model.usage.only_continues:
-        return {args.data.name: list(read_examples(args.data, reading(args).as_plain_text()))}
-    rows = read_examples(args.data, reading(args))
+        return {args.data.name: list(read_examples(args.data, reading(args, args.data).as_plain_text()))}
+    rows = read_examples(args.data, reading(args, args.data))
     return {PAIRS: [row._replace(instruction=row.instruction or model.usage.instruction) for row in rows]}
 
 

@@ -13,6 +13,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
+from bytefalcon import paths
 from bytefalcon.cli.command import Command, show
 from bytefalcon.cli.cycle import CYCLE
 from bytefalcon.cli.doctor import DOCTOR
@@ -28,6 +29,7 @@ from bytefalcon.cli.sync import SYNC_DATA
 from bytefalcon.cli.train import TRAIN
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
+from bytefalcon.privacy import as_private_as
 from bytefalcon.training.settings import BUDGET
 
 COMMANDS: list[Command] = [
@@ -140,7 +142,9 @@ def _parse(typed: Sequence[str]) -> argparse.Namespace:
 
 def _run(args: argparse.Namespace) -> int:
     command: Command = args.command
-    report = command.run(args)
+    corpus = getattr(args, "data", None) or paths.CORPUS
+    with as_private_as([] if command.prints_text else [corpus]):  # A rewritten file follows its own input.
+        report = command.run(args)
     show(command, report, args.json)
     return command.status(report)
 

@@ -1,16 +1,19 @@
 """`rewrite`."""
 
 import argparse
-from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
-from bytefalcon import paths
+from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command
 from bytefalcon.cli.generate import open_rewriter, rewriter_flags
 from bytefalcon.cli.sync import reading, reading_flags
 from bytefalcon.console import counted, note, some
+from bytefalcon.corpus.problems import shown
 from bytefalcon.errors import UserError
-from bytefalcon.files import Report, read_json
+from bytefalcon.files import Report
+from bytefalcon.runs import Origin, origin_of
 
 EXPLAINED = 20  # Texts that are looked at again, to say why nothing was changed.
 
@@ -29,7 +32,11 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--output", type=_file, metavar="FILE", help="the same rows with `prediction` added (default: standard output)")
     add("--fill", action="store_true", help="write predictions into the empty cells of the output column instead")
-    add("--review", action="store_true", help="add `review` too: why a row wants a look, or nothing")
+    add(
+        "--review",
+        action=flags.SWITCH,
+        help="add `review`: why a row wants a look (default: with --fill, and for lines)",
+    )
     add("--diff", action="store_true", help="add the changes too, as [-removed-] and {+added+}")
     add("--confidence", action="store_true", help="add each rewrite's confidence too")
     add("--no-escape-formulas", action="store_true", help="in CSV, put no ' before a prediction such as =1+1")
@@ -42,7 +49,8 @@ def _run(args: argparse.Namespace) -> Report:
         raise UserError("The rows and the JSON report cannot both go to standard output; give --output FILE.")
     rewriter = open_rewriter(args)
     from bytefalcon.corpus.alignment import word_diff
-    from bytefalcon.rewriting.files import Task, add_predictions
+    from bytefalcon.rewriting.files import add_predictions
+    from bytefalcon.rewriting.task import Task
 
     first: list[tuple[str | None, str]] = []
 
@@ -55,9 +63,22 @@ def _run(args: argparse.Namespace) -> Report:
             rows.append({"prediction": prediction, "confidence": round(confidence, 4), "diff": diff, "review": review})
         return rows
 
-    columns = ["prediction", *(name for name in ("confidence", "diff", "review") if getattr(args, name))]
-    task = Task(predict, columns, args.fill, not args.no_escape_formulas, not rewriter.sampling.temperature)
-    tally = add_predictions(args.input, args.output, reading(args), task)
+    wanted = {
+        "confidence": args.confidence,
+        "diff": args.diff,
+        "review": args.review or (args.fill and args.review is None),
+    }
+    origin = origin_of(rewriter.folder) or Origin()
+    task = Task(
+        predict,
+        columns=["prediction", *(name for name in wanted if wanted[name])],
+        fill=args.fill,
+        escape_formulas=not args.no_escape_formulas,
+        repeatable=not rewriter.sampling.temperature,
+        tells_reasons=args.review is not False,
+        origin=origin,
+    )
+    tally = add_predictions(args.input, args.output, reading(args, args.input, origin), task)
     report = {
         "rows": tally.rows,
         "changed": tally.changed,
@@ -65,37 +86,58 @@ def _run(args: argparse.Namespace) -> Report:
         "unit": tally.unit,
         "read_as": tally.read_as,
         "filled": tally.predicted if args.fill else None,
+        "left_empty": tally.left_empty,
+        "guessed_again": tally.guessed_again,
         "for_review": tally.for_review,
-        "review_lines": tally.first_for_review,
+        "review_lines": [doubt.line for doubt in tally.doubts],
+        "review_rows": [doubt._asdict() for doubt in tally.doubts],
+        "review_column": tally.review_column,
+        "sheets_left_out": tally.sheets_left_out,
         "output": args.output and str(args.output),
+        "kept": tally.kept,
         "model": str(rewriter.folder),
     }
     if not args.output and (args.fill or tally.for_review):
         note(_counts(report))
-    if args.fill and args.output and tally.predicted and _in_inbox(args.output):
-        note(f"{args.output} is in the inbox, so a cycle would learn from these guesses; check them or move it first.")
     return report
 
 
-def _in_inbox(path: Path) -> bool:
-    with suppress(OSError, UserError, TypeError):
-        return path.resolve().is_relative_to(Path(read_json(paths.WORK / "last_sync.json")["inbox"]).resolve())
-    return False
-
-
 def _counts(report: Report) -> str:
-    where = f" {'in' if report['filled'] is not None else 'to'} {report['output']}" * bool(report["output"])
+    sentences = [_done(report)]
+    if report["guessed_again"]:
+        sentences.append(f"Changed {report['guessed_again']:,} of the earlier guesses.")
+    if report["changes_nothing"]:
+        sentences.append(f"Nothing was changed: {report['changes_nothing']}.")
+    if report["for_review"]:
+        sentences.append(_doubts(report))
+    elif report["rows"] if report["filled"] is None else report["filled"]:
+        sentences.append("None wants a look.")
+    if report["sheets_left_out"]:
+        sentences.append(f"Sheets left as they were: {some(map(shown, report['sheets_left_out']))}.")
+    if report["kept"]:
+        sentences.append(f"What was in {report['output']} is kept as {report['kept']}.")
+    return " ".join(sentences)
+
+
+def _done(report: Report) -> str:
+    output = report["output"]
     if report["filled"] is None:
-        done = f"Wrote {counted(report['rows'], report['unit'])}{where}; the model changed {report['changed']:,}."
-    else:
-        done = f"Filled {counted(report['filled'], 'cell')}{where}."
-    done += f" Nothing was changed: {report['changes_nothing']}." * bool(report["changes_nothing"])
-    if not (wanting := report["for_review"]):
-        return done + " None wants a look." * bool(report["rows"] if report["filled"] is None else report["filled"])
-    lines = some(report["review_lines"])
-    verb = "wants" if wanting == 1 else "want"
-    place, beside = ("row", ", beside each") if report["unit"] == "row" else ("line", "")
-    return f"{done} {wanting:,} {verb} a look ({place} {lines}); --review says why{beside}."
+        where = f" to {output}" if output else ""
+        return f"Wrote {counted(report['rows'], report['unit'])}{where}; the model changed {report['changed']:,}."
+    where = f" in {output}" if output else ""
+    empty = f", and left {report['left_empty']:,} empty" if report["left_empty"] else ""
+    return f"Filled {counted(report['filled'], 'cell')}{where}{empty}."
+
+
+def _doubts(report: Report) -> str:
+    by_place = groupby(report["review_rows"], itemgetter("place"))
+    places = "; ".join(f"{place} {some(row['line'] for row in rows)}" for place, rows in by_place)
+    wanting = f"{report['for_review']:,} {'wants' if report['for_review'] == 1 else 'want'} a look ({places})"
+    if report["review_column"]:
+        return f"{wanting}; the column {shown(report['review_column'])} says why."
+    if report["review_rows"][0]["place"] == "line":
+        return f"{wanting}."
+    return f"{wanting}; --review says why, beside each."
 
 
 def _summary(report: Report) -> str:

@@ -96,6 +96,14 @@ def review_lines(report: Report) -> list[str]:
 
 def withdrawn_lines(report: Report) -> list[str]:
     lines = ["The model in use still holds examples that were taken out, until the next cycle."] * report["held_in_use"]
+    cost = report.get("unlearning")
+    if cost and any(cost["after"][score] < cost["before"][score] for score in ("exact_match", "chrf")):
+        moves = (f"{cost['before'][score]:.1f} to {cost['after'][score]:.1f}" for score in ("exact_match", "chrf"))
+        lines.append(
+            "Unlearning took exact match from {} and chrF from {}, on {}.".format(
+                *moves, counted(cost["rows"], "record")
+            )
+        )
     if report["held_by"]:
         lines += ["These kept models hold what was taken out:", *(f"  {printable(each)}" for each in report["held_by"])]
     return lines

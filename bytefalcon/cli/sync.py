@@ -11,10 +11,11 @@ from bytefalcon.cli.command import Command, unicode_text
 from bytefalcon.cli.scores import withdrawn_lines
 from bytefalcon.console import counted, some
 from bytefalcon.corpus.problems import LEFT_OUT, shown
-from bytefalcon.corpus.reading import Columns, Reading, recall, text_encoding
+from bytefalcon.corpus.reading import Columns, Reading, text_encoding
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, write_json
 from bytefalcon.packing.mix import PAIRS, is_source_name
+from bytefalcon.runs import Origin
 
 if TYPE_CHECKING:
     from bytefalcon.corpus.sync import SyncOptions
@@ -42,14 +43,15 @@ def inbox_flags(parser: argparse.ArgumentParser, required: bool = True) -> None:
     add("--backup", action="store_true", help="copy the old corpus to DATA.before-sync-TIME")
     add("--skip-invalid-files", action="store_true", help="leave out, whole, each file that has a fault")
     add("--skip-invalid-rows", action="store_true", help="take the good rows of a file that has bad ones")
+    add("--accept", type=Path, action="append", metavar="FILE", help="take a file that was held back, as it is")
     reading_flags(parser)
 
 
-def reading(args: argparse.Namespace) -> Reading:
-    """For commands that read one file. They get the remembered columns; the model has its own instruction."""
-    from bytefalcon.corpus.sync import memory
+def reading(args: argparse.Namespace, path: Path | None, origin: Origin | None = None) -> Reading:
+    from bytefalcon.corpus.sync import reading_for
 
-    return replace(recall(memory(WORK_DIR, paths.CORPUS), _given(args)), instruction=args.instruction)
+    origin = origin or Origin()
+    return reading_for(path, _given(args), origin.work_dir, origin.data)
 
 
 def sync_options(args: argparse.Namespace, work_dir: Path, audit: Path) -> "SyncOptions":
@@ -66,6 +68,7 @@ def sync_options(args: argparse.Namespace, work_dir: Path, audit: Path) -> "Sync
         backup=args.backup,
         skip_invalid_files=args.skip_invalid_files,
         skip_invalid_rows=args.skip_invalid_rows,
+        accept=tuple(args.accept or ()),
         reading=_given(args),
     )
 
@@ -83,6 +86,8 @@ def describe_files(report: Report) -> list[str]:
     left = [file for file in report["files"] if file["status"] not in ("read", "unchanged")]
     if left:
         lines.append("Not taken: " + ", ".join(f"{file['path']} ({file['status']})" for file in left) + ".")
+    if report["only_copy"]:
+        lines.append(f"No file of yours has some of the rows that were taken out. They are in {report['only_copy']}.")
     return lines
 
 
@@ -92,7 +97,9 @@ def _describe(file: Report, plain: bool) -> list[str]:
         "duplicates": "duplicate",
         "deleted": "that you had deleted or corrected",
         "replaced": "corrected",
+        "cleared": "cleared",
         "unlabelled": "with no output yet",
+        "guesses": "of those still as we guessed them",
         "rejected": "rejected",
         **{key: f"{words} (left out)" for key, words in LEFT_OUT.items()},
         "conflicting": f"with another output for the same text (line {conflicts})",
@@ -121,7 +128,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     add("--undo", type=Path, metavar="FILE", help="take out all that FILE ever brought, instead of syncing")
     add("--seed", type=int, default=42, help="decides the order of the corpus (default: %(default)s)")
     add("--work-dir", type=Path, default=WORK_DIR, help="where the ledger is kept (default: %(default)s)")
-    add("--audit", type=Path, default=Path("rewrite.sync.json"), help="the saved report (default: %(default)s)")
+    add("--audit", type=Path, default=paths.SYNC_REPORT, help="the saved report (default: %(default)s)")
 
 
 def _run(args: argparse.Namespace) -> Report:

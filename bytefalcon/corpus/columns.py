@@ -29,8 +29,12 @@ KNOWN = TEXTS | OUTPUTS | CHATS | set(INSTRUCTIONS)
 # Columns that cannot be a text under some name that we do not know.
 LABELS = {"id", "category", "source", "status", "system", "history"}
 # The last word of a name that is unlikely to be the text's.
-ASIDES = {*LABELS, "", "no", "nr", "num", "index", "idx", "key", "row", "uuid", "note", "notes", "comment", "comments"}
-ADDED = {"prediction", "confidence", "diff", "review"}  # By `rewrite`.
+ASIDES = {
+    *LABELS,
+    *("", "no", "nr", "num", "index", "idx", "key", "row", "uuid"),
+    *("note", "notes", "comment", "comments", "remark", "remarks"),
+}
+_ADDED = re.compile(r"(prediction|confidence|diff|review)(?: \d+)?")  # By `rewrite`, with a number if that is taken.
 _UNNAMED = re.compile(r"column \d+|Unnamed: \d+")
 
 
@@ -43,7 +47,7 @@ class Layout:
     alpaca: bool = False  # Where the text is empty, the instruction is the whole request.
     chosen: Columns | None = None
     joined: tuple[str, ...] = ()  # The columns that make the text, if there are several.
-    guessed: bool = False  # Whether the text's column was taken for being the only one left.
+    guessed: bool = False  # Whether the text's column was told by its content, or by being the only one left.
     system: str | None = None  # What stands before the instruction.
     history: str | None = None  # Earlier turns.
     marks: tuple[str, ...] = ()  # Columns that may call the answer bad.
@@ -52,6 +56,16 @@ class Layout:
     def columns(self) -> tuple[str, ...]:
         """Those that records are made of."""
         return tuple(filter(None, (self.system, self.instruction, self.text, self.output, self.chat, *self.joined)))
+
+    @property
+    def pair(self) -> Columns | None:
+        """The text's and the output's, as they would be given."""
+        instruction = self.instruction if self.chosen and self.chosen.instruction else None
+        return Columns(self.text, self.output, instruction) if self.text else None
+
+    def without_unused(self, row: Row) -> Row:
+        used = *self.columns, self.history, *self.marks
+        return {name: row[name] for name in used if name in row}
 
     def among(self, names: Sequence[str]) -> "Layout":
         """With those of the other columns that bear on the task."""
@@ -74,7 +88,7 @@ class Layout:
     def texts(self) -> str:
         """Where the texts are from, in words."""
         names = self.joined or filter(None, [self.chat or self.text or self.instruction])
-        return " and ".join(map(column, names)) + " (the only likely column)" * self.guessed
+        return " and ".join(map(column, names)) + (" (the only likely column)" if self.guessed else "")
 
     def __str__(self) -> str:
         if self.chat:
@@ -157,6 +171,16 @@ def plain(name: str) -> str:
     return "_".join(words)
 
 
+def added_as(name: str) -> str | None:
+    """Which of the columns that `rewrite` adds this is named like."""
+    return found[1] if (found := _ADDED.fullmatch(name.casefold())) else None
+
+
+def is_aside(name: str) -> bool:
+    """Whether the name says that the column is neither a text nor an output."""
+    return plain(name).rpartition("_")[2] in ASIDES or bool(added_as(name) or _UNNAMED.fullmatch(name))
+
+
 def find_layout(names: Sequence[str], reading: Reading) -> Layout | None:
     for columns in reading.choices:
         if layout := chosen_layout(names, columns, reading):
@@ -186,8 +210,7 @@ def guessed_layout(names: Sequence[str]) -> Layout | None:
     """Beside one output, the only column that could be its text, as in `id`, `phone`, `fixed`."""
     outputs = [name for name in names if plain(name) in OUTPUTS]
     instruction = _instruction(names)
-    others = [name for name in names if name not in (*outputs, instruction) and plain(name) not in ADDED]
-    left = [name for name in others if plain(name).rpartition("_")[2] not in ASIDES and not _UNNAMED.fullmatch(name)]
+    left = [name for name in names if name not in (*outputs, instruction) and not is_aside(name)]
     if len(outputs) != 1 or len(left) != 1:
         return None
     return Layout(left[0], outputs[0], instruction, chosen=Columns(left[0], outputs[0]), guessed=True).among(names)

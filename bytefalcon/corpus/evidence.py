@@ -1,16 +1,17 @@
-"""Whether the content of columns bears out their names. `user` may hold people, and `correct` yes and no."""
+"""What the content of columns shows: which is the text and which the output, and whether their names are true."""
 
 import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from statistics import fmean
 
-from bytefalcon.corpus.columns import ADDED, ASIDES, Layout, plain
+from bytefalcon.corpus.columns import ASIDES, OUTPUTS, Layout, added_as, chosen_layout, is_aside, plain
 from bytefalcon.corpus.jsonl import Row
 from bytefalcon.corpus.problems import Problem, shown
-from bytefalcon.corpus.reading import Columns
-from bytefalcon.corpus.resemblance import kinship
+from bytefalcon.corpus.reading import Columns, Reading
+from bytefalcon.corpus.resemblance import CLEAR_FIT, fit, kinship, similarity
 
 CLEAR_KINSHIP, BETTER = 0.15, 3  # A rival must reach this, and this many times the named column's.
 # Under these names an output need not resemble its text, and a passage beside them may well resemble both.
@@ -19,14 +20,73 @@ SENDERS = {"user": "assistant", "source": "target"}  # With no such partner, the
 MESSAGES = {"message", "msg", "body", "content", "utterance", "tweet", "post"}
 VERDICT = re.compile(r"yes|no|y|n|true|false", re.IGNORECASE)
 
+# A word in the name of an output, as in "Clean phone".
+TIDY = {*OUTPUTS, "clean", "cleaned", "tidy", "normalized", "normalised", "standard", "standardized", "formatted"}
+FEWEST_PAIRS, MOST_PAIRS, MOST_COLUMNS = 3, 40, 60
+ENOUGH_TO_DENY, NO_FIT = (
+    10,
+    0.62,
+)  # Pairs, and the fit below which they show that two columns have nothing to do with each other.
+CLOSER = 0.15  # By this much similarity, a column explains an output better than the next.
+
+
+def evident_layout(names: Sequence[str], rows: Sequence[Row]) -> Layout | None:
+    """The one output column that another column explains. An output is named like one, or is only partly filled."""
+    likely = [name for name in names if not is_aside(name)][:MOST_COLUMNS]
+    filled = {name: len(_values(name, rows)) for name in likely}
+    named = [name for name in likely if TIDY.intersection(plain(name).split("_"))]
+    found = []
+    for output in named or likely:
+        texts = [name for name in likely if name not in named and (named or filled[name] > filled[output])]
+        if text := _explaining(output, texts, rows):
+            found.append(Columns(text, output))
+    layout = chosen_layout(names, found[0], Reading()) if len(found) == 1 else None
+    return layout and replace(layout, guessed=True)
+
+
+def are_unrelated(text: str, output: str, rows: Sequence[Row]) -> bool:
+    """Whether nothing ties them: neither a likeness, nor outputs that repeat as labels do."""
+    texts, outputs = _pairs(text, output, rows)
+    varied = len(outputs) >= ENOUGH_TO_DENY and len(set(outputs)) > 0.9 * len(outputs)
+    return varied and fit(texts, outputs) < NO_FIT
+
+
+def _explaining(output: str, names: Sequence[str], rows: Sequence[Row]) -> str | None:
+    """The column that the output is made from, if it is made from no other as well."""
+    rows = list(islice((row for row in rows if _is_filled(row, output)), MOST_PAIRS))
+
+    def likeness(*columns: str) -> float:
+        texts = (" ".join(str(row.get(name, "")) for name in columns) for row in rows)
+        return fmean(map(similarity, texts, _values(output, rows)))
+
+    def fits(name: str) -> bool:
+        texts, outputs = _pairs(name, output, rows)
+        return len(texts) >= FEWEST_PAIRS and fit(texts, outputs) >= CLEAR_FIT
+
+    if not (fitting := list(filter(fits, names))):
+        return None
+    best = max(fitting, key=likeness)
+    alone = likeness(best)
+    rivalled = any(likeness(name) > alone - CLOSER for name in fitting if name != best)
+    helped = any(max(likeness(name, best), likeness(best, name)) > alone for name in names if name != best)
+    return None if rivalled or helped else best
+
+
+def _pairs(text: str, output: str, rows: Sequence[Row]) -> tuple[list[str], list[str]]:
+    both = list(islice((row for row in rows if _is_filled(row, output) and _is_filled(row, text)), MOST_PAIRS))
+    return _values(text, both), _values(output, both)
+
 
 def vetted(layout: Layout, rows: Sequence[Row], needs_output: bool) -> Layout:
-    """`layout`, if the first rows agree with it. What the user has chosen is never doubted."""
+    """`layout`, if the first rows agree with it: `user` may hold people, and `correct` yes and no.
+
+    What the user has chosen is never doubted.
+    """
     text, output = layout.text, layout.output
     if not text or (layout.chosen and not layout.guessed) or (text, output) == ("text", "output"):
         return layout
     names = dict.fromkeys(name for row in rows for name in row)
-    spare = [name for name in names if name not in layout.columns and plain(name) not in ADDED]
+    spare = [name for name in names if name not in layout.columns and not added_as(name)]
     if needs_output and output:
         if rival := _rival(text, output, spare, rows):
             raise _question(f"{shown(output)} resembles {shown(rival)} more than {shown(text)}", rival, output)
@@ -47,12 +107,12 @@ def _rival(name: str, partner: str, spare: Sequence[str], rows: Sequence[Row]) -
         return None
     rows = [row for row in rows if _is_filled(row, name) and _is_filled(row, partner)]
 
-    def fit(column: str) -> float:
+    def closeness(column: str) -> float:
         both = [row for row in rows if _is_filled(row, column)]
         return kinship(_values(column, both), _values(partner, both)) if 2 * len(both) > len(rows) else 0
 
-    best = max(spare, key=fit, default=None) if fit(name) < CLEAR_KINSHIP else None
-    return best if best and fit(best) >= max(CLEAR_KINSHIP, BETTER * fit(name)) else None
+    best = max(spare, key=closeness, default=None) if closeness(name) < CLEAR_KINSHIP else None
+    return best if best and closeness(best) >= max(CLEAR_KINSHIP, BETTER * closeness(name)) else None
 
 
 def _prose(name: str, spare: Sequence[str], rows: Sequence[Row]) -> list[str]:

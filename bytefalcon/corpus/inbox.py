@@ -18,6 +18,7 @@ from bytefalcon.files import atomic_file
 
 QUIET_SECONDS = 0.5
 LITTER = ("~$", ".~lock.", "._", ".DS_Store", ".git", "Thumbs.db", "desktop.ini", "__MACOSX")
+KEPT = ".before-rewrite-"  # In the name of a file that `rewrite` has replaced. Its successor has its examples.
 
 POLL_SECONDS = 1.0
 
@@ -41,6 +42,10 @@ def scan(inbox: Path, recursive: bool, ours: Sequence[Path], plain: bool = False
         found = chain.from_iterable(apart)
     busy = open_for_writing()
     return [each._replace(busy=any(_real(path) in busy for path in each.paths)) for each in dict.fromkeys(found)]
+
+
+def is_litter(path: Path) -> bool:
+    return path.name.startswith(LITTER) or KEPT in path.name
 
 
 def stamp(path: Path) -> str:
@@ -88,7 +93,7 @@ def move_to_archive(paths: Sequence[Path], inbox: Path, archive: Path) -> list[P
 
 def _walk(folder: Path, recursive: bool, skipped: set[Path], depth: int = 0) -> Iterator[Entry]:
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(LITTER) or _real(path) in skipped:
+        if is_litter(path) or _real(path) in skipped:
             continue
         if path.name.startswith("."):
             if path.is_file() and reader.is_known(path):

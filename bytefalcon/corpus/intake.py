@@ -1,6 +1,7 @@
 """One entry of the inbox into the ledger, whole or not at all, with a report of what became of it."""
 
 import hashlib
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from itertools import islice
@@ -8,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from bytefalcon.console import counted
+from bytefalcon.corpus.authorship import answer_key
 from bytefalcon.corpus.inbox import Entry, at_rest, stamp
 from bytefalcon.corpus.jsonl import dumps
 from bytefalcon.corpus.ledger import Ledger, Seen
 from bytefalcon.corpus.problems import LEFT_OUT, LeftOut, NotExamples, Problem
-from bytefalcon.corpus.reader import Reader, open_examples
-from bytefalcon.corpus.reading import Reading
-from bytefalcon.corpus.records import Prompt, Record
+from bytefalcon.corpus.reader import Reader, Unlabelled, open_examples
+from bytefalcon.corpus.reading import Columns, Reading
+from bytefalcon.corpus.records import Record
+from bytefalcon.corpus.revision import Revision
+from bytefalcon.corpus.written import Written
 from bytefalcon.files import Report, sha256_file
 
 CONTEXT_BYTES = 4096 - 4  # The default context, less the ids that frame a record.
@@ -27,7 +31,7 @@ MOST_REJECTED_BEFORE_A_GOOD_ROW = 10_000
 @dataclass
 class FileReport:
     path: str
-    status: str = "read"  # Or unchanged, undone, waiting, ignored, invalid.
+    status: str = "read"  # Or unchanged, undone, held, waiting, ignored, invalid.
     message: str | None = None
     read_as: str | None = None
     rows: int = 0
@@ -35,18 +39,36 @@ class FileReport:
     duplicates: int = 0
     deleted: int = 0
     replaced: int = 0
+    cleared: int = 0
     unlabelled: int = 0
+    guesses: int = 0  # Of the unlabelled.
     rejected: int = 0
     conflicting: int = 0
     too_long: int = 0
     without_instruction: int = 0
     hidden: int = 0
     struck_out: int = 0
+    totals: int = 0
     marked_bad: int = 0
     unpaired: int = 0
     rejections: list[dict[str, Any]] = field(default_factory=list)
     conflicting_lines: list[int] = field(default_factory=list)
     samples: list[dict[str, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Intake:
+    """What the batches of one sync share."""
+
+    ledger: Ledger
+    written: Written
+    turn: int
+    seed: int
+    dry_run: bool
+    skip_rows: bool
+    told: bool  # Whether this very command was given flags about reading.
+    is_alone: bool  # Whether the inbox has one file, so that those flags can be meant for no other.
+    accepted: frozenset[Path]  # Files that are taken though they look like an accident.
 
 
 class Batch:
@@ -55,6 +77,8 @@ class Batch:
         self.reader = Reader(reading)
         self.report = FileReport(str(self.paths[0]))
         self.stamps: list[str] = []
+        self.removed = self.restored = 0  # Of its earlier reading, if this one replaces that.
+        self._reads_again = False
         self.corrects = self.paths[0].match(CORRECTIONS)
         self.flags = f"{reading.columns or ''}\n{reading.instruction or ''}\n{reading.encoding or ''}"
 
@@ -66,17 +90,16 @@ class Batch:
     def as_report(self, samples: bool) -> Report:
         return {key: value for key, value in asdict(self.report).items() if samples or key != "samples"}
 
-    def take(self, ledger: Ledger, seed: int, skip_rows: bool, told: bool, update: Callable[[str], None]) -> None:
-        """`told` is whether this very command was given flags about reading."""
+    def take(self, intake: Intake, update: Callable[[str], None]) -> None:
         if self.ignored:
             return self._leave("ignored", Problem(self.ignored))
         problem = None
         try:
             self.stamps = [stamp(path) for path in self.paths]
-            if self._was_read(ledger, told):
+            if self._was_read(intake):
                 return None
             hashes = [sha256_file(path) for path in self.paths]
-            self.report.rows = ledger.stage(self._examples(ledger, update), seed)
+            self.report.rows = intake.ledger.stage(self._examples(intake.ledger, update), intake.seed)
         except Problem as error:
             problem = error
         except OSError as error:
@@ -86,53 +109,89 @@ class Batch:
             return self._leave("waiting", Problem("it is still being written; sync again when it is whole"))
         if problem:
             return self._leave("ignored" if isinstance(problem, NotExamples) else "invalid", problem)
-        if self.report.rejected and not (skip_rows and (self.report.rows or self.report.unlabelled)):
+        if self.report.rejected and not (intake.skip_rows and (self.report.rows or self.report.unlabelled)):
             self.report.status = "invalid"
         elif not (self.report.rows or self.report.unlabelled):
             counts = vars(self.report)
             but = "".join(f", only {counts[key]:,} {words}" for key, words in LEFT_OUT.items() if counts[key])
             self._leave("ignored", Problem(f"it has no examples{but}; add some or remove it"))
         else:
-            self._add(ledger, hashes)
+            self._add(intake, hashes)
         return None
 
-    def _add(self, ledger: Ledger, hashes: list[str]) -> None:
-        report = self.report
-        files = list(zip(self.paths, self.stamps, hashes, strict=True))
-        flags = f"{self.flags}\n{_opening(report.samples)}"
-        report.added, report.deleted, report.replaced = ledger.add_staged(files, flags, report.rejected, self.corrects)
+    def _add(self, intake: Intake, hashes: list[str]) -> None:
+        ledger, report, path = intake.ledger, self.report, self.paths[0]
+        last = ledger.last_added(path)
+        if last and (self._reads_again or self._passes_over(last.columns)):
+            self.removed, self.restored = ledger.undo(ledger.life(last))
+            last = None
+        revision = Revision(ledger, last.batch if last else None)
+        if self.corrects:
+            revision.take_all_as_corrections()
+        elif not self.reader.reading.plain:
+            rows = (answer_key(row.text, row.output) for row in revision.rows())
+            authors = intake.written.authorship(path, rows, list(self.reader.names))
+            if authors.writings and not intake.dry_run:
+                intake.written.note_copy(path, authors.writings)
+            revision.work_out(authors)
+            if (doubt := revision.doubt()) and path.resolve() not in intake.accepted:
+                remedy = (
+                    f"Nothing was taken from it; mend it or, if it is right, give --accept {shlex.quote(str(path))}"
+                )
+                return self._leave("held", Problem(f"{doubt} {remedy}"))
+        report.guesses = revision.guesses
+        report.rows -= revision.guesses
+        report.unlabelled += revision.guesses
+
+        files = zip(self.paths, self.stamps, hashes, strict=True)
+        flags, columns = f"{self.flags}\n{_opening(report.samples)}", "\n".join(map(str, self.reader.pairs))
+        batch = ledger.new_batch(files, flags, report.rejected, columns)
+        added = ledger.add_staged(batch, last.batch if last else None, intake.turn)
+        report.added, report.deleted, report.replaced, report.cleared = added
         report.duplicates = report.rows - report.added - report.deleted
         for line in ledger.staged_conflicts():
             report.conflicting += 1
             if report.conflicting <= LISTED:
                 report.conflicting_lines.append(line)
+        return None
 
-    def _was_read(self, ledger: Ledger, told: bool) -> bool:
-        found = [_last_reading(ledger, *file) for file in zip(self.paths, self.stamps, strict=True)]
+    def _passes_over(self, saved: str) -> bool:
+        """Whether the file still has the columns that it was read by before, and is now read by others."""
+        earlier = [Columns.parse(flag) for flag in saved.splitlines()]
+        still_there = all({columns.text, columns.output} <= self.reader.names.keys() for columns in earlier)
+        return bool(earlier) and still_there and set(earlier).isdisjoint(self.reader.pairs)
+
+    def _was_read(self, intake: Intake) -> bool:
+        found = [_last_reading(intake.ledger, *file) for file in zip(self.paths, self.stamps, strict=True)]
         if not (seen := found[0]) or any(other is None or other.batch != seen.batch for other in found):
             return False
-        differently = told and self._reads_differently(seen)
+        other = self._other_reading(seen) if intake.told else None
         if seen.state == "undone":
-            if not differently:
+            if not other:
                 self._leave("undone", Problem("it was undone; change or rename it to have it read again"))
-            return not differently
+            return not other
+        if other and (other.reading.columns in other.chosen or (other.reading.encoding and intake.is_alone)):
+            self._reads_again = True
+            return False
         self.report.status, self.report.rejected = "unchanged", seen.rejected
-        if differently:
+        if other:
             self._leave("unchanged", Problem("it was read with other flags; --undo it to read it with these"))
         return True
 
-    def _reads_differently(self, seen: Seen) -> bool:
-        """Flags that were meant for another file must not bring an undone one back."""
+    def _other_reading(self, seen: Seen) -> Reader | None:
+        """None unless this command's flags change what the file gives, as those meant for another file do not."""
         flags, _, opening = seen.flags.rpartition("\n")
         if flags == self.flags or not seen.flags:  # It has none if it was undone unread.
-            return False
+            return None
         reader = Reader(self.reader.reading)
         try:
             examples = reader.examples(open_examples(self.paths[0], reader.reading))
-            good = (example[1]._asdict() for example in examples if not isinstance(example, Problem | Prompt))
-            return _opening(list(islice(good, SAMPLES))) != opening
+            good = (example[1]._asdict() for example in examples if not isinstance(example, Problem | Unlabelled))
+            same_rows = _opening(list(islice(good, SAMPLES))) == opening
         except Problem:
-            return False
+            return None
+        same_columns = not seen.columns or all(str(columns) in seen.columns.splitlines() for columns in reader.pairs)
+        return None if same_rows and same_columns else reader
 
     def _examples(self, ledger: Ledger, update: Callable[[str], None]) -> Iterator[tuple[int, Record, bytes]]:
         report, rows = self.report, 0
@@ -145,8 +204,8 @@ class Batch:
                 if not rows and report.rejected >= MOST_REJECTED_BEFORE_A_GOOD_ROW:
                     return
                 continue
-            if isinstance(example, Prompt):
-                ledger.stage_text(example)
+            if isinstance(example, Unlabelled):
+                ledger.stage_text(*example)
                 report.unlabelled += 1
                 continue
             _, record, line = example

@@ -11,7 +11,7 @@ from typing import Any
 
 from bytefalcon.corpus import limits
 from bytefalcon.corpus.problems import Problem, missing, shown
-from bytefalcon.corpus.records import Record
+from bytefalcon.corpus.records import Record, trimmed
 from bytefalcon.errors import UserError
 
 Row = dict[str, Any]
@@ -147,15 +147,14 @@ def keys(record: Record, seed: int) -> tuple[bytes, bytes, bytes]:
     """
     instruction, text, output = record.instruction.encode(), record.text.encode(), record.output.encode()
     classic = sha256(b"%b\x1f%b\x1f%b" % (instruction, text, output)).hexdigest()
-    asked = sha256(b"%b\xff%b\xff" % (instruction, text))
-    prompt = asked.digest()[:8]
-    asked.update(output)
-    return sha256(f"{seed}:{classic}".encode()).digest()[:16], asked.digest()[:16], prompt
+    place = sha256(f"{seed}:{classic}".encode()).digest()[:16]
+    return place, sha256(b"%b\xff%b\xff%b" % (instruction, text, output)).digest()[:16], prompt_key(record[:2])
 
 
 def prompt_key(prompt: tuple[str, str]) -> bytes:
-    """The third of `keys`, for every record of this instruction and text."""
-    return sha256(b"%b\xff%b\xff" % (prompt[0].encode(), prompt[1].encode(errors="surrogatepass"))).digest()[:8]
+    """The third of `keys`, for every record of this instruction and trimmed text."""
+    instruction, text = prompt[0].encode(), trimmed(prompt[1]).encode(errors="surrogatepass")
+    return sha256(b"%b\xff%b\xff" % (instruction, text)).digest()[:8]
 
 
 def identity(record: Record) -> bytes:

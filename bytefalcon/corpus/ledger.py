@@ -1,80 +1,52 @@
 """The SQLite ledger: an index of the corpus, and an account of which file brought which record.
 
 The corpus is the only truth, and the ledger follows it. A record that has an origin but is not in the corpus
-was deleted by the user or corrected, and is not let in again unless a correction brings it.
+was deleted, cleared or corrected by the user, and is not let in again unless a correction brings it.
 """
 
 import hashlib
 import os
+import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bytefalcon.corpus import jsonl
+from bytefalcon.corpus.ledger_schema import upgrade
 from bytefalcon.corpus.records import Prompt, Record
 from bytefalcon.errors import UserError
-from bytefalcon.files import now, require_version
+from bytefalcon.files import now
 
-VERSION = 3
 GONE = "gone"  # In place of a stamp, once a file is archived. The next of that name is another file.
 BY_HAND = 0  # The batch of records that were found in the corpus.
 
-SCHEMA = """
-PRAGMA page_size = 16384;
-BEGIN;
-CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
-CREATE TABLE records (place BLOB, id BLOB, prompt BLOB, line BLOB, PRIMARY KEY (place, id)) WITHOUT ROWID;
-CREATE INDEX records_by_prompt ON records (prompt);
-CREATE TABLE origins (id BLOB, batch INTEGER, PRIMARY KEY (id, batch)) WITHOUT ROWID;
-CREATE TABLE batches (batch INTEGER PRIMARY KEY, state TEXT, flags TEXT, rejected INTEGER, read_at TEXT);
-CREATE TABLE files (path TEXT, batch INTEGER, stamp TEXT, sha256 TEXT, PRIMARY KEY (path, batch));
-PRAGMA user_version = 1;
-COMMIT;
-"""
-TO_VERSION_2 = """
-BEGIN;
-CREATE TABLE unlabelled (prompt BLOB UNIQUE, instruction TEXT, text TEXT);
-PRAGMA user_version = 2;
-COMMIT;
-"""
-TO_VERSION_3 = """
-BEGIN;
-ALTER TABLE origins ADD COLUMN uses INTEGER DEFAULT 1;
-ALTER TABLE origins ADD COLUMN number INTEGER DEFAULT 0;
-CREATE TABLE replaced (place BLOB, id BLOB, prompt BLOB, line BLOB, batch INTEGER, PRIMARY KEY (prompt, id));
-CREATE TABLE withdrawn (id BLOB PRIMARY KEY, prompt BLOB, keys BLOB) WITHOUT ROWID;
-UPDATE files SET stamp = 'gone' WHERE batch < (SELECT max(batch) FROM files AS later WHERE later.path = files.path);
-PRAGMA user_version = 3;
-COMMIT;
-"""
 STILL_UNLABELLED = "FROM unlabelled WHERE NOT EXISTS (SELECT 1 FROM records WHERE records.prompt = unlabelled.prompt)"
-KNOWN = "EXISTS (SELECT 1 FROM origins WHERE origins.id = staged.id)"
+_UNDOING = "(SELECT batch FROM batches WHERE state = 'undoing')"
+_ORPHANED = f"NOT EXISTS (SELECT 1 FROM origins WHERE origins.id = {{}}.id AND origins.batch NOT IN {_UNDOING})"
+KNOWN = f"NOT {_ORPHANED.format('staged')}"
 PRESENT = "EXISTS (SELECT 1 FROM records WHERE (records.place, records.id) = (staged.place, staged.id))"
 RIVALLED = "EXISTS (SELECT 1 FROM records WHERE records.prompt = staged.prompt AND records.id != staged.id)"
 
 # Sorted first, so that the big table is filled in one sweep; of equal records, the first one read is kept.
 INSERT = "INSERT OR IGNORE INTO records SELECT place, id, prompt, line FROM staged {} ORDER BY place, rowid"
 
-# A file that was read again votes once, with the most uses that any of its readings had.
-_VOTES = """
-SELECT sum(uses), max(batch), max(number) FROM (
-    SELECT max(uses) AS uses, max(batch) AS batch, max(number) AS number FROM origins WHERE id = ?
-    GROUP BY (SELECT min(path) FROM files WHERE files.batch = origins.batch)
-)
+# A record keeps the turn in which its file first said it. One that we only copied from another file has no say.
+_NEW_ORIGINS = f"""
+INSERT OR IGNORE INTO origins
+SELECT id, :batch, iif(copied AND {KNOWN}, 0, count(*)), max(number), coalesce(
+    (SELECT turn FROM origins WHERE origins.id = staged.id AND batch = :last), iif(copied AND {KNOWN}, 0, :turn)
+) FROM staged {{}} GROUP BY id
 """
-_OF_THE_LAST_READING = "EXISTS (SELECT 1 FROM origins WHERE origins.id = {}.id AND origins.batch = :last)"
-_CHANGED_IN_THE_FILE = f"""
-NOT {_OF_THE_LAST_READING.format("staged")} AND prompt IN (
-    SELECT prompt FROM (SELECT id, prompt FROM records UNION ALL SELECT id, prompt FROM replaced) AS old
-    WHERE {_OF_THE_LAST_READING.format("old")} AND id NOT IN (SELECT id FROM staged)
+_TEMPORARY = (
+    "staged (number INTEGER, place BLOB, id BLOB, prompt BLOB, line BLOB, copied INTEGER DEFAULT 0)",
+    "staged_texts (number INTEGER, prompt BLOB, instruction TEXT, text TEXT, blank INTEGER)",
+    "correcting (id BLOB, prompt BLOB, PRIMARY KEY (id, prompt))",  # Staged records, and each prompt that they answer.
+    "outdated (id BLOB PRIMARY KEY, prompt BLOB, cleared INTEGER)",  # Records of the corpus that the file takes back.
+    "leaving (id BLOB PRIMARY KEY, line BLOB, was_in_corpus INTEGER)",  # What is being undone.
 )
-"""
-_UNDOING = "(SELECT batch FROM batches WHERE state = 'undoing')"
-_ORPHANED = f"NOT EXISTS (SELECT 1 FROM origins WHERE origins.id = {{}}.id AND origins.batch NOT IN {_UNDOING})"
 _FIRST_FILE = "SELECT path FROM origins JOIN files USING (batch) WHERE id = ? ORDER BY batch LIMIT 1"
 
 
@@ -88,17 +60,24 @@ class Seen(NamedTuple):
     state: str  # adding, added, undoing or undone; the -ing states last until the corpus has been replaced.
     flags: str  # Those it was read with, a line each, and then a hash of the first records that they gave.
     rejected: int
+    columns: str  # Those that it was read by, as --columns would give them.
+    archived: str | None  # Where it was moved to.
+
+    @property
+    def was_by_number(self) -> bool:
+        return bool(re.match(r"text=\d", self.flags) or re.match(r"text=\d", self.columns))
 
 
 class Added(NamedTuple):
     added: int
     deleted: int  # Left out, as the user had deleted or corrected them.
     replaced: int  # Records of the corpus that the batch corrects.
+    cleared: int  # And those whose cell it has emptied.
 
 
 def location(work_dir: Path, data: Path) -> Path:
     """One ledger for each corpus, under a name that survives moving the project's folder."""
-    mark = hashlib.sha256(os.fsencode(_relative(data, work_dir))).hexdigest()[:8]
+    mark = hashlib.sha256(os.fsencode(relative(data, work_dir))).hexdigest()[:8]
     return work_dir / f"ledger-{mark}.sqlite"
 
 
@@ -124,19 +103,12 @@ def open_ledger(path: Path, scratch: bool = False) -> Iterator["Ledger"]:
 class Ledger:
     def __init__(self, db: sqlite3.Connection, path: Path) -> None:
         self.db, self.folder = db, path.parent
-        version = self._one("PRAGMA user_version")
-        require_version(path, version, VERSION)
-        if not version:
-            db.executescript(SCHEMA)
-        if version < 2:
-            db.executescript(TO_VERSION_2)
-        if version < 3:
-            db.executescript(TO_VERSION_3)
+        upgrade(db, path)
         db.create_function("learned_keys", 1, _learned_keys)
         db.execute("PRAGMA cache_size = -100000")  # In KiB. A sort takes as much again.
         db.execute("PRAGMA temp.page_size = 65536")
-        db.execute("CREATE TEMP TABLE staged (number INTEGER, place BLOB, id BLOB, prompt BLOB, line BLOB)")
-        db.execute("CREATE TEMP TABLE staged_texts (prompt BLOB, instruction TEXT, text TEXT)")
+        for table in _TEMPORARY:
+            db.execute(f"CREATE TEMP TABLE {table}")
 
     def __getitem__(self, name: str) -> Any:
         return self._one("SELECT (SELECT value FROM facts WHERE name = ?)", name)
@@ -155,8 +127,8 @@ class Ledger:
 
     def stage(self, examples: Iterable[tuple[int, Record, bytes]], seed: int) -> int:
         """Hold one file's records aside, so that it goes in whole or not at all."""
-        self.db.execute("DELETE FROM staged")
-        self.db.execute("DELETE FROM staged_texts")
+        for table in "staged", "staged_texts", "correcting", "outdated":
+            self.db.execute(f"DELETE FROM {table}")
 
         def rows() -> Iterator[tuple[Any, ...]]:
             for number, record, line in examples:
@@ -164,11 +136,17 @@ class Ledger:
                 # sqlite3 binds a bytearray at once, but looks for an adapter each time it meets bytes.
                 yield number, bytearray(place), bytearray(identity), bytearray(prompt), bytearray(line)
 
-        return self.db.executemany("INSERT INTO staged VALUES (?, ?, ?, ?, ?)", rows()).rowcount
+        return self.db.executemany("INSERT INTO staged VALUES (?, ?, ?, ?, ?, 0)", rows()).rowcount
 
-    def stage_text(self, prompt: Prompt) -> None:
-        """An unlabelled text of the file that is being staged. Its hash stands in `origins` as a record's does."""
-        self.db.execute("INSERT INTO staged_texts VALUES (?, ?, ?)", (bytearray(jsonl.prompt_key(prompt)), *prompt))
+    def stage_text(self, number: int, prompt: Prompt, blank: bool = True) -> None:
+        """A text with a `blank` cell or a guess of ours beside it. Its hash stands in `origins` as a record's does."""
+        values = number, bytearray(jsonl.prompt_key(prompt)), *prompt, blank
+        self.db.execute("INSERT INTO staged_texts VALUES (?, ?, ?, ?, ?)", values)
+
+    def next_turn(self) -> int:
+        """Of two answers to a text, that of the later turn wins. Each sync is a turn, and each correction a later."""
+        self.record(turn=(self["turn"] or 0) + 1)
+        return self["turn"]
 
     def unlabelled(self) -> Iterator[Prompt]:
         """The texts that came with no output, and have been given none since."""
@@ -181,29 +159,13 @@ class Ledger:
         lines = self.db.execute("SELECT line FROM records ORDER BY place, id")
         return list(dict.fromkeys(Prompt(*jsonl.parse_line(line)[:2]) for (line,) in lines))
 
-    def answers(self, asked: Sequence[Sequence[tuple[str, str]]]) -> list[str | None]:
-        """For each group of prompts, the commonest of their outputs in the corpus, then the newest."""
-        keys = [list(map(jsonl.prompt_key, prompts)) for prompts in asked]
-        wanted, found = list(set(chain.from_iterable(keys))), defaultdict(list)
-        for start in range(0, len(wanted), 900):
-            some = list(map(bytearray, wanted[start : start + 900]))
-            query = f"SELECT prompt, id, line FROM records WHERE prompt IN ({', '.join('?' * len(some))})"
-            for key, identity, line in self.db.execute(query, some):
-                found[key].append((identity, jsonl.parse_line(line)))
-
-        def votes(row: tuple[bytes, Record]) -> list[int]:
-            return [each or 0 for each in self.db.execute(_VOTES, row[:1]).fetchone()]
-
-        answers: list[str | None] = [None] * len(asked)
-        for at, own in enumerate(keys if found else []):
-            if rows := [row for key in own for row in found.get(key, ()) if row[1][:2] in asked[at]]:
-                answers[at] = (max(rows, key=votes) if rows[1:] else rows[0])[1].output
-        return answers
-
-    def withdrawn(self) -> list[int]:
-        """The keys, as a model's `Seen` has them, of what was undone or deleted and is not in the corpus now."""
-        back = "SELECT 1 FROM records WHERE (records.prompt, records.id) = (withdrawn.prompt, withdrawn.id)"
-        gone = _unpacked(self.db.execute(f"SELECT keys FROM withdrawn WHERE NOT EXISTS ({back})"))
+    def withdrawn(self, only_undone: bool = False) -> list[int]:
+        """The keys, as a model's `Seen` has them, of what was undone, deleted or cleared, and has not come back."""
+        if not self._one("SELECT count(*) FROM withdrawn"):
+            return []
+        back = "SELECT id FROM records WHERE id IN (SELECT id FROM withdrawn)"
+        query = f"SELECT keys FROM withdrawn WHERE id NOT IN ({back}) AND undone >= ?"
+        gone = _unpacked(self.db.execute(query, (only_undone,)))
         if gone and self._one("SELECT count(*) FROM withdrawn WHERE length(keys) > 8"):  # Passages can be shared.
             gone -= _unpacked(self.db.execute("SELECT learned_keys(line) FROM records"))
         return sorted(gone)
@@ -216,33 +178,39 @@ class Ledger:
         """Make the staged records the whole corpus, and count them."""
         self.db.execute("DELETE FROM records")
         rows = self.db.execute(INSERT.format("")).rowcount
-        self._note_origins(BY_HAND, f"WHERE NOT {KNOWN}")
+        self._note_origins(BY_HAND, None, self.next_turn(), f"WHERE NOT {KNOWN}")
         return rows
 
-    def add_staged(self, files: Sequence[tuple[Path, str, str]], flags: str, rejected: int, corrections: bool) -> Added:
-        """Add the staged records as a batch. They are all `corrections`, or else those whose output has changed."""
-        last = next((seen.batch for seen in self.history(files[0][0]) if seen.state == "added"), None)
-        batch = self._new_batch("adding", files, flags, rejected)
-        self.db.execute("DROP TABLE IF EXISTS correcting")
-        which = "1" if corrections else _CHANGED_IN_THE_FILE if last else "0"
-        self.db.execute(f"CREATE TEMP TABLE correcting AS SELECT id, prompt FROM staged WHERE {which}", {"last": last})
-        outdated = "FROM records WHERE prompt IN (SELECT prompt FROM correcting) AND id NOT IN (SELECT id FROM staged)"
-        self.db.execute(f"REPLACE INTO replaced SELECT *, ? {outdated}", (batch,))
-        replaced = self.db.execute(f"DELETE {outdated}").rowcount
-
+    def add_staged(self, batch: int, last: int | None, turn: int) -> Added:
+        """Add the staged records as `batch`, in the place of the `outdated`. `last` is the file's reading before."""
+        replaced, cleared = self._take_out_outdated(batch)
         welcome = f"(NOT {KNOWN} OR id IN (SELECT id FROM correcting))"
         deleted = self._one(f"SELECT count(*) FROM staged WHERE NOT {welcome} AND NOT {PRESENT}")
         added = self.db.execute(INSERT.format(f"WHERE {welcome}")).rowcount
-        self._note_origins(batch, "")
-        self.db.execute("INSERT OR IGNORE INTO unlabelled SELECT * FROM staged_texts")
-        self.db.execute(
-            "INSERT OR IGNORE INTO origins (id, batch) SELECT prompt, ? FROM staged_texts ORDER BY prompt", (batch,)
-        )
-        return Added(added, deleted, replaced)
+        if self._one("SELECT count(*) FROM correcting"):
+            self._note_origins(batch, None, self.next_turn(), "WHERE id IN (SELECT id FROM correcting)")
+            aliases = "SELECT correcting.prompt, staged.prompt, ? FROM staged JOIN correcting USING (id)"
+            self.db.execute(f"REPLACE INTO aliases {aliases} WHERE correcting.prompt != staged.prompt", (batch,))
+        self._note_origins(batch, last, turn)
+        self.db.execute("INSERT OR IGNORE INTO unlabelled SELECT prompt, instruction, text FROM staged_texts")
+        texts = "SELECT prompt, ?, sum(blank) FROM staged_texts GROUP BY prompt"
+        self.db.execute(f"INSERT OR IGNORE INTO origins (id, batch, uses) {texts}", (batch,))
+        return Added(added, deleted, replaced, cleared)
+
+    def new_batch(
+        self, files: Iterable[tuple[Path, str, str]], flags: str = "", rejected: int = 0, columns: str = ""
+    ) -> int:
+        """`files` are paths, each with its stamp and its hash."""
+        values = flags, rejected, now(), columns
+        batch = self.db.execute("INSERT INTO batches VALUES (NULL, 'adding', ?, ?, ?, ?)", values).lastrowid
+        assert batch is not None
+        rows = [(self.name(path), batch, stamp, sha256) for path, stamp, sha256 in files]
+        self.db.executemany("INSERT INTO files VALUES (?, ?, ?, ?, NULL)", rows)
+        return batch
 
     def bar(self, files: Sequence[tuple[Path, str, str]]) -> None:
         """Undo files that have not been read as they are now, so that they never are."""
-        self._new_batch("undone", files, "", 0)
+        self.db.execute("UPDATE batches SET state = 'undone' WHERE batch = ?", (self.new_batch(files),))
 
     def staged_conflicts(self) -> Iterator[int]:
         """The lines of staged records whose instruction and text have another output in the corpus."""
@@ -253,7 +221,11 @@ class Ledger:
         self.db.executemany("UPDATE batches SET state = 'undoing' WHERE batch = ?", ((each,) for each in batches))
         theirs = f"id IN (SELECT id FROM origins WHERE batch IN {_UNDOING})"
         for table in "replaced", "records":
-            self._withdraw(table, f"{theirs} AND {_ORPHANED.format(table)}")
+            only_theirs = f"{theirs} AND {_ORPHANED.format(table)}"
+            self._withdraw(table, only_theirs, undone=True)
+            rows = f"SELECT id, line, ? FROM {table} WHERE {only_theirs}"
+            self.db.execute(f"REPLACE INTO leaving {rows}", (table == "records",))
+        self.record(undone_at=now())
         removed = self.db.execute(f"DELETE FROM records WHERE {theirs} AND {_ORPHANED.format('records')}").rowcount
         # What a later correction of the same text would have replaced too stays out, and now waits on that one.
         latest = "SELECT max(batch) FROM replaced AS others WHERE others.prompt = replaced.prompt"
@@ -261,11 +233,30 @@ class Ledger:
         back = f"FROM replaced WHERE batch IN {_UNDOING} AND NOT {_ORPHANED.format('replaced')}"
         return removed, self.db.execute(f"INSERT OR IGNORE INTO records SELECT place, id, prompt, line {back}").rowcount
 
+    def leaving(self) -> set[bytes]:
+        """The ids of the records that this sync has undone, and not brought back."""
+        return {
+            identity for (identity,) in self.db.execute(f"SELECT id FROM leaving WHERE {_ORPHANED.format('leaving')}")
+        }
+
+    def only_copies(self, on_disk: Collection[int]) -> list[bytes]:
+        """The lines of those that were in the corpus, and came in none of the batches that are still `on_disk`."""
+        elsewhere = f"SELECT id FROM origins WHERE batch IN ({', '.join(map(str, on_disk))})"
+        gone = f"was_in_corpus AND {_ORPHANED.format('leaving')}"
+        return [
+            line for (line,) in self.db.execute(f"SELECT line FROM leaving WHERE {gone} AND id NOT IN ({elsewhere})")
+        ]
+
+    def wipe_free_pages(self) -> None:
+        """SQLite leaves deleted rows readable in the file until it is rebuilt."""
+        self.db.execute("VACUUM")
+
     def settle(self, landed: bool) -> None:
         """Finish the batches in progress if their corpus landed, and take them back if it did not."""
         gone, kept = ("undoing", "adding") if landed else ("adding", "undoing")
         for (batch,) in self.db.execute("SELECT batch FROM batches WHERE state = ?", (gone,)).fetchall():
             self.db.execute("DELETE FROM origins WHERE batch = ?", (batch,))
+            self.db.execute("DELETE FROM aliases WHERE batch = ?", (batch,))
             self.db.execute(f"DELETE FROM replaced WHERE batch = ? OR {_ORPHANED.format('replaced')}", (batch,))
             self.db.execute("DELETE FROM unlabelled WHERE NOT EXISTS (SELECT 1 FROM origins WHERE id = prompt)")
             if not landed:
@@ -276,8 +267,9 @@ class Ledger:
 
     def clear(self) -> None:
         """For a new corpus. What was withdrawn stays so, and so does a file that was undone unread."""
-        for table in "facts", "records", "origins", "unlabelled", "replaced":
+        for table in "records", "origins", "unlabelled", "replaced", "aliases":
             self.db.execute(f"DELETE FROM {table}")
+        self.db.execute("DELETE FROM facts WHERE name != 'undone_at'")
         self.db.execute("DELETE FROM batches WHERE flags != ''")
         self.db.execute("DELETE FROM files WHERE batch NOT IN (SELECT batch FROM batches)")
 
@@ -286,6 +278,11 @@ class Ledger:
         where, values = ("WHERE path = ?", [self.name(path)]) if path else ("", [])
         query = f"SELECT {', '.join(Seen._fields)} FROM files JOIN batches USING (batch) {where}"
         return [Seen(*row) for row in self.db.execute(f"{query} ORDER BY batch DESC", values)]
+
+    def last_added(self, path: Path) -> Seen | None:
+        """The reading that the file is an edit of, unless that file was archived and this is another."""
+        seen = next((seen for seen in self.history(path) if seen.state == "added"), None)
+        return seen if seen and seen.stamp != GONE else None
 
     def life(self, reading: Seen) -> list[int]:
         """The batches of every reading of that file, and of no other that has had its name."""
@@ -298,24 +295,27 @@ class Ledger:
     def restamp(self, seen: Seen, stamp: str) -> None:
         self.db.execute("UPDATE files SET stamp = ? WHERE (path, batch) = (?, ?)", (stamp, seen.path, seen.batch))
 
+    def note_archived(self, path: Path, target: Path) -> None:
+        for seen in self.history(path)[:1]:
+            values = GONE, self.name(target), seen.path, seen.batch
+            self.db.execute("UPDATE files SET stamp = ?, archived = ? WHERE (path, batch) = (?, ?)", values)
+
     def name(self, path: Path) -> str:
-        return _relative(path.parent, self.folder) + "/" + path.name
+        return relative(path.parent, self.folder) + "/" + path.name
 
-    def _new_batch(self, state: str, files: Iterable[tuple[Path, str, str]], flags: str, rejected: int) -> int:
-        values = state, flags, rejected, now()
-        batch = self.db.execute("INSERT INTO batches VALUES (NULL, ?, ?, ?, ?)", values).lastrowid
-        assert batch is not None
-        rows = [(self.name(path), batch, stamp, sha256) for path, stamp, sha256 in files]
-        self.db.executemany("INSERT INTO files VALUES (?, ?, ?, ?)", rows)
-        return batch
+    def _take_out_outdated(self, batch: int) -> tuple[int, int]:
+        """Count the corrected and the cleared. Undoing the batch puts both back, and models unlearn the cleared."""
+        listed = "prompt IN (SELECT prompt FROM outdated) AND id IN (SELECT id FROM outdated {})"
+        cleared = self._withdraw("records", listed.format("WHERE cleared"))
+        self.db.execute(f"REPLACE INTO replaced SELECT *, ? FROM records WHERE {listed.format('')}", (batch,))
+        return self.db.execute(f"DELETE FROM records WHERE {listed.format('')}").rowcount - cleared, cleared
 
-    def _note_origins(self, batch: int, where: str) -> None:
-        counted = f"SELECT id, ?, count(*), max(number) FROM staged {where} GROUP BY id"
-        self.db.execute(f"INSERT OR IGNORE INTO origins {counted}", (batch,))
+    def _note_origins(self, batch: int, last: int | None, turn: int, where: str = "") -> None:
+        self.db.execute(_NEW_ORIGINS.format(where), {"batch": batch, "last": last, "turn": turn})
 
-    def _withdraw(self, table: str, where: str) -> int:
-        rows = f"SELECT id, prompt, learned_keys(line) FROM {table} WHERE {where}"
-        return self.db.execute(f"REPLACE INTO withdrawn {rows}").rowcount
+    def _withdraw(self, table: str, where: str, undone: bool = False) -> int:
+        rows = f"SELECT id, learned_keys(line), ? FROM {table} WHERE {where}"
+        return self.db.execute(f"REPLACE INTO withdrawn {rows}", (undone,)).rowcount
 
     def _one(self, query: str, *values: Any) -> Any:
         return self.db.execute(query, values).fetchone()[0]
@@ -334,7 +334,7 @@ def _unpacked(rows: Iterable[tuple[bytes]]) -> set[int]:
     return {int.from_bytes(keys[at : at + 8]) for (keys,) in rows for at in range(0, len(keys), 8)}
 
 
-def _relative(path: Path, folder: Path) -> str:
+def relative(path: Path, folder: Path) -> str:
     try:
         return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
     except ValueError:  # On another Windows drive.

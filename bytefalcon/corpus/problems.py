@@ -31,9 +31,14 @@ class LeftOut(Problem):
     """Something that is no example, and no fault either. Its reason is the key that a report counts it under."""
 
 
+class NotFillable(Problem):
+    """A row that `rewrite` leaves as it is, and names. Its reason says why."""
+
+
 LEFT_OUT = {
     "hidden": "hidden",
     "struck_out": "struck out",
+    "totals": "of totals",
     "marked_bad": "marked as bad",
     "unpaired": "with no partner in the other document",
 }

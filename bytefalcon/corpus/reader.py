@@ -7,11 +7,12 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from bytefalcon.console import note
 from bytefalcon.corpus import limits
 from bytefalcon.corpus.columns import LABELS, Layout, find_layout, guessed_layout, unclear, unlabelled_layout
-from bytefalcon.corpus.evidence import vetted
+from bytefalcon.corpus.evidence import evident_layout, vetted
 from bytefalcon.corpus.jsonl import Row, format_line, utf8
 from bytefalcon.corpus.problems import LEFT_OUT, LeftOut, NotExamples, Problem, missing
 from bytefalcon.corpus.readers.delimited import Delimited
@@ -21,7 +22,6 @@ from bytefalcon.corpus.readers.parquet import Parquet
 from bytefalcon.corpus.readers.plain_text import Documents, Lines
 from bytefalcon.corpus.readers.source import Readable, Source
 from bytefalcon.corpus.readers.text import TextFile
-from bytefalcon.corpus.readers.workbooks import Workbook
 from bytefalcon.corpus.reading import Columns, Reading
 from bytefalcon.corpus.records import Prompt, Record
 from bytefalcon.errors import UserError
@@ -44,13 +44,21 @@ UNKNOWN = "its format is not known; save it as JSONL, JSON, CSV, TSV, .xlsx or P
 Labelled = tuple[Layout, set[str]]
 
 
+class Unlabelled(NamedTuple):
+    line: int
+    prompt: Prompt
+
+
 class Reader:
     """Reads one file, and keeps account of how."""
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self.unit = "line"
+        self.names: dict[str, None] = {}  # Of every column or key, in order.
         self._ways: list[tuple[str, dict[Layout, None]]] = []
+        self._sample: list[Row] = []
+        self._is_table = False
 
     @property
     def how(self) -> str:
@@ -58,16 +66,25 @@ class Reader:
         return "; ".join(ways)
 
     @property
+    def layouts(self) -> list[Layout]:
+        return [layout for _, used in self._ways for layout in used]
+
+    @property
     def chosen(self) -> set[Columns]:
-        return {layout.chosen for _, used in self._ways for layout in used if layout.chosen}
+        return {layout.chosen for layout in self.layouts if layout.chosen}
+
+    @property
+    def pairs(self) -> list[Columns]:
+        """The columns that were read. Numbers count only if they were given."""
+        found = (layout.pair for layout in self.layouts if layout.pair and (layout.chosen or not layout.pair.numbered))
+        return [columns for columns in dict.fromkeys(found) if columns.can_be_saved]
 
     @property
     def texts(self) -> str:
         """The columns that the texts were taken from."""
-        layouts = (layout for _, used in self._ways for layout in used)
-        return " or ".join(dict.fromkeys(layout.texts for layout in layouts))
+        return " or ".join(dict.fromkeys(layout.texts for layout in self.layouts))
 
-    def examples(self, source: Readable) -> Iterator[tuple[int, Record, bytes] | Prompt | Problem]:
+    def examples(self, source: Readable) -> Iterator[tuple[int, Record, bytes] | Unlabelled | Problem]:
         """Each record with its line number and its line of the corpus, or a text with no output, or what is wrong."""
         instruction, plain = self.reading.instruction or "", self.reading.plain
         for number, row, layout in self.rows(source):
@@ -75,8 +92,11 @@ class Reader:
                 if isinstance(layout, Problem):
                     raise layout
                 if not plain and layout.is_unlabelled(row):
-                    yield from [self._unlabelled(row, layout)] if layout.has_text(row) else []
+                    if layout.has_text(row):
+                        yield Unlabelled(number, self._unlabelled(row, layout))
                     continue
+                if self._is_table:  # Its other columns may be anything, and are none of our business.
+                    row = layout.without_unused(row)
                 found = layout.documents(row) if plain else layout.examples(row, instruction)
                 yield from [
                     (number, each[0], format_line(*each)) if isinstance(each, tuple) else each for each in found
@@ -92,13 +112,14 @@ class Reader:
 
     def rows(self, source: Readable) -> Iterator[tuple[int, Row, Layout | Problem]]:
         for part in source.parts():
-            self.unit = part.unit
+            self.unit, self._is_table = part.unit, part.names is not None
+            self.names |= dict.fromkeys(part.names or ())
             used: dict[Layout, None] = {}
             self._ways.append((part.how, used))
             rows = iter(part.rows)
             head = list(islice(rows, VETTED_ROWS))
-            sample = [row for _, row in head if isinstance(row, dict)]
-            vet = cache(partial(vetted, rows=sample, needs_output=self.reading.needs_output))
+            self._sample = [row for _, row in head if isinstance(row, dict)]
+            vet = cache(partial(vetted, rows=self._sample, needs_output=self.reading.needs_output))
             if fixed := part.layout and vet(part.layout):
                 used[fixed] = None
             known: dict[tuple[str, ...], Layout] = {}
@@ -114,6 +135,7 @@ class Reader:
                 elif layout := known.get(keys := tuple(row)):
                     yield number, row, layout
                 else:
+                    self.names |= dict.fromkeys(keys)
                     found = self._layout(keys, next(iter(used), None), start, labelled)
                     found = vet(found) if isinstance(found, Layout) else found
                     if isinstance(found, Layout) and len(known) < MOST_KEY_SETS:
@@ -136,7 +158,7 @@ class Reader:
         return layout or unclear(keys, self.reading)
 
     def _guess(self, keys: tuple[str, ...]) -> Layout | None:
-        return None if self.reading.columns else guessed_layout(keys)
+        return None if self.reading.columns else guessed_layout(keys) or evident_layout(keys, self._sample)
 
     def _without_output(
         self, keys: tuple[str, ...], first: Layout | None, labelled: Labelled | None
@@ -184,7 +206,7 @@ def read_examples(path: Path, reading: Reading) -> Iterator[Record]:
                 left_out[example.reason] += 1
             elif isinstance(example, Problem):
                 raise example
-            elif not isinstance(example, Prompt):
+            elif not isinstance(example, Unlabelled):
                 yield example[1]
         reader.require_columns_used()
     if left_out:
@@ -230,6 +252,8 @@ def files_of(path: Path) -> tuple[Path, ...]:
 def open_source(path: Path, reading: Reading) -> Source:
     extension = suffix(path)
     if extension == ".xlsx":
+        from bytefalcon.corpus.readers.workbooks import Workbook  # Importing openpyxl takes a fifth of a second.
+
         return Workbook(path, reading)
     if extension == ".parquet":
         return Parquet(path)

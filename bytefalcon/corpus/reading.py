@@ -1,6 +1,7 @@
 """What the user says about their files, where the files cannot say it themselves."""
 
 import codecs
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -36,6 +37,14 @@ class Columns(NamedTuple):
     def numbered(self) -> bool:
         return all(name.replace("+", "").isdecimal() for name in self if name)
 
+    @property
+    def can_be_saved(self) -> bool:
+        """Not if a name has a comma, say, which the flag cannot spell."""
+        try:
+            return Columns.parse(str(self)) == self
+        except ValueError:
+            return False
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -43,6 +52,8 @@ class Reading:
     instruction: str | None = None  # For rows that have none of their own.
     encoding: str | None = None  # For files that are not Unicode.
     remembered: tuple[Columns, ...] = ()  # Earlier `columns`, newest first.
+    learned: tuple[Columns, ...] = ()  # Those that the corpus was read from, which tell the sheets of its job.
+    names_first: bool = False  # Whether columns given by number pass over a file whose header is known.
     needs_output: bool = True
     to_rewrite: bool = False  # Then rows that would be no examples, such as hidden ones, are rows like any other.
     plain: bool = False  # Texts are documents, kept as records with no instruction and no output.
@@ -69,16 +80,28 @@ def recall(path: Path, given: Reading) -> Reading:
     saved = read_json(path) if path.exists() else {}
     require_version(path, saved.get("format_version", VERSION), VERSION)
     try:
-        columns = tuple(Columns.parse(flag) for flag in saved.get("columns", []))
+        columns = [Columns.parse(flag) for flag in saved.get("columns", [])]
         instruction = (saved.get("instruction", "") + "") or None
     except (ValueError, TypeError, AttributeError):
         raise UserError(f"{path} is damaged; delete it and give --columns and --instruction again.") from None
     if given.instruction is not None:
         instruction = given.instruction
-    return replace(given, instruction=instruction, remembered=columns)
+    return replace(given, instruction=instruction, remembered=_by_name(columns))
 
 
 def remember(path: Path, reading: Reading) -> None:
-    if reading.choices or reading.instruction is not None:
-        columns = [str(choice) for choice in reading.choices]
+    columns = [str(choice) for choice in _by_name(reading.choices)]
+    if columns or reading.instruction is not None:
         write_json(path, {"format_version": VERSION, "columns": columns, "instruction": reading.instruction or ""})
+
+
+def with_own_columns(reading: Reading, saved: str) -> Reading:
+    """For a file that was read before by the `saved` columns, which it keeps unless others are given."""
+    own = (Columns.parse(flag) for flag in saved.splitlines())
+    chosen = [columns for columns in own if columns.numbered or columns in reading.remembered]
+    return replace(reading, remembered=(*chosen, *reading.remembered))
+
+
+def _by_name(choices: Iterable[Columns]) -> tuple[Columns, ...]:
+    """Numbers mean something in one file only, so the ledger keeps them with that file."""
+    return tuple(columns for columns in choices if columns.can_be_saved and not columns.numbered)

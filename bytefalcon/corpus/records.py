@@ -38,6 +38,11 @@ def cell_text(cell: Any) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
+def trimmed(text: str) -> str:
+    """Without the spaces at its end, which nobody sees. Texts that differ only in those are taught together."""
+    return text.rstrip(" \t\xa0")
+
+
 def stable_hash(*words: str) -> int:
     """The same in every process, unlike Python's own. Saved models hold these, so it may never change."""
     return crc32(" ".join(words).encode("utf-8", "surrogatepass"))

@@ -14,26 +14,28 @@ batches back, so that they are read again, and indexes the corpus that is there.
 
 import hashlib
 import os
-import shutil
-import time
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 
 from bytefalcon import paths
 from bytefalcon.console import counted, note, printable, progress, some
 from bytefalcon.corpus import jsonl
+from bytefalcon.corpus.backups import back_up, back_up_lines, backups_of, take_out_of
 from bytefalcon.corpus.inbox import Entry, move_to_archive, open_for_writing, scan, stamp
-from bytefalcon.corpus.intake import Batch, FileReport
-from bytefalcon.corpus.ledger import GONE, Ledger, location, open_ledger
+from bytefalcon.corpus.intake import Batch, FileReport, Intake
+from bytefalcon.corpus.ledger import GONE, Ledger, Seen, location, open_ledger
 from bytefalcon.corpus.reader import files_of
-from bytefalcon.corpus.reading import Reading, recall, remember
+from bytefalcon.corpus.reading import Columns, Reading, recall, remember, with_own_columns
+from bytefalcon.corpus.written import Written
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_file, lock, now, sha256_file, write_json
+from bytefalcon.privacy import as_private_as, narrow
 
 FEWEST_LOST, LOST_SHARE, MANY_LOST = 5, 0.1, 100  # Rows that a corpus may lose at once without a backup.
 
@@ -52,6 +54,7 @@ class SyncOptions:
     skip_invalid_rows: bool = False
     dry_run: bool = False
     undo: Path | None = None
+    accept: tuple[Path, ...] = ()
     reading: Reading = field(default_factory=Reading)
 
 
@@ -59,37 +62,45 @@ def sync(options: SyncOptions) -> Report:
     _check_paths(options)
     with (
         nullcontext() if options.dry_run else lock(options.data),
+        ExitStack() as private,
         open_ledger(location(options.work_dir, options.data), scratch=options.dry_run) as ledger,
     ):
         entries = _scan(options)
+        private.enter_context(as_private_as([options.data]))
         found = _stamp(options.data)
         base_rows, reindexed = _follow_corpus(ledger, options)
         reading = recall(memory(options.work_dir, options.data), options.reading)
         batches = _take(ledger, entries, reading, options)
         removed, restored = _undo(ledger, options.undo) if options.undo else (0, 0)
-        added, replaced = (sum(getattr(batch.report, key) for batch in batches) for key in ("added", "replaced"))
-        ledger.record(rows=(ledger["rows"] or 0) + added + restored - removed - replaced)
+        removed += sum(batch.removed for batch in batches)
+        restored += sum(batch.restored for batch in batches)
+        added, replaced, cleared = (
+            sum(getattr(batch.report, key) for batch in batches) for key in ("added", "replaced", "cleared")
+        )
+        taken_out = removed + replaced + cleared
+        ledger.record(rows=(ledger["rows"] or 0) + added + restored - taken_out)
         if not (found or added or options.undo or options.dry_run or options.skip_invalid_files):
             unlabelled = any(batch.report.unlabelled for batch in batches)
             remedy = "fill in the outputs of some rows" if unlabelled else "put a JSONL, CSV or .xlsx file there"
             raise UserError(f"There are no examples in {options.inbox}; {remedy}.")
 
-        backup, archived = None, []
+        backup, only_copy, archived = None, None, []
         if not options.dry_run:
-            guessed = (columns for batch in batches if batch.report.status == "read" for columns in batch.reader.chosen)
-            remember(
-                memory(options.work_dir, options.data), replace(reading, remembered=(*reading.remembered, *guessed))
-            )
-            if found and (options.backup or removed):
-                backup = _back_up(options.data)
-            if added or removed or replaced or restored or reindexed:
+            read = [batch for batch in batches if batch.report.status == "read"]
+            private.enter_context(as_private_as(path for batch in read for path in batch.paths))
+            narrow([location(options.work_dir, options.data)])
+            _remember_columns(read, reading, options)
+            only_copy = _leave_one_copy(ledger, options)
+            if found and options.backup:
+                backup = back_up(options.data)
+            if added or taken_out or restored or reindexed:
                 _replace_corpus(ledger, options, found)
+            narrow([options.data])
             ledger.settle(landed=True)
             ledger.commit()
-            archived = _archive(batches, options)
-            for path in (path for batch in batches for path in batch.paths if archived and not path.exists()):
-                for seen in ledger.history(path)[:1]:
-                    ledger.restamp(seen, GONE)
+            if options.undo or removed:
+                ledger.wipe_free_pages()
+            archived = _archive(ledger, batches, options)
             ledger.commit()
 
         taken = [batch.report for batch in batches if batch.report.status == "read"]
@@ -100,10 +111,11 @@ def sync(options: SyncOptions) -> Report:
             "base_rows_seen": base_rows,
             "new_rows_seen": new_rows,
             "unique_rows": ledger["rows"],
-            "duplicates": base_rows + new_rows - ledger["rows"] + restored - removed - replaced - deleted,
+            "duplicates": base_rows + new_rows - ledger["rows"] + restored - taken_out - deleted,
             "added": added,
             "removed": removed,
             "replaced": replaced,
+            "cleared": cleared,
             "restored": restored,
             "unlabelled": ledger.count_unlabelled(),
             "invalid_files": [{"path": file.path, "error": file.message} for file in invalid],
@@ -116,6 +128,7 @@ def sync(options: SyncOptions) -> Report:
             "seed": options.seed,
             "instruction": reading.instruction,
             "backup": backup and str(backup),
+            "only_copy": only_copy and str(only_copy),
             "archived": [str(path) for path in archived],
             "undone": options.undo and str(options.undo),
             "dry_run": options.dry_run,
@@ -152,8 +165,7 @@ def _scan(options: SyncOptions) -> list[Entry]:
     if not options.inbox:
         return []
     data = options.data
-    backups = [path for path in data.parent.glob("*.before-sync-*") if path.name.startswith(data.name)]
-    ours = [data, options.work_dir, options.archive, options.audit, Path("rewrite.sync.json"), *backups]
+    ours = [data, options.work_dir, options.archive, options.audit, paths.SYNC_REPORT, *backups_of(data)]
     return scan(options.inbox, options.recursive, [path for path in ours if path], options.reading.plain)
 
 
@@ -187,8 +199,8 @@ def _note_losses(ledger: Ledger, options: SyncOptions) -> None:
     """The ledger is about to follow the corpus, and is the last place that has the rows which that has lost."""
     lost = ledger.withdraw_unstaged()
     if lost >= min(MANY_LOST, max(FEWEST_LOST, LOST_SHARE * (ledger["rows"] or 0))) and not options.dry_run:
-        with atomic_file(backup := _backup_name(options.data)) as file:
-            file.writelines(chain.from_iterable(ledger.lines()))
+        with as_private_as([location(options.work_dir, options.data)]):
+            backup = back_up_lines(options.data, chain.from_iterable(ledger.lines()))
         remedy = "if you did not mean that, copy that file over it"
         note(f"{options.data} has lost {counted(lost, 'row')}. As it was, it is in {backup}; {remedy}.")
 
@@ -207,18 +219,42 @@ def current_ledger(work_dir: Path, data: Path) -> Iterator[Ledger]:
         yield ledger
 
 
+def reading_for(path: Path | None, given: Reading, work_dir: Path, data: Path) -> Reading:
+    """For a command that reads one file: the remembered columns and that file's own, but no instruction."""
+    reading = replace(recall(memory(work_dir, data), given), instruction=given.instruction)
+    if not (path and location(work_dir, data).exists()):
+        return reading
+    with suppress(UserError), open_ledger(location(work_dir, data)) as ledger:
+        history = [seen for seen in ledger.history() if seen.state == "added"]
+        learned = dict.fromkeys(Columns.parse(flag) for seen in reversed(history) for flag in seen.columns.splitlines())
+        own = next((seen.columns for seen in history if Path(seen.path).name == path.name), "")
+        return with_own_columns(replace(reading, learned=tuple(learned)), own)
+    return reading
+
+
 def last_seed(ledger: Ledger) -> int:
     """The one that keeps the corpus in its order."""
     return SyncOptions.seed if ledger["seed"] is None else ledger["seed"]
 
 
 def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncOptions) -> list[Batch]:
-    batches = [Batch(entry, reading) for entry in entries]
+    batches = list(map(Batch, entries, _readings(ledger, entries, reading)))
     told = any((options.reading.columns, options.reading.instruction is not None, options.reading.encoding))
+    intake = Intake(
+        ledger,
+        Written(options.work_dir, options.data),
+        turn=ledger.next_turn() if batches else 0,
+        seed=options.seed,
+        dry_run=options.dry_run,
+        skip_rows=options.skip_invalid_rows,
+        told=told,
+        is_alone=sum(not entry.ignored for entry in entries) == 1,
+        accepted=frozenset(path.resolve() for path in options.accept),
+    )
     with progress("Reading") as update:
         for done, batch in enumerate(sorted(batches, key=lambda each: each.corrects)):
             share = done / len(batches)
-            batch.take(ledger, options.seed, options.skip_invalid_rows, told, partial(update, share))
+            batch.take(intake, partial(update, share))
             file = batch.report
             if file.status == "invalid" and not (options.skip_invalid_files or options.dry_run):
                 raise UserError(_refusal(file))
@@ -232,10 +268,45 @@ def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncO
         note(f"{some([file.path for file in correcting])} corrected {outputs} in the corpus.")
     read = [batch for batch in batches if batch.report.status == "read"]
     fitted = [*reading.remembered, *(columns for batch in batches for columns in batch.reader.chosen)]
-    if read and reading.columns not in fitted:
+    if read and reading.columns not in fitted and not _was_given_before(ledger, reading):
         with read[0].reader.refusing(read[0].report.path):
             read[0].reader.require_columns_used()
     return batches
+
+
+def _readings(ledger: Ledger, entries: list[Entry], reading: Reading) -> list[Reading]:
+    """How to read each entry. Columns given by number are for the new files or, with none, the one they can mean."""
+    last = {entry: ledger.last_added(entry.paths[0]) for entry in entries if not entry.ignored}
+    meant = list(last)
+    if numbered := reading.columns and reading.columns.numbered:
+        meant = [entry for entry, seen in last.items() if not seen]
+        if not meant and len(last) == 1:
+            meant = list(last)
+        elif not meant and last and not _was_given_before(ledger, reading):
+            meant = [entry for entry, seen in last.items() if seen and seen.was_by_number]
+            if len(meant) != 1:
+                example = shlex.quote(str(next(iter(last)).paths[0]))
+                raise UserError(f"--columns {reading.columns} could mean any file; name one, as in --inbox {example}.")
+
+    def reading_of(entry: Entry) -> Reading:
+        own = reading if not numbered or entry in meant else replace(reading, columns=None)
+        seen = last.get(entry)
+        return with_own_columns(own, seen.columns) if seen else replace(own, names_first=True)
+
+    return list(map(reading_of, entries))
+
+
+def _was_given_before(ledger: Ledger, reading: Reading) -> bool:
+    """A script may give the same numbers each week, whether or not a file needs them."""
+    numbered = reading.columns and reading.columns.numbered
+    return bool(numbered) and any(seen.flags.startswith(f"{reading.columns}\n") for seen in ledger.history())
+
+
+def _remember_columns(read: list[Batch], reading: Reading, options: SyncOptions) -> None:
+    """Those that were given or worked out, so that a sheet with no outputs yet is read the same way."""
+    layouts = (layout for batch in read for layout in batch.reader.layouts if layout.chosen)
+    found = [layout.pair for layout in layouts if layout.pair and layout.pair.output]
+    remember(memory(options.work_dir, options.data), replace(reading, remembered=(*found, *reading.remembered)))
 
 
 def _refusal(file: FileReport) -> str:
@@ -268,17 +339,23 @@ def _undo(ledger: Ledger, path: Path) -> tuple[int, int]:
     return ledger.undo(ledger.life(matches[0]) if matches else [])
 
 
-def _backup_name(data: Path) -> Path:
-    names = (data.with_name(f"{data.name}.before-sync-{second}") for second in count(int(time.time())))
-    return next(name for name in names if not name.exists())
+def _leave_one_copy(ledger: Ledger, options: SyncOptions) -> Path | None:
+    """Of what is being undone. That is the user's own file, and a copy of ours only for the rows that it has lost."""
+    if not (undone := ledger.leaving()):
+        return None
+    earlier = backups_of(options.data)
+    on_disk = [
+        seen.batch for seen in ledger.history() if seen.state == "undoing" and _is_on_disk(seen, ledger, options)
+    ]
+    copy = back_up_lines(options.data, lines) if (lines := ledger.only_copies(on_disk)) else None
+    for backup in earlier:
+        take_out_of(backup, undone)
+    return copy
 
 
-def _back_up(data: Path) -> Path:
-    backup = _backup_name(data)
-    with data.open("rb") as file, atomic_file(backup) as copy:
-        shutil.copymode(data, copy.name)
-        shutil.copyfileobj(file, copy)
-    return backup
+def _is_on_disk(seen: Seen, ledger: Ledger, options: SyncOptions) -> bool:
+    places = options.undo, *(ledger.folder / name for name in (seen.path, seen.archived) if name)
+    return any(path and path.is_file() and sha256_file(path) == seen.sha256 for path in places)
 
 
 def _replace_corpus(ledger: Ledger, options: SyncOptions, found: str | None) -> None:
@@ -297,9 +374,15 @@ def _replace_corpus(ledger: Ledger, options: SyncOptions, found: str | None) -> 
     ledger.record(stamp=stamp(options.data))
 
 
-def _archive(batches: list[Batch], options: SyncOptions) -> list[Path]:
+def _archive(ledger: Ledger, batches: list[Batch], options: SyncOptions) -> list[Path]:
     if not (options.archive and options.inbox):
         return []
-    busy = open_for_writing()
-    whole = (batch.paths for batch in batches if batch.may_be_archived(busy))
-    return [path for files in whole for path in move_to_archive(files, options.inbox, options.archive)]
+    busy, archived = open_for_writing(), []
+    for batch in batches:
+        if batch.may_be_archived(busy):
+            targets = move_to_archive(batch.paths, options.inbox, options.archive)
+            for path, target in zip(batch.paths, targets, strict=True):
+                if not path.exists():
+                    ledger.note_archived(path, target)
+            archived += targets
+    return archived

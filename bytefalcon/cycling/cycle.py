@@ -12,19 +12,22 @@ from pathlib import Path
 
 from bytefalcon.console import counted, note
 from bytefalcon.corpus.ledger import files_read
+from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import MOST_HELD_OUT, Dataset, Seen, in_memory, read_learned
 from bytefalcon.corpus.sync import SyncOptions, current_ledger, sync
 from bytefalcon.cycling.base_flags import BaseFlags
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.distillation import FEWEST_TEXTS, MOST_TEXTS, Distillation, shortage
+from bytefalcon.cycling.erasing import erase_undone
 from bytefalcon.cycling.options import TrainOptions, matching_run, require_agreement
-from bytefalcon.cycling.promotion import judge, open_rival, suspect_batches
+from bytefalcon.cycling.promotion import judge, open_rival
 from bytefalcon.cycling.review import NOTHING, review
 from bytefalcon.cycling.selection import Selection
+from bytefalcon.cycling.suspects import suspect_batches
 from bytefalcon.cycling.unlearning import Withdrawn
 from bytefalcon.errors import UserError
 from bytefalcon.evaluation.held_out import Predictions
-from bytefalcon.evaluation.metrics import count_copying, exact_match_interval, selection_metric
+from bytefalcon.evaluation.metrics import Scores, count_copying, exact_match_interval, selection_metric
 from bytefalcon.evaluation.report import evaluate, trust
 from bytefalcon.files import Report, now
 from bytefalcon.history import Cycle, History
@@ -35,6 +38,7 @@ from bytefalcon.packing.build import PackOptions, edits_report, pack, pack_texts
 from bytefalcon.packing.pack import ClassicPack, Pack, read_manifest
 from bytefalcon.packing.sources import PAIRS, open_sources
 from bytefalcon.packing.tokenizer import ByteTokenizer
+from bytefalcon.privacy import as_private_as
 from bytefalcon.registry import Registry, promoting, record, settle
 from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runs import Origin, Run, identity
@@ -72,7 +76,17 @@ def cycle(options: CycleOptions) -> Report:
     _run_and_kind(train)  # Flags that clash are refused before anything is read.
 
     synced = sync(options.sync)
+    if not synced["unique_rows"]:  # No model can take the place of those that hold what was undone.
+        erase_undone(options.sync, spare_in_use=False)
+    with as_private_as([options.sync.data]):
+        return _learn(options, train, flags, remembered, synced)
+
+
+def _learn(
+    options: CycleOptions, train: TrainOptions, flags: BaseFlags, remembered: BaseFlags, synced: Report
+) -> Report:
     train = replace(train, withdrawn=Withdrawn.of(options.sync))
+    outgoing = _outgoing(train)
     if train.withdrawn.keys:
         train.withdrawn.go_back(train.output)
     with current_ledger(options.sync.work_dir, options.sync.data) as ledger:
@@ -90,7 +104,7 @@ def cycle(options: CycleOptions) -> Report:
 
     rivals = Rivals(train, passed_over)
     previous = next(iter(rivals.of(run)), None)
-    suspects = suspect_batches(data.train, previous.model.seen, options.sync) if previous else []
+    suspects = suspect_batches(data.records, previous.model.seen, options.sync) if previous else []
     for suspect in suspects:
         note(suspect["message"])
 
@@ -110,6 +124,8 @@ def cycle(options: CycleOptions) -> Report:
         Origin(options.sync.data, options.sync.work_dir).save(winner.run.folder)
         judged = _conclude(winner, selection, rivals, facts) if winner.result.finished else None
         distilled = selection.report(winner) if judged and isinstance(selection, Distillation) else None
+    if judged:
+        erase_undone(options.sync)
     if judged and flags != remembered:
         flags.remember(options.sync.work_dir)
     advice = [*selection.objections, *(shortage(len(unlabelled)) if flags.distill else [])]
@@ -119,7 +135,12 @@ def cycle(options: CycleOptions) -> Report:
 
     registry = Registry.read()
     model = winner.run.models()[0] if train.output and winner.run.models() else registry.default_model()
-    reviewed = NOTHING
+    reviewed, cost = NOTHING, None
+    if judged and model and outgoing:
+        if judged.promoted:
+            cost = _cost_of_unlearning(outgoing, winner.predictions, winner.records)
+        elif earlier := open_rival(model, train.settings.device):
+            cost = _cost_of_unlearning(outgoing, earlier, earlier.fair(winner.records))
     if judged and model and not (rewriter := Rewriter.load(model, train.settings.device)).usage.converses:
         reviewed = review(rewriter, previous.model.seen if previous else Seen(), data, unlabelled)
     return {
@@ -139,6 +160,7 @@ def cycle(options: CycleOptions) -> Report:
         "distillation": distilled,
         **reviewed,
         **train.withdrawn.report(),
+        "unlearning": cost,
         "model": model and str(model),
         "in_use": registry.in_use and str(registry.in_use.best),
     }
@@ -192,6 +214,22 @@ def _run_and_kind(options: TrainOptions, passed_over: Collection[str] = ()) -> t
     if kind := run.kind() if run else None:
         return run, kind if request.named_kind or options.output or learner(kind).pack_format != "records" else None
     return run, request.named_kind if request.kind else kind_for_pack(options.packed)
+
+
+def _outgoing(options: TrainOptions) -> Predictions | None:
+    """The model that commands use, if it holds records that were taken out and so has to go."""
+    if not options.withdrawn.keys:
+        return None
+    folder = next(iter(Run(options.output).models()), None) if options.output else Registry.read().default_model()
+    return open_rival(folder, options.settings.device) if folder and options.withdrawn.are_in(folder) else None
+
+
+def _cost_of_unlearning(before: Predictions, after: Predictions, records: list[Record]) -> Report | None:
+    """The two on those of `records` that are fair to the model `before`, as all must be to the one `after`."""
+    if not (fair := before.fair(records)):
+        return None
+    sides = {"before": before, "after": after}
+    return {"rows": len(fair), **{name: Scores.of(side.counts(fair)).report() for name, side in sides.items()}}
 
 
 def _base_would_help(evaluation: Report, data: Dataset) -> bool:

@@ -1,20 +1,14 @@
-"""Whether a cycle's winner is better than the model in use, and whether a new batch looks mixed up."""
+"""Whether a cycle's winner is better than the model in use."""
 
-import os
-import shlex
 from collections.abc import Callable, Sequence
-from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from bytefalcon.console import note
-from bytefalcon.corpus.ledger import by_file
 from bytefalcon.corpus.records import Record, sample
-from bytefalcon.corpus.resemblance import kinship
-from bytefalcon.corpus.splits import Dataset, Seen
-from bytefalcon.corpus.sync import SyncOptions
+from bytefalcon.corpus.splits import Dataset
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.selection import is_simpler
 from bytefalcon.evaluation.held_out import Predictions
@@ -27,9 +21,6 @@ from bytefalcon.runs import DamagedModel
 
 MOST_FORGOTTEN = 3.0  # Points of either score, on earlier records, that a gain on new ones may cost.
 LOSS_ROWS, LOSS_CHARACTERS = 500, 50_000
-
-SAMPLE, FEWEST_ROWS = 2000, 10
-CLEAR_KINSHIP, SUSPECT_SHARE = 0.1, 0.25
 
 
 class Verdict(NamedTuple):
@@ -117,32 +108,3 @@ def _break_tie(ours: Model, theirs: Model, records: Sequence[Record], side: str)
         return Verdict(new < old, f"{level}, and its {side} loss is {'lower' if new < old else 'no lower'}")
     changed = not np.array_equal(ours.seen.records, theirs.seen.records)
     return Verdict(changed, f"{level}, and it learned from {'newer' if changed else 'the same'} examples")
-
-
-def suspect_batches(records: Sequence[Record], seen: Seen, sync: SyncOptions) -> list[Report]:
-    """New files whose outputs do not belong to their texts, as when one column of a sheet was sorted.
-
-    Only where the earlier records set a standard: in some tasks no output resembles its text.
-    """
-    met = seen.has_met(records)
-    fresh, earlier = (list(compress(records, side))[:SAMPLE] for side in (~met, met))
-    if min(len(fresh), len(earlier)) < FEWEST_ROWS or (usual := _kinship(earlier)) < CLEAR_KINSHIP:
-        return []
-    return [
-        {"path": os.path.relpath(path), "message": _message(os.path.relpath(path), path == sync.data.resolve())}
-        for path, batch in by_file(fresh, sync.work_dir, sync.data).items()
-        if len(batch) >= FEWEST_ROWS and _kinship(batch) < SUSPECT_SHARE * usual
-    ]
-
-
-def _kinship(records: Sequence[Record]) -> float:
-    return kinship([each.text for each in records], [each.output for each in records])
-
-
-def _message(name: str, by_hand: bool) -> str:
-    remedy = (
-        "check the rows added to it"
-        if by_hand
-        else f"take it out with `bytefalcon sync-data --undo {shlex.quote(name)}`"
-    )
-    return f"The new outputs in {name} resemble their own texts no more than others; if they are mixed up, {remedy}."

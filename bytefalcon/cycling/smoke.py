@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from bytefalcon.corpus.sync import memory, sync
+from bytefalcon.corpus.written import Written
 from bytefalcon.cycling.cycle import CycleOptions, cycle
 from bytefalcon.cycling.options import TrainOptions, matching_run, request_for
 from bytefalcon.files import Report
@@ -38,9 +39,11 @@ def smoke_cycle(options: CycleOptions) -> Report:
         real.data.resolve(),
         memory(real.work_dir, real.data).resolve(),
     )
+    written = Written(real.work_dir, real.data).path.resolve()
     scratch = replace(real, data=Path("corpus.jsonl"), work_dir=Path("work"), archive=None, audit=None, backup=False)
     with _scratch(options.train.tokenizer) as tokenizer:
-        for source, copy in (data, scratch.data), (flags, memory(scratch.work_dir, scratch.data)):
+        copies = scratch.data, memory(scratch.work_dir, scratch.data), Written(scratch.work_dir, scratch.data).path
+        for source, copy in zip((data, flags, written), copies, strict=True):
             if source.exists():
                 copy.parent.mkdir(exist_ok=True)
                 shutil.copyfile(source, copy)

@@ -61,17 +61,14 @@ class Withdrawn:
             return {"held_by": [], "held_in_use": False}
         registry = Registry.read()
         roots, default = [paths.RUNS, *(run.folder for run in registry.runs())], registry.default_model()
-        found = {Path(os.path.relpath(path.parent)) for root in roots for path in root.rglob(SEEN)}
-        return {
-            "held_by": _outermost(filter(self.are_in, found)),
-            "held_in_use": bool(default and self.are_in(default)),
-        }
+        return {"held_by": list(map(str, self.holders(roots))), "held_in_use": bool(default and self.are_in(default))}
+
+    def holders(self, roots: Iterable[Path]) -> list[Path]:
+        """The outermost folders of the models under `roots` that hold any."""
+        models = {Path(os.path.relpath(path.parent)) for root in roots for path in root.rglob(SEEN)}
+        holding = set(filter(self.are_in, models))
+        return sorted(folder for folder in holding if holding.isdisjoint(folder.parents))
 
     def _is_sound(self, entry: Entry) -> bool:
         history = History(entry.run)
         return entry.cycle in history.kept() and not self.are_in(history.folder(entry.cycle))
-
-
-def _outermost(folders: Iterable[Path]) -> list[str]:
-    every = set(folders)
-    return sorted(str(folder) for folder in every if every.isdisjoint(folder.parents))

@@ -72,6 +72,11 @@ class Proposal:
             first = Part(first.old + after.old, after.new, sure)
         return cls([Part(first.old.removeprefix(" "), first.new.removeprefix(" "), first.confidence), *parts[taken:]])
 
+    @property
+    def is_declined(self) -> bool:
+        """Whether the model has no answer, which is not the same as answering that the text is right."""
+        return bool(self.doubt) and all(part.old == part.new and not part.confidence for part in self.parts)
+
     def at(self, min_confidence: float) -> Rewrite:
         return Rewrite(*self.reviewed(min_confidence)[:2])
 
@@ -146,6 +151,8 @@ class InferenceConfig:
         confidence = 0.5 + math.tanh(log_odds / 2) / 2
         if proposal.doubt == UNFAMILIAR:  # Held-out records say little of such texts.
             confidence = min(confidence, 0.5)
+        if proposal.is_declined:
+            confidence = 0.0
         review = proposal.doubt or (confidence < self.review_below and (result.review or UNSURE)) or ""
         return Reviewed(result.text, confidence, review)
 

@@ -2,80 +2,48 @@
 
 import codecs
 import gzip
+import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from collections.abc import Iterable
+from contextlib import closing, nullcontext, suppress
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from bytefalcon import paths
 from bytefalcon.console import Update, for_stdout, note, progress
+from bytefalcon.corpus.authorship import Author
 from bytefalcon.corpus.inbox import stamp
-from bytefalcon.corpus.jsonl import Row, dumps, utf8
 from bytefalcon.corpus.problems import Problem, shown
-from bytefalcon.corpus.reader import KINDS, Reader, Reading, open_source, require_file, suffix
+from bytefalcon.corpus.reader import Reader, Reading, open_source, require_file, suffix
 from bytefalcon.corpus.readers.documents import PARSERS
-from bytefalcon.corpus.readers.json_files import JsonFile
 from bytefalcon.corpus.readers.plain_text import Lines
-from bytefalcon.corpus.readers.source import Answers, BinarySource, Source
+from bytefalcon.corpus.readers.source import BinarySource, Source
 from bytefalcon.corpus.readers.text import TextFile
+from bytefalcon.corpus.written import Draft, Written
 from bytefalcon.errors import UserError
-from bytefalcon.files import atomic_file
+from bytefalcon.files import atomic_file, sha256_file
 from bytefalcon.learners.proposals import Pair
+from bytefalcon.privacy import as_private_as
 from bytefalcon.rewriting.documents import MARKUP_KEPT, Document
-
-Predict = Callable[[list[Pair]], list[Row]]  # For each, a `prediction`, and perhaps a `review` and more.
-
-CHUNK_ROWS = 512
-REMEMBERED_BYTES, ROW_BYTES = 20_000_000, 500  # Of predictions, for the texts that come again.
-LISTED = 20
+from bytefalcon.rewriting.rows import RowAnswers
+from bytefalcon.rewriting.targets import check_target, keep_replaced
+from bytefalcon.rewriting.task import Doubt, Tally, Task, predicted
 
 
-class Task(NamedTuple):
-    predict: Predict
-    columns: list[str]  # Those that are written.
-    fill: bool = False  # Whether predictions go into the empty cells of the output column.
-    escape_formulas: bool = True
-    repeatable: bool = True  # Whether a text always gets the same prediction.
-
-
-@dataclass
-class Tally:
-    read_as: str = ""
-    unit: str = "row"
-    rows: int = 0
-    predicted: int = 0
-    changed: int = 0
-    for_review: int = 0
-    first_for_review: list[int] = field(default_factory=list)  # Their lines.
-
-    def count(self, line: int, changed: bool, review: str | None) -> None:
-        self.predicted += 1
-        self.changed += changed
-        if review:
-            self.for_review += 1
-            self.first_for_review += [line] * (self.for_review <= LISTED)
-
-
-class Wanted(NamedTuple):
-    line: int
-    prompt: Pair | None  # None if the row is left as it is.
-    column: str = "prediction"
+class Asked(NamedTuple):
+    prompt: Pair
 
 
 def add_predictions(source: Path | None, target: Path | None, reading: Reading, task: Task) -> Tally:
-    """Write `source` to `target` with the predictions.
-
-    None is standard input or output. Every row is checked before the first is predicted.
-    """
+    """Write `source` to `target` with the predictions. None is standard input or output."""
     reading = replace(reading, needs_output=task.fill, to_rewrite=True)
     if source:
         require_file(source)
-        return _add(source, str(source), target, reading, task)
+        with as_private_as([source]):
+            return _Rewriting(source, target, reading, task).run(str(source))
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "stdin")  # Telling the encoding and the format takes more than one pass.
         if hasattr(sys.stdin, "buffer"):
@@ -83,129 +51,107 @@ def add_predictions(source: Path | None, target: Path | None, reading: Reading, 
                 shutil.copyfileobj(sys.stdin.buffer, file)
         else:
             copy.write_bytes(sys.stdin.read().encode())
-        return _add(copy, "Standard input", target, reading, task)
+        return _Rewriting(copy, target, reading, task).run("Standard input")
 
 
-def _add(path: Path, name: str, target: Path | None, reading: Reading, task: Task) -> Tally:
-    before, reader, tally = stamp(path), Reader(reading), Tally()
-    in_place = bool(target and target.exists() and target.samefile(path))
-    # A bar would get in the way of rows that are printed to the same terminal.
-    with reader.refusing(name), progress("Rewriting", quiet=target is None and sys.stdout.isatty()) as update:
-        parse = PARSERS.get(suffix(path))
-        source = Document(TextFile(path, reading.encoding), parse) if parse else open_source(path, reading)
-        _check_target(source, path, target, in_place)
-        if task.fill and isinstance(source, Lines | Document):
-            raise Problem("it has no column of outputs to fill; leave out --fill")
-        texts: Iterable[str] = ()
-        whole = None  # Rows are written as they come, so only a document's text is known beforehand.
+class _Rewriting:
+    def __init__(self, path: Path, target: Path | None, reading: Reading, task: Task) -> None:
+        self.path, self.target, self.task = path, target, task
+        self.reader, self.tally = Reader(reading), Tally()
+        self.written, self.draft = Written(task.origin.work_dir, task.origin.data), Draft(task.fill)
+
+    def run(self, name: str) -> Tally:
+        before, reading, target = stamp(self.path), self.reader.reading, self.target
+        # A bar would get in the way of rows that are printed to the same terminal.
+        quiet = target is None and sys.stdout.isatty()
+        with self.reader.refusing(name), progress("Rewriting", quiet=quiet) as update:
+            parse = PARSERS.get(suffix(self.path))
+            source = (
+                Document(TextFile(self.path, reading.encoding), parse) if parse else open_source(self.path, reading)
+            )
+            check_target(source, self.path, target, self.task.origin)
+            if self.task.fill and isinstance(source, Lines | Document):
+                raise Problem("it has no column of outputs to fill; leave out --fill")
+            if target is None:
+                try:
+                    self._write(source, None, update)
+                finally:  # A reader that stopped early still has the first rows.
+                    self._remember(None)
+                return self.tally
+            with atomic_file(target) as file:
+                self._write(source, file, update)
+                file.flush()
+                self._remember(sha256_file(Path(file.name)))
+                kept = keep_replaced(target, Path(file.name), self.written)
+                self.tally.kept = str(kept) if kept else None
+                if stamp(self.path) != before:
+                    raise Problem("it changed while it was being rewritten; run this again")
+        return self.tally
+
+    def _write(self, source: Source | Document, file: BinaryIO | None, update: Update) -> None:
         if isinstance(source, Document):
-            texts = [whole := _rewritten(source, reading, task, tally, update)]
-        else:
-            answers = _answers(source, reader, task, tally, update, in_place)
-            texts = () if isinstance(source, BinarySource) else source.with_answers(answers)
-        if target is None:
-            sys.stdout.writelines(map(for_stdout, texts))
-            return tally
-        with atomic_file(target) as file:
-            if isinstance(source, BinarySource):
+            whole = self._rewritten(source, update)
+            self._write_text([whole], source.file, file, whole)
+            return
+        rows = RowAnswers(source, self.path, self.reader, self.task, self.written, self.draft)
+        answers = rows.answers(self.tally, update)
+        with closing(answers.values):
+            if not isinstance(source, BinarySource):
+                self._write_text(source.with_answers(answers), source.file, file, None)
+            elif file:
                 source.save_with_answers(answers, file)
-            else:
-                _write(
-                    texts,
-                    _encoding(source.file, whole),
-                    source.file.big_endian,
-                    file,
-                    packed=target.suffix.lower() == ".gz",
-                )
-            if stamp(path) != before:
-                raise Problem("it changed while it was being rewritten; run this again")
-    return tally
 
+    def _write_text(self, texts: Iterable[str], like: TextFile, file: BinaryIO | None, whole: str | None) -> None:
+        """Rows are written as they come, so only a document's `whole` text is known beforehand."""
+        if not (file and self.target):
+            sys.stdout.writelines(map(for_stdout, texts))
+            return
+        packed = self.target.suffix.lower() == ".gz"
+        if like.is_guessed and self.target.exists() and self.target.samefile(self.path):
+            texts, encoding = (_fitting(text, like.encoding) for text in texts), like.encoding
+        else:
+            encoding = _encoding(like, whole)
+        _write(texts, encoding, like.big_endian, file, packed)
 
-def _check_target(source: Source | Document, path: Path, target: Path | None, in_place: bool) -> None:
-    kind = KINDS.get(suffix(path))
-    if target is None:
-        if isinstance(source, BinarySource):
-            raise UserError(f"{path} is {kind}, which cannot be printed; give --output FILE{path.suffix}.")
-    elif target.exists() and not target.is_file():
-        raise UserError(f"{target} is not a regular file; give --output a file's name, or leave it out to print.")
-    elif target.exists() and target.resolve() == paths.CORPUS.resolve() and not in_place:
-        raise UserError(f"{target} is your corpus; give another --output.")
-    elif (wanted := KINDS.get(suffix(target), kind)) != kind and (kind or suffix(path)):
-        raise UserError(
-            f"The result has the format of {path}, which is not {wanted}; end --output with {suffix(path)}."
-        )
+    def _rewritten(self, document: Document, update: Update) -> str:
+        reading, tally, task = self.reader.reading, self.tally, self.task
+        if reading.columns:
+            raise Problem("a document has no columns; leave out --columns")
+        tally.read_as, tally.unit, tally.rows = f"a document, {document.file.how}", "passage", len(document.passages)
+        asked = (Asked((reading.instruction or "", passage.text)) for passage in document.passages)
+        sources = []
+        for passage, (_, answer) in zip(document.passages, predicted(asked, task, tally.rows, update), strict=True):
+            source, whole = document.fit(passage, answer["prediction"])
+            sources.append(source)
+            self.draft.note_output(passage.text, answer["prediction"], Author.GUESSED)
+            tally.predicted += 1
+            tally.changed += source != passage.source
+            if review := answer.get("review") or ("" if whole else MARKUP_KEPT):
+                tally.doubt(Doubt("line", passage.line, review))
+                if task.tells_reasons:
+                    note(f"Line {passage.line}: {review}")
+        return document.joined(sources, diff="diff" in task.columns)
 
-
-def _rewritten(document: Document, reading: Reading, task: Task, tally: Tally, update: Update) -> str:
-    if reading.columns:
-        raise Problem("a document has no columns; leave out --columns")
-    tally.read_as, tally.unit, tally.rows = f"a document, {document.file.how}", "passage", len(document.passages)
-    wanted = (Wanted(each.line, (reading.instruction or "", each.text)) for each in document.passages)
-    sources = []
-    for passage, (_, answer) in zip(document.passages, _predicted(wanted, task, tally.rows, update), strict=True):
-        source, whole = document.fit(passage, answer["prediction"])
-        review = answer.get("review") or MARKUP_KEPT * (not whole)
-        tally.count(passage.line, source != passage.source, review)
-        sources.append(source)
-        if review and "review" in task.columns:
-            note(f"Line {passage.line}: {review}")
-    return document.joined(sources, diff="diff" in task.columns)
-
-
-def _answers(source: Source, reader: Reader, task: Task, tally: Tally, update: Update, in_place: bool) -> Answers:
-    names, own = [name for name in task.columns if name != "prediction" or not task.fill], set[str]()
-    for _, row in _prompts(reader, source, task.fill):
-        tally.rows += 1
-        own.update(row)
-    reader.require_columns_used()
-    if in_place and (taken := [name for name in names if name in own]):
-        raise Problem(f"its column {shown(taken[0])} would be overwritten; give another --output")
-    if reader.texts and not isinstance(source, Lines):
-        note(f"Taking the texts from {reader.texts}.")
-    tally.read_as = reader.how
-
-    def values() -> Iterator[Row]:
-        wanted = (each for each, _ in _prompts(Reader(reader.reading), source, task.fill))
-        for (line, prompt, column), answer in _predicted(wanted, task, tally.rows, update):
-            if prompt:
-                tally.count(line, answer["prediction"] != prompt[1], answer.get("review"))
-            yield {column if name == "prediction" else name: answer[name] for name in task.columns if prompt}
-
-    return Answers(names, values(), task.escape_formulas)
-
-
-def _prompts(reader: Reader, source: Source, fill: bool) -> Iterator[tuple[Wanted, Row]]:
-    for number, row, layout in reader.rows(source):
+    def _remember(self, digest: str | None) -> None:
+        """Before the file lands, so that no guess is ever out unrecorded. A model may be used where nothing can be."""
+        if digest is None and not self.task.origin.data.exists():
+            return
         try:
-            if isinstance(layout, Problem):
-                raise layout
-            if fill and not layout.output:
-                raise Problem("a conversation has no output to fill; leave out --fill")
-            prompt = None
-            if not fill or (layout.is_unlabelled(row) and layout.has_text(row)):
-                prompt = layout.prompt(row, reader.reading.instruction or "")
-                utf8("".join(prompt))
-            if isinstance(source, JsonFile):
-                dumps(row)  # What cannot be written is better found now.
-        except Problem as problem:
-            raise Problem(problem.reason, number) from None
-        yield Wanted(number, prompt, (fill and layout.output) or "prediction"), row
+            self.written.save(self.draft, self.target, digest)
+        except (UserError, OSError) as error:
+            if self.task.fill and os.access(self.task.origin.data, os.W_OK):
+                raise
+            note(f"These predictions will not be known again if they come back as examples. {error}")
 
 
-def _predicted(rows: Iterator[Wanted], task: Task, total: int, update: Update) -> Iterator[tuple[Wanted, Row]]:
-    done, known, size = 0, dict[Pair, Row](), 0
-    while chunk := list(islice(rows, CHUNK_ROWS)):
-        update(done / total, f"{done:,} of {total:,}")
-        done, prompts = done + len(chunk), [each.prompt for each in chunk if each.prompt]
-        if size > REMEMBERED_BYTES:
-            known, size = {}, 0
-        if task.repeatable:
-            new = [prompt for prompt in dict.fromkeys(prompts) if prompt not in known]
-            known |= zip(new, task.predict(new), strict=True)
-            size += sum(ROW_BYTES + 2 * len(text) for _, text in new)
-        answers = map(known.__getitem__, prompts) if task.repeatable else iter(task.predict(prompts))
-        yield from ((each, next(answers) if each.prompt else {}) for each in chunk)
+def _fitting(text: str, encoding: str) -> str:
+    """In the code page that it was read in, a text has its old bytes again, even if that page was a wrong guess."""
+    try:
+        text.encode(encoding)
+    except UnicodeEncodeError as error:
+        letter = shown(text[error.start])
+        raise Problem(f"it seems to be in {encoding}, which has no {letter}; give another --output") from None
+    return text
 
 
 def _encoding(like: TextFile, whole: str | None) -> str:

@@ -13,6 +13,7 @@ from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.ledger import Ledger, location
 from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.sync import current_ledger
+from bytefalcon.corpus.taught import answers
 from bytefalcon.errors import UserError
 from bytefalcon.runs import Origin, origin_of
 
@@ -37,9 +38,9 @@ class Memory:
     def __call__(self, pairs: "Pairs", usual: str) -> list[str | None]:
         """A text asked with no instruction also finds what was taught with none."""
         either = sorted({usual, ""})
-        asked = [[(each, text) for each in (either if named is None else [named])] for named, text in pairs]
+        asked = [(either if instruction is None else [instruction], text) for instruction, text in pairs]
         with self._reading() as ledger:
-            return ledger.answers(asked) if ledger else [None] * len(pairs)
+            return answers(ledger.db, asked) if ledger else [None] * len(pairs)
 
     def examples(self) -> list[Record]:
         """Every text of the corpus, with the output that it gets."""

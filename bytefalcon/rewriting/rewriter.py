@@ -6,13 +6,14 @@ A text goes: remembered answer, chunks, the model's proposal, safeguards, thresh
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
 from os import PathLike
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, overload
 
 from bytefalcon.corpus.precedents import Precedents
-from bytefalcon.corpus.records import Turn, cell_text, is_missing, transcript
+from bytefalcon.corpus.records import Turn, cell_text, is_missing, transcript, trimmed
 from bytefalcon.errors import UserError
 from bytefalcon.learners.proposals import (
     GREEDY,
@@ -73,13 +74,17 @@ class Rewriter:
         model: Any = SimpleNamespace(usage=InferenceConfig(**facts["usage"]), any_length=facts["any_length"])
         model.propose = lambda pairs, decoding: propose(pairs)
         model.precedents = facts["precedents"] and Precedents.from_json(facts["precedents"])
-        taught = {(instruction, text): output for instruction, text, output in facts["examples"]}
+        taught = {(instruction, trimmed(text)): output for instruction, text, output in facts["examples"]}
+        taught |= {(instruction, text): output for instruction, text, output in facts["examples"]}
 
         def recall(pairs: Pairs, usual: str) -> list[str | None]:
-            return [
-                taught.get((usual if instruction is None else instruction, text), taught.get((instruction or "", text)))
-                for instruction, text in pairs
-            ]
+            def output(instructions: list[str], text: str) -> str | None:
+                prompts = (
+                    (instruction, spelling) for spelling in (text, trimmed(text)) for instruction in instructions
+                )
+                return next((taught[prompt] for prompt in prompts if prompt in taught), None)
+
+            return [output([usual, ""] if instruction is None else [instruction], text) for instruction, text in pairs]
 
         return cls(model, Path(), memory=recall)
 
@@ -124,8 +129,35 @@ class Rewriter:
             return [results[instruction, text] for instruction, text in pairs]
         taught = self.recall(pairs, min_confidence)
         new = [pair for pair, output in zip(pairs, taught, strict=True) if output is None]
-        made = iter(self.decide(new, self.propose(new), min_confidence))
+        made = iter(self._untaught(new, min_confidence))
         return [next(made) if output is None else Reviewed(output, 1.0, "") for output in taught]
+
+    def _untaught(self, pairs: Pairs, min_confidence: float | None) -> list[Reviewed]:
+        """The model's results. A text that was not taught whole may still have a line that was."""
+        results = self.decide(pairs, self.propose(pairs), min_confidence)
+        if not self.memory or self.usage.converses:
+            return results
+        layouts = {at: self._lines(text) for at, (_, text) in enumerate(pairs)}
+        lines = [(at, line) for at, parts in layouts.items() if len(parts) > 1 for line in parts[::2] if line.strip()]
+        taught = self.recall([(pairs[at][0], line) for at, line in lines], min_confidence) if lines else []
+        for at in {at for (at, _), output in zip(lines, taught, strict=True) if output is not None}:
+            results[at] = self._by_line(pairs[at][0], layouts[at], results[at], min_confidence)
+        return results
+
+    def _lines(self, text: str) -> list[str]:
+        """As `layout`, but the indent of a lone line is a gap too."""
+        parts = self.layout(text)
+        return ["", indent, text[len(indent) :]] if len(parts) == 1 and (indent := _indent(text)) else parts
+
+    def _by_line(self, instruction: str | None, parts: list[str], whole: Reviewed, bar: float | None) -> Reviewed:
+        """The model's result for the `whole` text shows whether the first indent is to stay."""
+        lines = [line for line in parts[::2] if line.strip()]
+        results = dict(zip(lines, self.review_pairs([(instruction, line) for line in lines], bar), strict=True))
+        texts = [results[part].text if part in results else part for part in parts]
+        if not parts[0]:
+            texts[1] = _indent(whole.text)
+        review = next((result.review for result in results.values() if result.review), "")
+        return Reviewed("".join(texts), prod(result.confidence for result in results.values()), review)
 
     def recall(self, pairs: Pairs, min_confidence: float | None = None) -> list[str | None]:
         """Nothing is recalled for one who asks for a random draw, or for no change at all."""
@@ -203,3 +235,7 @@ class Rewriter:
         else:
             hear(self.rewrite(text, instruction))
         return "".join(heard)
+
+
+def _indent(text: str) -> str:
+    return text[: len(text) - len(text.lstrip())]

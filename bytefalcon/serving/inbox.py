@@ -5,19 +5,19 @@ import shutil
 import tempfile
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
 from bytefalcon import paths
-from bytefalcon.corpus.inbox import LITTER, write_at_rest
+from bytefalcon.corpus.inbox import LITTER, is_litter, write_at_rest
 from bytefalcon.corpus.intake import CORRECTIONS
 from bytefalcon.corpus.jsonl import format_line, read_corpus
 from bytefalcon.corpus.reader import is_known
-from bytefalcon.corpus.reading import Reading, recall
+from bytefalcon.corpus.reading import Reading
 from bytefalcon.corpus.records import Prompt, Record
-from bytefalcon.corpus.sync import SyncOptions, current_ledger, last_seed, memory, sync
+from bytefalcon.corpus.sync import SyncOptions, current_ledger, last_seed, reading_for, sync
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.runs import Origin
@@ -33,7 +33,7 @@ class Inbox:
 
     def files(self) -> list[Path]:
         found = (path for path in self.folder.glob("[!.]*") if path.is_file() and is_known(path))
-        return sorted(path for path in found if not path.match(CORRECTIONS) and not path.name.startswith(LITTER))
+        return sorted(path for path in found if not path.match(CORRECTIONS) and not is_litter(path))
 
     def corrections(self) -> dict[Path, Record]:
         """The latest, newest first."""
@@ -50,8 +50,8 @@ class Inbox:
         with current_ledger(self.origin.work_dir, self.origin.data) as ledger:
             return list(islice(ledger.unlabelled(), most)), ledger.count_unlabelled()
 
-    def reading(self) -> Reading:
-        return replace(recall(memory(self.origin.work_dir, self.origin.data), Reading()), instruction=None)
+    def reading(self, path: Path) -> Reading:
+        return reading_for(path, Reading(), self.origin.work_dir, self.origin.data)
 
     def save(self, record: Record) -> Report:
         """A file for each pair, so that a cycle never meets one that is still growing, and each can be undone."""

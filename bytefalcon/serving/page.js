@@ -188,7 +188,8 @@ async function upload(files) {
     const query = new URLSearchParams({ name: file.name, columns: field("columns").value });
     const read = await (await send(`upload?${query}`, file)).json();
     const corrections = read.replaced ? `, ${read.replaced} corrected` : "";
-    messages.push(`${file.name}: ${counted(read.added, "new example")}${corrections}, ${counted(read.unlabelled, "row")} to fill.`);
+    const counts = `${file.name}: ${counted(read.added, "new example")}${corrections}, ${counted(read.unlabelled, "row")} to fill.`;
+    messages.push(read.status === "held" ? read.message : counts);
     await refresh();
   }
   await loadRows();

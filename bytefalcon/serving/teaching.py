@@ -17,7 +17,8 @@ from bytefalcon.cycling.review import POOL_CHARACTERS, POOL_ROWS, worth_labellin
 from bytefalcon.files import Report
 from bytefalcon.history import History
 from bytefalcon.learners.proposals import Pair
-from bytefalcon.rewriting.files import Task, add_predictions
+from bytefalcon.rewriting.files import add_predictions
+from bytefalcon.rewriting.task import Task
 from bytefalcon.runs import Origin, Run, origin_of
 from bytefalcon.serving.batcher import Batcher
 from bytefalcon.serving.inbox import Inbox
@@ -95,12 +96,13 @@ class Teaching:
         def predict(pairs: list[Pair]) -> list[Report]:
             asked = self._batcher.rewrite([(instruction or None, text) for instruction, text in pairs], admitted=True)
             results = asyncio.run_coroutine_threadsafe(asked, loop).result()
-            return [{"prediction": each.text, "review": each.review} for each in results]
+            return [{"prediction": each.text, "review": each.review, "confidence": each.confidence} for each in results]
 
         def filled() -> web.Response:
             with tempfile.TemporaryDirectory() as scratch:
-                target, task = Path(scratch, source.name), Task(predict, ["prediction", "review"], fill=True)
-                tally = asdict(add_predictions(source, target, inbox.reading(), task))
+                target = Path(scratch, source.name)
+                task = Task(predict, ["prediction", "review"], fill=True, origin=inbox.origin)
+                tally = asdict(add_predictions(source, target, inbox.reading(source), task))
                 counts = json.dumps({key: tally[key] for key in ("predicted", "for_review")})
                 return web.Response(body=target.read_bytes(), headers={"X-Counts": counts})
 

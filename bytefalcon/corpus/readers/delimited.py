@@ -35,7 +35,8 @@ EXCEL_HINT = re.compile(r'"?sep=([\t;|,])"?\s*')
 WELL_QUOTED = re.compile(r'[^"]*|"(?:[^"]|"")*+"')
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 CALCULATION = re.compile(r"^\s*(=|[+-][\d.]+[+*/^])|\w[(|]|!\w")
-SIGNED_NUMBER = re.compile(r"[+-]\d+(?:[.,]\d+)?")
+# An amount or a phone number. It names no cell and no function, so there is nothing that it could call.
+SIGNED_NUMBER = re.compile(r"[+-][$€£¥]?\(?\d[\d ().,/\xa0-]*(?:%|[$€£¥]| [A-Z]{3}|(?<=\d) ?(?:x|ext\.?) ?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Delimited:
         if self.table:
             quotes = "" if self.dialect.quoted else ", quotes as text"
             how = f"{SEPARATORS[self.dialect.separator]}{quotes}, {self.file.how}, {self.table.how}"
-            yield Part(f"table with {how}", self._rows(self.table), self.table.layout)
+            yield Part(f"table with {how}", self._rows(self.table), self.table.layout, names=self.table.names)
 
     def _rows(self, table: Table) -> Rows:
         """A row may leave off its empty output, where many do or all that follow. Otherwise it is likely broken."""
@@ -102,10 +103,16 @@ class Delimited:
                 cells = [*trimmed(cells), *new]
             elif names:
                 own, cells = cells, (cells + [""] * len(names + new))[: len(names)] + [""] * len(new)
-                for name, value in next(answers.values).items():
-                    risky = answers.escape_formulas and _may_run(str(value), unchanged=value in own)
-                    cells[(names + new).index(name)] = "'" * risky + str(value)
-                    escaped += risky
+                answer = next(answers.values)
+                for name, value in answer.cells.items():
+                    cell = self.table.spelt(value, is_reason=name == answers.added.get("review"))
+                    if answers.escape_formulas and _may_run(cell, unchanged=cell in own):
+                        cell, escaped = f"'{cell}", escaped + 1
+                    if not self.dialect.quoted:  # With no quotes, a cell cannot hold a tab or a line end.
+                        cell = re.sub(r"[\t\r\n]+", " ", cell)
+                    if name == answer.column:
+                        answers.respelt(cell)
+                    cells[(names + new).index(name)] = cell
             yield self._format(cells) + self.newline
         if escaped:
             note(
@@ -141,7 +148,8 @@ class Delimited:
         if not head:
             return dialect, None
         reading = self.reading
-        return dialect, headed_table(head, reading) or guessed_table(head, reading) or bare_table(head, reading)
+        table = headed_table(head, reading) or guessed_table(head, reading, partial(self._lines, dialect))
+        return dialect, table or bare_table(head, reading)
 
     def _quotes_are_text(self) -> bool:
         """Spreadsheets quote cells in TSV. Scripts just join them, and then a quote is part of the text."""
@@ -187,8 +195,8 @@ class Delimited:
             raise Problem(reason, number) from None
 
     def _format(self, cells: Cells) -> str:
-        if not self.dialect.quoted:  # With no quotes, a cell cannot hold a tab or a line end.
-            return "\t".join(re.sub(r"[\t\r\n]+", " ", cell) for cell in cells)
+        if not self.dialect.quoted:
+            return "\t".join(cells)
         return self._writer.writerow(cells).removesuffix("\r\n")
 
 

@@ -38,7 +38,7 @@ class JsonFile:
 
     def with_answers(self, answers: Answers) -> Iterator[str]:
         for before, _, row, _ in self._items():
-            yield before + dumps(row | next(answers.values))
+            yield before + dumps(row | next(answers.values).cells)
         yield self._tail if self._tail.endswith(("\n", "\r")) else self._tail + "\n"
 
     def _rows(self) -> Rows:

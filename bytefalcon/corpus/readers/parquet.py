@@ -23,18 +23,18 @@ class Parquet:
         self.path, self.arrow = path, pyarrow
 
     def parts(self) -> Iterator[Part]:
-        yield Part("Parquet", self._rows(), unit="row")
+        yield Part("Parquet", self._rows(), unit="row", names=())
 
     def save_with_answers(self, answers: Answers, file: BinaryIO) -> None:
         writer = None
         with self.arrow.parquet.ParquetFile(self.path) as source:
             empty = source.schema_arrow.empty_table()
             for batch in source.iter_batches(ROWS_WRITTEN) if source.metadata.num_rows else [empty]:
-                values = list(islice(answers.values, len(batch)))
+                values = [answer.cells for answer in islice(answers.values, len(batch))]
                 table = self.arrow.table(batch)
                 table = table.drop_columns([name for name in answers.names if name in table.column_names])
                 for name in answers.names:
-                    kind = self.arrow.float64() if name == "confidence" else self.arrow.string()
+                    kind = self.arrow.float64() if name == answers.added.get("confidence") else self.arrow.string()
                     table = table.append_column(name, self.arrow.array([value.get(name) for value in values], kind))
                 for name in {name for value in values for name in value}.difference(answers.names):
                     table = self._filled(table, name, [value.get(name) for value in values])

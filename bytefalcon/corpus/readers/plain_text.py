@@ -30,7 +30,7 @@ class Lines:
             text = line.rstrip("\r\n")
             end = line[len(text) :] or "\n"
             if text.strip():
-                answer = next(answers.values)
+                answer = next(answers.values).cells
                 # A break inside a prediction would put every later line beside the wrong text.
                 text = str(answer.get("diff", answer["prediction"])).replace("\r", "").replace("\n", " ")
             yield text + end

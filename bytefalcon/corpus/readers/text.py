@@ -18,7 +18,8 @@ from bytefalcon.corpus import limits
 from bytefalcon.corpus.problems import Problem, shown
 
 UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-WINDOWS = ["cp874", "cp932", "gb18030", "cp949", "big5", *(f"cp{page}" for page in range(1250, 1258))]
+# Not the DOS pages: offered cp850, chardet 7.8 takes short Windows files with é or € for it.
+CODE_PAGES = ["cp874", "cp932", "gb18030", "cp949", "big5", *(f"cp{page}" for page in range(1250, 1258)), "mac-roman"]
 WORD_BEYOND_ASCII = re.compile(r"\w{0,20}[^\x00-\x7f]\w{0,20}")
 NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook",
@@ -43,12 +44,13 @@ class TextFile:
         self.big_endian = head.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
         beyond_ascii: Iterator[bytes] = dropwhile(bytes.isascii, self._chunks())
         sample = b"".join(islice(beyond_ascii, 3)) or head
-        found = chardet.detect(sample, include_encodings=UNICODE + WINDOWS, compat_names=False)["encoding"]
+        found = chardet.detect(sample, include_encodings=UNICODE + CODE_PAGES, compat_names=False)["encoding"]
         found = "utf-8" if found in (None, "ascii") else found
         self.encoding: str = found if found in UNICODE else code_page or found
         self.how = self.encoding.replace("utf", "UTF").replace("-sig", " with BOM") + ", gzip" * self.gzipped
+        self.is_guessed = not (found.startswith("utf") or code_page)
         self._check()
-        if found in WINDOWS and not code_page:
+        if self.is_guessed:
             self._show_word()
 
     def open(self, newline: str = "") -> TextIO:

@@ -1,0 +1,216 @@
+"""What to write in each row of a table. The file is looked through once, and then answered as it is written."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from itertools import count, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from bytefalcon.console import Update, note
+from bytefalcon.corpus import accidents
+from bytefalcon.corpus.authorship import BLANK, Author, Authorship, answer_key
+from bytefalcon.corpus.columns import Layout, added_as
+from bytefalcon.corpus.inbox import stamp
+from bytefalcon.corpus.jsonl import Row, dumps, utf8
+from bytefalcon.corpus.problems import NotFillable, Problem
+from bytefalcon.corpus.reader import Reader
+from bytefalcon.corpus.readers.json_files import JsonFile
+from bytefalcon.corpus.readers.plain_text import Lines
+from bytefalcon.corpus.readers.source import Addition, Answers, Source, Sureness
+from bytefalcon.corpus.records import cell_text, trimmed
+from bytefalcon.corpus.revision import cleared_answers
+from bytefalcon.corpus.sync import current_ledger
+from bytefalcon.corpus.written import Draft, Written
+from bytefalcon.errors import UserError
+from bytefalcon.learners.proposals import Pair
+from bytefalcon.rewriting.task import Doubt, Tally, Task, predicted
+
+CLEARED = "you cleared this answer; a cycle will forget it"
+LIKELY = 0.5
+
+
+class TableRow(NamedTuple):
+    place: str
+    line: int
+    cells: Row
+    asked: Pair | None = None  # Its instruction and text, if it has a text.
+    output: str | None = None
+    output_column: str | None = None
+    obstacle: str = ""  # Why it cannot be given a prediction.
+    author: Author = Author.TYPED  # Of its output.
+    prompt: Pair | None = None  # `asked`, if it is to be predicted.
+
+
+class RowAnswers:
+    def __init__(self, source: Source, path: Path, reader: Reader, task: Task, written: Written, draft: Draft) -> None:
+        self._source, self._path, self._reader, self._task = source, path, reader, task
+        self._written, self._draft = written, draft
+        self._authors, self._cleared = Authorship(), set[tuple[str, str | None]]()
+        self._spelling: str | None = None
+
+    def answers(self, tally: Tally, update: Update) -> Answers:
+        """Every row is checked before the first is predicted."""
+        reader, keys, look_alikes = self._reader, array("q"), defaultdict[str, set[str]](set)
+        for row in self._rows(reader):
+            tally.rows += 1
+            if row.asked and row.output_column:
+                keys.extend(answer_key(row.asked[1], row.output))
+            for name in filter(added_as, row.cells):
+                if row.cells[name] not in (None, ""):
+                    look_alikes[name].add(cell_text(row.cells[name]))
+        reader.require_columns_used()
+        if any(output != BLANK for output in keys[1::2]):
+            answers = zip(keys[::2], keys[1::2], strict=True)
+            self._authors = self._written.authorship(self._path, answers, list(reader.names))
+        if self._task.fill:
+            self._cleared = self._cleared_since_synced()
+
+        roles = [role for role in self._task.columns if role != "prediction" or not self._task.fill]
+        added = {role: self._column_for(role, look_alikes) for role in roles}
+        tally.read_as, tally.sheets_left_out = reader.how, list(getattr(self._source, "left_out", ()))
+        if not isinstance(self._source, Lines):
+            tally.review_column = added.get("review")
+            if reader.texts:
+                note(f"Taking the texts from {reader.texts}.")
+            for name in added.values():
+                self._draft.note_column(name, beside=[*reader.names, *added.values()])
+        return Answers(added, self._additions(added, tally, update), self._respell, self._task.escape_formulas)
+
+    def _column_for(self, role: str, look_alikes: dict[str, set[str]]) -> str:
+        """The first of `review`, `review 2` and so on that the file lacks, or has from us."""
+        names = {name.casefold(): (left, name) for left, name in pairwise(["", *self._reader.names])}
+        for wanted in (role if number == 1 else f"{role} {number}" for number in count(1)):
+            if wanted not in names:
+                break
+            left, name = names[wanted]
+            if name == wanted and self._written.is_our_column(name, left, look_alikes[name]):
+                break
+        return wanted
+
+    def _cleared_since_synced(self) -> set[tuple[str, str | None]]:
+        """Until the next sync, the corpus still has an answer whose cell the user has emptied."""
+        origin = self._task.origin
+        if origin.data.exists():
+            with suppress(UserError), current_ledger(origin.work_dir, origin.data) as ledger:
+                if (last := ledger.last_added(self._path)) and last.stamp != stamp(self._path):
+                    rows = self._rows(Reader(self._reader.reading))
+                    now = [accidents.Row(row.line, row.asked[1], row.output) for row in rows if row.asked]
+                    return cleared_answers(ledger, last.batch, now)
+        return set()
+
+    def _additions(self, added: dict[str, str], tally: Tally, update: Update) -> Generator[Addition, None, None]:
+        rows = map(self._with_prompt, self._rows(Reader(self._reader.reading)))
+        for row, answer in predicted(rows, self._task, tally.rows, update):
+            prediction, review = self._offered(row, answer)
+            self._count(row, prediction, review, tally)
+            column = row.output_column if self._task.fill else added["prediction"]
+            cells = {name: answer[role] for role, name in added.items() if role in answer}
+            cells |= {name: "" for name in added.values() if name in row.cells and name not in cells}  # Old marks.
+            if review and "review" in added:
+                cells[added["review"]] = review
+            if prediction is not None and column:
+                cells[column] = prediction
+            sureness = Sureness.DOUBT if review else Sureness.GUESS if row.prompt else Sureness.TYPED
+            self._spelling = prediction
+            self._note_marks({name: cells[name] for name in added.values() if name in cells and name != column})
+            try:
+                yield Addition(cells, Sureness.TYPED if row.obstacle else sureness, column)
+            finally:  # By now the format has written the row, and has said if it respelt the prediction.
+                if self._task.fill:
+                    self._note_filled(row, prediction)
+                else:
+                    self._note_predicted(row, prediction, added["prediction"])
+
+    def _with_prompt(self, row: TableRow) -> TableRow:
+        """A guess of ours that still stands is an empty cell, and gets what the model would say now."""
+        if row.asked and row.output is not None:
+            key = answer_key(row.asked[1], row.output)
+            if key in self._authors.guessed:
+                row = row._replace(author=Author.GUESSED)
+            elif key in self._authors.corrected:
+                row = row._replace(author=Author.CORRECTED)
+        is_open = not self._task.fill or row.output is None or row.author is Author.GUESSED
+        return row._replace(prompt=row.asked) if is_open else row
+
+    def _offered(self, row: TableRow, answer: Row) -> tuple[str | None, str]:
+        """The prediction, unless it is no answer to put in the user's column, and the reason to look at the row."""
+        if not row.prompt:
+            return None, row.obstacle
+        text, prediction, review = row.prompt[1], answer["prediction"], answer.get("review", "")
+        if self._task.fill and (trimmed(text), prediction) in self._cleared:
+            return None, CLEARED
+        gave_up = prediction == text and review and answer.get("confidence", 0) < LIKELY
+        return (None if self._task.fill and gave_up else prediction), review
+
+    def _count(self, row: TableRow, prediction: str | None, review: str, tally: Tally) -> None:
+        was_filled = self._task.fill and row.output is not None
+        if prediction is None:
+            tally.left_empty += bool(review) and not was_filled
+        elif was_filled:
+            tally.guessed_again += prediction != row.output
+        else:
+            tally.predicted += 1
+        if row.prompt and prediction is not None:
+            tally.changed += prediction != row.prompt[1]
+        if review:
+            is_line = isinstance(self._source, Lines)
+            place = "row" if row.place == "line" and not is_line else row.place
+            tally.doubt(Doubt(place, row.line, review))
+            if is_line and self._task.tells_reasons:
+                note(f"Line {row.line}: {review}")
+
+    def _respell(self, spelling: str) -> None:
+        self._spelling = spelling
+
+    def _note_marks(self, marks: Row) -> None:
+        if not isinstance(self._source, Lines):
+            for name, value in marks.items():
+                if value != "":
+                    self._draft.note_mark(name, value)
+
+    def _note_filled(self, row: TableRow, prediction: str | None) -> None:
+        """What the row's output column now has."""
+        if row.asked and prediction is None:
+            self._draft.note_output(row.asked[1], row.output, row.author)
+        elif row.asked:
+            self._draft.note_output(row.asked[1], self._spelling, Author.GUESSED)
+
+    def _note_predicted(self, row: TableRow, prediction: str | None, column: str) -> None:
+        """The prediction, which may be moved into the output column later, and any output that the row has."""
+        if not row.asked or self._spelling is None:
+            return
+        text = row.asked[1]
+        if row.output is not None:
+            self._draft.note_output(text, row.output, row.author)
+        others = [value for name, value in row.cells.items() if not added_as(name) and name != row.output_column]
+        # A column of outputs that we were not told of may have the same, and the text's own column does not count.
+        is_theirs = others.count(prediction) > (1 if prediction == text else 0)
+        self._draft.note_output(text, self._spelling, Author.TYPED if is_theirs else Author.GUESSED)
+        self._note_marks({column: self._spelling})
+
+    def _rows(self, reader: Reader) -> Iterator[TableRow]:
+        for number, cells, layout in reader.rows(self._source):
+            if isinstance(layout, NotFillable):
+                yield TableRow(reader.unit, number, cells, obstacle=layout.reason)
+                continue
+            try:
+                if isinstance(layout, Problem):
+                    raise layout
+                yield self._row(reader.unit, number, cells, layout)
+            except Problem as problem:
+                raise Problem(problem.reason, number) from None
+
+    def _row(self, place: str, number: int, cells: Row, layout: Layout) -> TableRow:
+        if self._task.fill and not layout.output:
+            raise Problem("a conversation has no output to fill; leave out --fill")
+        if isinstance(self._source, JsonFile):
+            dumps(cells)  # What cannot be written is better found now.
+        output = cells.get(layout.output or "")
+        row = TableRow(place, number, cells, None, None if output is None else cell_text(output), layout.output)
+        if self._task.fill and not layout.has_text(cells):
+            return row
+        asked = layout.prompt(cells, self._reader.reading.instruction or "")
+        utf8("".join(asked))
+        return row._replace(asked=asked)

@@ -1,0 +1,87 @@
+"""Where `rewrite` may write, and keeping the file that was there."""
+
+import filecmp
+import os
+import shutil
+import stat
+import time
+from itertools import count
+from pathlib import Path
+
+from bytefalcon import paths
+from bytefalcon.corpus.inbox import KEPT
+from bytefalcon.corpus.reader import KINDS, suffix
+from bytefalcon.corpus.readers.delimited import Delimited
+from bytefalcon.corpus.readers.documents import PARSERS
+from bytefalcon.corpus.readers.json_files import LINES, JsonFile
+from bytefalcon.corpus.readers.source import BinarySource, Source
+from bytefalcon.corpus.written import Written
+from bytefalcon.errors import UserError
+from bytefalcon.files import sha256_file
+from bytefalcon.rewriting.documents import Document
+from bytefalcon.runs import HASHES, ORIGIN, Origin
+
+NEVER_WRITTEN = {
+    *(".doc", ".docx", ".odt", ".rtf", ".pdf", ".pages", ".epub", ".ppt", ".pptx", ".html", ".htm", ".xml"),
+    *(".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".zip", ".bz2", ".xz", ".sqlite", ".db", ".yaml", ".yml", ".toml"),
+}
+
+
+def check_target(source: Source | Document, path: Path, target: Path | None, origin: Origin) -> None:
+    if target is None:
+        if isinstance(source, BinarySource):
+            raise UserError(
+                f"{path} is {KINDS[suffix(path)]}, which cannot be printed; give --output FILE{path.suffix}."
+            )
+    elif target.exists() and not target.is_file():
+        raise UserError(f"{target} is not a regular file; give --output a file's name, or leave it out to print.")
+    elif what := _our_own(target.resolve(), origin):
+        raise UserError(f"{target} is {what}; give another --output.")
+    elif target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & stat.S_IWUSR):
+        raise UserError(f"{target} is read-only; give another --output, or make it writable.")
+    elif not _name_fits(source, path, target):
+        ending = suffix(path) if suffix(path) in (*KINDS, *PARSERS) else ".txt"
+        raise UserError(
+            f"The result has the format of {path}, and {target.name} says another; end --output with {ending}."
+        )
+
+
+def keep_replaced(target: Path, new: Path, written: Written) -> Path | None:
+    """Copy `target` beside itself, unless it is empty, is the same as the `new` file, or is as we wrote it."""
+    if not target.exists() or not target.stat().st_size or filecmp.cmp(target, new, shallow=False):
+        return None
+    if written.is_our_file(sha256_file(target)):
+        return None
+    stem, dot, extensions = target.name.partition(".")
+    stamps = (time.strftime("%Y%m%d-%H%M%S", time.localtime(second)) for second in count(int(time.time())))
+    names = (target.with_name(f"{stem}{KEPT}{stamp}{dot}{extensions}") for stamp in stamps)
+    kept = next(name for name in names if not name.exists())
+    kept.touch(stat.S_IMODE(target.stat().st_mode), exist_ok=False)
+    shutil.copy2(target, kept)
+    return kept
+
+
+def _our_own(target: Path, origin: Origin) -> str | None:
+    if target in (paths.CORPUS.resolve(), origin.data.resolve()):
+        return "your corpus"
+    folders = [folder.resolve() for folder in (paths.RUNS, paths.WORK, paths.TOKENIZER, paths.PACK, origin.work_dir)]
+    is_state = target == paths.SYNC_REPORT.resolve() or any(map(target.is_relative_to, folders))
+    is_plain_corpus = target.parent == paths.TEXTS.resolve() and target.suffix == ".jsonl" and target.exists()
+    in_a_model_or_run = any((target.parent / name).is_file() for name in (HASHES, ORIGIN))
+    return "among ByteFalcon's own files" if is_state or is_plain_corpus or in_a_model_or_run else None
+
+
+def _name_fits(source: Source | Document, path: Path, target: Path) -> bool:
+    """The input's own extension promises no more than it did, and one that we do not know promises nothing."""
+    wanted = suffix(target)
+    if isinstance(source, BinarySource):
+        return target.suffix.lower() == suffix(path) or not target.suffix
+    if wanted == suffix(path) or wanted not in (*KINDS, *PARSERS, *NEVER_WRITTEN):
+        return True
+    if isinstance(source, Delimited):
+        return wanted in ((".tsv", ".tab") if source.dialect.separator == "\t" else (".csv",))
+    if isinstance(source, JsonFile):
+        return wanted in ((".jsonl", ".ndjson") if source.shape == LINES else (".json",))
+    if isinstance(source, Document):
+        return PARSERS.get(wanted) is source.parse and ".vtt" not in (wanted, suffix(path))
+    return wanted == ".md"
