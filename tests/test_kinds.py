@@ -36,7 +36,7 @@ def test_a_new_kind_is_one_file_and_one_line(folder):
     write_jsonl("new/a.jsonl", fillers(40))
     assert run("cycle --inbox new")["choice"]["kind"] == "lookup"
     with serving(program=program) as address:
-        run("sync-data --undo new/a.jsonl")
+        write_jsonl("rewrite.jsonl", [])
         write_jsonl("new/b.jsonl", [row(words, words[::-1]) for words in sentences(60)])
         result = run("cycle --inbox new")
         assert [each["kind"] for each in result["candidates"]] == ["lookup", "mirror", "rules"]

@@ -74,7 +74,7 @@ def test_taught_pairs_come_back_and_an_undone_marker_leaves_the_model(kind):
     assert "still holds" in SYNC_DATA.summary(undone) and "still holds" in call("generate", "--prompt", "a").err
     after = cycle_of(kind, steps=3)
     assert after["promoted"] and not after["held_in_use"] and not holding(after["model"])
-    assert after["held_by"] and after["model"] not in after["held_by"]
+    assert not after["held_by"] and holding(".") == [Path("new/secret.jsonl")]
 
 
 def test_a_network_goes_on_from_its_last_model_without_the_undone_records(trained):

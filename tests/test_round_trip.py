@@ -81,6 +81,16 @@ def test_an_earlier_guess_can_be_typed_over_a_later_one(names_sheet):
     assert (sync()["added"], outputs(GUESSED)) == (1, [NAMES[21][1]])
 
 
+def test_an_edited_copy_keeps_its_guesses_after_it_was_filled_to_another_name(names_sheet):
+    fill(names_sheet, "first.csv")
+    type_in("first.csv", {text: "Mine" for text, _ in NAMES[25:]})
+    drop("correction-1.jsonl", [{"text": GUESSED, "output": "From the page"}])
+    sync()
+    assert fill("first.csv", "second.csv")["guessed_again"] == 1
+    shutil.move("first.csv", "new")
+    assert (sync()["added"], answer(GUESSED)) == (5, "From the page")
+
+
 def test_filling_again_renews_our_guesses_and_leaves_the_users_cells(names_sheet):
     fill(names_sheet, names_sheet)
     type_in(names_sheet, {GUESSED: "Mine"})

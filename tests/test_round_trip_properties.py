@@ -29,6 +29,7 @@ class User(RuleBasedStateMachine):
         self.typed = {output for _, output in LEARNED}
         self.last = {}  # By text: what they last typed, and have not taken back.
         self.gone = set()
+        self.cells = dict(LEARNED)  # What they have typed in the sheet that they are working in.
         self.undoable = None  # Their latest step, if it was a correction: its file, its text and the answer before.
         self.copies, self.versions = [], set()
 
@@ -43,7 +44,8 @@ class User(RuleBasedStateMachine):
 
     @rule(text=TEXTS)
     def types(self, text):
-        self.saved(type_in(self.sheet, {text: self.new_answer(text)}))
+        self.cells[text] = self.new_answer(text)
+        self.saved(type_in(self.sheet, {text: self.cells[text]}))
 
     @rule(text=TEXTS)
     def clears(self, text):
@@ -51,6 +53,7 @@ class User(RuleBasedStateMachine):
         if cell == self.last.get(text):
             self.gone.add(self.last.pop(text))
         self.undoable = None
+        self.cells.pop(text, None)
         self.saved(type_in(self.sheet, {text: ""}))
 
     @rule(
@@ -64,7 +67,7 @@ class User(RuleBasedStateMachine):
         kept = report("rewrite", "--input", self.sheet, "--output", target, "--fill", review)["kept"]
         for (text, old, *_), (same_text, new, *_) in zip(before, load_csv(at_rest(target)), strict=True):
             assert same_text == text
-            assert new == old or not old or old not in self.typed or new == self.last.get(text)
+            assert new == self.cells.get(text, new)
             assert old or new == self.last.get(text, new)
         if replaced in theirs and replaced not in self.copies and replaced != target.read_bytes():
             assert Path(kept).read_bytes() == replaced
@@ -77,6 +80,7 @@ class User(RuleBasedStateMachine):
     def fixes_the_copy_and_goes_on_in_it(self, text):
         self.versions.add((Path("copy.csv"), type_in("copy.csv", {text: self.new_answer(text)}).read_bytes()))
         self.sheet = Path(shutil.copy("copy.csv", f"new/back-{next(self.numbers)}.csv"))
+        self.cells = {**dict(LEARNED), text: self.last[text]}
         self.saved(at_rest(self.sheet))
 
     @precondition(lambda self: self.copies)

@@ -1,7 +1,8 @@
 """Who wrote each output of a file that comes back: we, or the user. Decided from hashes, with no I/O.
 
-Each time that `rewrite` ran is a `Writing`. A text is judged by the writing that the file is most like, so that an
-answer which an earlier model guessed can still be typed over the guess of a later one.
+Each output of `rewrite` is a `Writing`, and so is each edit of one that we have met since. A text is judged by the
+writing that the file is most like, so that an answer which an earlier model guessed can still be typed over the
+guess of a later one.
 """
 
 from collections.abc import Iterable, Mapping, Set
@@ -10,6 +11,7 @@ from enum import IntEnum
 from hashlib import blake2b
 
 BLANK = 0  # In place of an output's key.
+LONG_AGO = ""  # Before any time.
 
 Answer = tuple[int, int]  # The keys of a text and of an output.
 Outputs = Mapping[int, Set[int]]  # What a file has beside each text.
@@ -25,11 +27,10 @@ class Author(IntEnum):
 
 @dataclass
 class Writing:
-    number: int
     at: str
     size: int  # Its texts, of which `cells` may hold only those that the file has too.
     filled: bool  # Whether the guesses went into the output column.
-    was_in_file: bool = False  # Whether we wrote it to this very file, or have found its guesses there before.
+    was_in_file: bool = False  # Whether we wrote it to this very file, or found it there.
     cells: dict[int, dict[int, Author]] = field(default_factory=dict)  # By text, then by output.
 
     def likeness(self, outputs: Outputs) -> int:
@@ -48,10 +49,14 @@ class Writing:
 class Authorship:
     guessed: set[Answer] = field(default_factory=set)
     copied: set[Answer] = field(default_factory=set)  # The user's, and unchanged since we copied them.
-    corrected: dict[Answer, str] = field(default_factory=dict)  # With the time of the writing that they correct.
+    corrected: dict[Answer, str] = field(default_factory=dict)  # With a time after which each was typed.
     overwritten: dict[Answer, int] = field(default_factory=dict)  # For those, the output that we had there.
     cleared: dict[int, Set[int]] = field(default_factory=dict)  # For a text that is blank now, what we wrote.
-    writings: set[int] = field(default_factory=set)  # Those whose guesses the file has.
+
+    def of(self, answer: Answer) -> Author:
+        if answer in self.guessed:
+            return Author.GUESSED
+        return Author.CORRECTED if answer in self.corrected else Author.TYPED
 
 
 def text_key(text: str) -> int:
@@ -101,10 +106,10 @@ def _was_guessed(answer: Answer, writings: Iterable[Writing]) -> bool:
 def _enter(found: Authorship, answer: Answer, author: Author | None, writing: Writing) -> None:
     if author is Author.GUESSED:
         found.guessed.add(answer)
-        found.writings.add(writing.number)
     elif author is Author.TYPED:
         found.copied.add(answer)
+    elif author is Author.CORRECTED:
+        found.corrected[answer] = LONG_AGO
     else:
         found.corrected[answer] = writing.at
-        if author is None:
-            found.overwritten[answer] = next(iter(writing.cells[answer[0]]))
+        found.overwritten[answer] = next(iter(writing.cells[answer[0]]))

@@ -171,6 +171,7 @@ def plain(name: str) -> str:
     return "_".join(words)
 
 
+@lru_cache(4096)
 def added_as(name: str) -> str | None:
     """Which of the columns that `rewrite` adds this is named like."""
     return found[1] if (found := _ADDED.fullmatch(name.casefold())) else None

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from bytefalcon.console import counted
-from bytefalcon.corpus.authorship import answer_key
 from bytefalcon.corpus.inbox import Entry, at_rest, stamp
 from bytefalcon.corpus.jsonl import dumps
 from bytefalcon.corpus.ledger import Ledger, Seen
@@ -18,7 +17,7 @@ from bytefalcon.corpus.reader import Reader, Unlabelled, open_examples
 from bytefalcon.corpus.reading import Columns, Reading
 from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.revision import Revision
-from bytefalcon.corpus.written import Written
+from bytefalcon.corpus.written import Draft, Written
 from bytefalcon.files import Report, sha256_file
 
 CONTEXT_BYTES = 4096 - 4  # The default context, less the ids that frame a record.
@@ -64,7 +63,6 @@ class Intake:
     written: Written
     turn: int
     seed: int
-    dry_run: bool
     skip_rows: bool
     told: bool  # Whether this very command was given flags about reading.
     is_alone: bool  # Whether the inbox has one file, so that those flags can be meant for no other.
@@ -78,6 +76,7 @@ class Batch:
         self.report = FileReport(str(self.paths[0]))
         self.stamps: list[str] = []
         self.removed = self.restored = 0  # Of its earlier reading, if this one replaces that.
+        self.as_found: Draft | None = None  # If it is a file that we wrote, or an edit of one.
         self._reads_again = False
         self.corrects = self.paths[0].match(CORRECTIONS)
         self.flags = f"{reading.columns or ''}\n{reading.instruction or ''}\n{reading.encoding or ''}"
@@ -129,10 +128,9 @@ class Batch:
         if self.corrects:
             revision.take_all_as_corrections()
         elif not self.reader.reading.plain:
-            rows = (answer_key(row.text, row.output) for row in revision.rows())
-            authors = intake.written.authorship(path, rows, list(self.reader.names))
-            if authors.writings and not intake.dry_run:
-                intake.written.note_copy(path, authors.writings)
+            authors = intake.written.authorship(path, revision.answers(), list(self.reader.names))
+            if authors.guessed or authors.corrected:
+                self.as_found = Draft.of_file(revision.answers(), authors)
             revision.work_out(authors)
             if (doubt := revision.doubt()) and path.resolve() not in intake.accepted:
                 remedy = (

@@ -11,7 +11,7 @@ from itertools import chain
 from bytefalcon.console import counted
 from bytefalcon.corpus import jsonl
 from bytefalcon.corpus.accidents import Edit, Row, cleared_rows, is_mix_up, is_wipe
-from bytefalcon.corpus.authorship import Authorship, answer_key, output_key, text_key
+from bytefalcon.corpus.authorship import Answer, Authorship, answer_key, output_key, text_key
 from bytefalcon.corpus.ledger import Ledger
 from bytefalcon.corpus.problems import shown
 from bytefalcon.corpus.records import Prompt, Record, trimmed
@@ -42,7 +42,10 @@ class Revision:
         self._edits: dict[bytes, Edit] = {}  # By the id of the new record.
         self.guesses = 0
 
-    def rows(self) -> Iterator[Row]:
+    def answers(self) -> Iterator[Answer]:
+        return (answer_key(row.text, row.output) for row in self._rows())
+
+    def _rows(self) -> Iterator[Row]:
         for number, line in self._db.execute("SELECT number, line FROM staged"):
             yield Row(number, *jsonl.parse_line(line)[1:])
         for number, text in self._db.execute("SELECT number, text FROM staged_texts WHERE blank"):
@@ -124,7 +127,7 @@ class Revision:
     def _clear_since_last_reading(self) -> None:
         query = f"SELECT id, line {_GONE_FROM_BESIDE.format('staged_texts WHERE blank')}"
         if gone := [Stored(identity, jsonl.parse_line(line)) for identity, line in self._db.execute(query, self._last)]:
-            cleared = cleared_answers(self._ledger, self._last["last"] or 0, list(self.rows()))
+            cleared = cleared_answers(self._ledger, self._last["last"] or 0, list(self._rows()))
             self._take_back(
                 [old for old in gone if (trimmed(old.record.text), old.record.output) in cleared], cleared=True
             )

@@ -98,6 +98,9 @@ def sync(options: SyncOptions) -> Report:
             narrow([options.data])
             ledger.settle(landed=True)
             ledger.commit()
+            for batch in read:
+                if batch.as_found:
+                    Written(options.work_dir, options.data).save(batch.as_found, batch.paths[0])
             if options.undo or removed:
                 ledger.wipe_free_pages()
             archived = _archive(ledger, batches, options)
@@ -245,7 +248,6 @@ def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncO
         Written(options.work_dir, options.data),
         turn=ledger.next_turn() if batches else 0,
         seed=options.seed,
-        dry_run=options.dry_run,
         skip_rows=options.skip_invalid_rows,
         told=told,
         is_alone=sum(not entry.ignored for entry in entries) == 1,

@@ -8,11 +8,11 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from hashlib import sha256
-from itertools import islice, pairwise
+from itertools import islice, pairwise, repeat
 from pathlib import Path
 
 from bytefalcon import privacy
-from bytefalcon.corpus.authorship import Answer, Author, Authorship, Writing, answer_key, authorship, output_key
+from bytefalcon.corpus.authorship import Answer, Author, Authorship, Writing, authorship, output_key
 from bytefalcon.corpus.columns import added_as
 from bytefalcon.corpus.ledger import location, relative
 from bytefalcon.corpus.records import cell_text
@@ -42,15 +42,23 @@ SELECT writing FROM (SELECT writing, sum(size) OVER (ORDER BY at DESC) - size AS
 
 
 class Draft:
-    """What one run of `rewrite` writes, until it is saved."""
+    """A writing, until it is saved."""
 
     def __init__(self, filled: bool) -> None:
-        self.filled = filled
+        self.filled, self.at = filled, now()
         self.cells = array("q")  # Text, output and author, in turn.
         self.marks: set[int] = set()
 
-    def note_output(self, text: str, output: str | None, author: Author) -> None:
-        self.cells.extend((*answer_key(text, output), author))
+    @classmethod
+    def of_file(cls, answers: Iterable[Answer], authors: Authorship) -> "Draft":
+        """A filled file as we found it. It may come again, and must not then pass for an edit of a later one."""
+        draft = cls(filled=True)
+        for answer in answers:
+            draft.note_output(answer, authors.of(answer))
+        return draft
+
+    def note_output(self, answer: Answer, author: Author) -> None:
+        self.cells.extend((*answer, author))
 
     def note_mark(self, column: str, value: str | float) -> None:
         """A cell of a column that we add. A spreadsheet reads 1.0 back as 1."""
@@ -76,7 +84,7 @@ class Written:
             db.execute("BEGIN")  # One view of both tables.
             was_here = "writing IN (SELECT writing FROM copies WHERE place = ?)"
             query = f"SELECT writing, at, size, filled, {was_here} FROM writings"
-            writings = {facts[0]: Writing(*facts) for facts in db.execute(query, (self._place(path),))}
+            writings = {number: Writing(*facts) for number, *facts in db.execute(query, (self._place(path),))}
             while some := list(islice(remaining, VALUES_AT_ONCE)):
                 texts = [text for text, _ in some if text not in outputs]
                 query = f"SELECT * FROM cells WHERE text IN ({', '.join('?' * len(texts))})"
@@ -87,11 +95,6 @@ class Written:
                     if text in outputs:
                         outputs[text].add(output)
         return authorship(outputs, [writing for writing in writings.values() if writing.cells], has_our_marks)
-
-    def note_copy(self, path: Path, writings: Iterable[int]) -> None:
-        """That the file has their guesses, which it may no longer show once most have been changed or cleared."""
-        with self._open() as db, db:
-            db.executemany("REPLACE INTO copies VALUES (?, ?)", [(self._place(path), number) for number in writings])
 
     def is_our_column(self, column: str, left: str, values: Iterable[str]) -> bool:
         """Whether we have added it beside the column on its `left`, and it holds nothing that we never put there."""
@@ -107,8 +110,8 @@ class Written:
         with self._open() as db:
             return bool(db.execute("SELECT 1 FROM files WHERE sha256 = ?", (digest,)).fetchone())
 
-    def save(self, draft: Draft, target: Path | None, digest: str | None) -> None:
-        """`digest` is that of the file. Standard output has neither."""
+    def save(self, draft: Draft, target: Path | None, digest: str | None = None) -> None:
+        """`target` is None for standard output. With its `digest`, the file counts as our own untouched output."""
         with self._open() as db, db:
             privacy.narrow([self.path])
             db.executemany("INSERT OR IGNORE INTO marks VALUES (?)", ((key,) for key in sorted(draft.marks)))
@@ -142,15 +145,15 @@ class Written:
 def _add_writing(db: sqlite3.Connection, draft: Draft) -> int:
     """Returns its number. Writing the same again only changes its time."""
     content = sha256(bytes([draft.filled]) + draft.cells.tobytes()).digest()
-    if db.execute("UPDATE writings SET at = ? WHERE content = ?", (now(), content)).rowcount:
+    if db.execute("UPDATE writings SET at = ? WHERE content = ?", (draft.at, content)).rowcount:
         return db.execute("SELECT writing FROM writings WHERE content = ?", (content,)).fetchone()[0]
     texts, outputs, authors = (draft.cells[start::3] for start in range(3))
-    facts = content, now(), len(set(texts)), draft.filled
+    facts = content, draft.at, len(set(texts)), draft.filled
     number = db.execute("INSERT INTO writings VALUES (NULL, ?, ?, ?, ?)", facts).lastrowid
-    db.execute("CREATE TEMP TABLE drafted (text, output, author)")
-    db.executemany("INSERT INTO drafted VALUES (?, ?, ?)", zip(texts, outputs, authors, strict=True))
     # Where the user typed in one row what we guessed in another, it is theirs.
-    db.execute("INSERT INTO cells SELECT text, ?, output, min(author) FROM drafted GROUP BY text, output", (number,))
+    keep_theirs = "ON CONFLICT (text, writing, output) DO UPDATE SET author = min(author, excluded.author)"
+    rows = zip(texts, repeat(number), outputs, authors, strict=False)
+    db.executemany(f"INSERT INTO cells VALUES (?, ?, ?, ?) {keep_theirs}", rows)
     if old := db.execute(_TOO_OLD, (MOST_CELLS,)).fetchall():
         db.executemany("DELETE FROM writings WHERE writing = ?", old)
         db.execute("DELETE FROM cells WHERE writing NOT IN (SELECT writing FROM writings)")

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from bytefalcon.console import Update, for_stdout, note, progress
-from bytefalcon.corpus.authorship import Author
+from bytefalcon.corpus.authorship import Author, answer_key
 from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.problems import Problem, shown
 from bytefalcon.corpus.reader import Reader, Reading, open_source, require_file, suffix
@@ -123,7 +123,7 @@ class _Rewriting:
         for passage, (_, answer) in zip(document.passages, predicted(asked, task, tally.rows, update), strict=True):
             source, whole = document.fit(passage, answer["prediction"])
             sources.append(source)
-            self.draft.note_output(passage.text, answer["prediction"], Author.GUESSED)
+            self.draft.note_output(answer_key(passage.text, answer["prediction"]), Author.GUESSED)
             tally.predicted += 1
             tally.changed += source != passage.source
             if review := answer.get("review") or ("" if whole else MARKUP_KEPT):

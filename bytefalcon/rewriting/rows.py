@@ -38,9 +38,9 @@ class TableRow(NamedTuple):
     asked: Pair | None = None  # Its instruction and text, if it has a text.
     output: str | None = None
     output_column: str | None = None
-    obstacle: str = ""  # Why it cannot be given a prediction.
     author: Author = Author.TYPED  # Of its output.
     prompt: Pair | None = None  # `asked`, if it is to be predicted.
+    obstacle: str = ""  # Why it cannot be.
 
 
 class RowAnswers:
@@ -64,6 +64,10 @@ class RowAnswers:
         if any(output != BLANK for output in keys[1::2]):
             answers = zip(keys[::2], keys[1::2], strict=True)
             self._authors = self._written.authorship(self._path, answers, list(reader.names))
+        if self._task.fill and self._authors.guessed:
+            as_found = Draft.of_file(zip(keys[::2], keys[1::2], strict=True), self._authors)
+            with suppress(UserError):  # Saving the output's own record says why.
+                self._written.save(as_found, self._path)
         if self._task.fill:
             self._cleared = self._cleared_since_synced()
 
@@ -101,20 +105,22 @@ class RowAnswers:
         return set()
 
     def _additions(self, added: dict[str, str], tally: Tally, update: Update) -> Generator[Addition, None, None]:
-        rows = map(self._with_prompt, self._rows(Reader(self._reader.reading)))
+        rows = self._rows(Reader(self._reader.reading))
         for row, answer in predicted(rows, self._task, tally.rows, update):
             prediction, review = self._offered(row, answer)
             self._count(row, prediction, review, tally)
             column = row.output_column if self._task.fill else added["prediction"]
-            cells = {name: answer[role] for role, name in added.items() if role in answer}
-            cells |= {name: "" for name in added.values() if name in row.cells and name not in cells}  # Old marks.
+            # A row that has no prediction loses its old marks.
+            cells = {name: answer.get(role, "") for role, name in added.items() if role in answer or name in row.cells}
             if review and "review" in added:
                 cells[added["review"]] = review
             if prediction is not None and column:
                 cells[column] = prediction
             sureness = Sureness.DOUBT if review else Sureness.GUESS if row.prompt else Sureness.TYPED
             self._spelling = prediction
-            self._note_marks({name: cells[name] for name in added.values() if name in cells and name != column})
+            for name in added.values():
+                if name != column:
+                    self._note_mark(name, cells.get(name, ""))
             try:
                 yield Addition(cells, Sureness.TYPED if row.obstacle else sureness, column)
             finally:  # By now the format has written the row, and has said if it respelt the prediction.
@@ -122,17 +128,6 @@ class RowAnswers:
                     self._note_filled(row, prediction)
                 else:
                     self._note_predicted(row, prediction, added["prediction"])
-
-    def _with_prompt(self, row: TableRow) -> TableRow:
-        """A guess of ours that still stands is an empty cell, and gets what the model would say now."""
-        if row.asked and row.output is not None:
-            key = answer_key(row.asked[1], row.output)
-            if key in self._authors.guessed:
-                row = row._replace(author=Author.GUESSED)
-            elif key in self._authors.corrected:
-                row = row._replace(author=Author.CORRECTED)
-        is_open = not self._task.fill or row.output is None or row.author is Author.GUESSED
-        return row._replace(prompt=row.asked) if is_open else row
 
     def _offered(self, row: TableRow, answer: Row) -> tuple[str | None, str]:
         """The prediction, unless it is no answer to put in the user's column, and the reason to look at the row."""
@@ -147,7 +142,8 @@ class RowAnswers:
     def _count(self, row: TableRow, prediction: str | None, review: str, tally: Tally) -> None:
         was_filled = self._task.fill and row.output is not None
         if prediction is None:
-            tally.left_empty += bool(review) and not was_filled
+            if review and not was_filled:
+                tally.left_empty += 1
         elif was_filled:
             tally.guessed_again += prediction != row.output
         else:
@@ -164,18 +160,16 @@ class RowAnswers:
     def _respell(self, spelling: str) -> None:
         self._spelling = spelling
 
-    def _note_marks(self, marks: Row) -> None:
-        if not isinstance(self._source, Lines):
-            for name, value in marks.items():
-                if value != "":
-                    self._draft.note_mark(name, value)
+    def _note_mark(self, column: str, value: str | float) -> None:
+        if value != "" and not isinstance(self._source, Lines):
+            self._draft.note_mark(column, value)
 
     def _note_filled(self, row: TableRow, prediction: str | None) -> None:
         """What the row's output column now has."""
         if row.asked and prediction is None:
-            self._draft.note_output(row.asked[1], row.output, row.author)
+            self._draft.note_output(answer_key(row.asked[1], row.output), row.author)
         elif row.asked:
-            self._draft.note_output(row.asked[1], self._spelling, Author.GUESSED)
+            self._draft.note_output(answer_key(row.asked[1], self._spelling), Author.GUESSED)
 
     def _note_predicted(self, row: TableRow, prediction: str | None, column: str) -> None:
         """The prediction, which may be moved into the output column later, and any output that the row has."""
@@ -183,12 +177,12 @@ class RowAnswers:
             return
         text = row.asked[1]
         if row.output is not None:
-            self._draft.note_output(text, row.output, row.author)
+            self._draft.note_output(answer_key(text, row.output), row.author)
         others = [value for name, value in row.cells.items() if not added_as(name) and name != row.output_column]
         # A column of outputs that we were not told of may have the same, and the text's own column does not count.
         is_theirs = others.count(prediction) > (1 if prediction == text else 0)
-        self._draft.note_output(text, self._spelling, Author.TYPED if is_theirs else Author.GUESSED)
-        self._note_marks({column: self._spelling})
+        self._draft.note_output(answer_key(text, self._spelling), Author.TYPED if is_theirs else Author.GUESSED)
+        self._note_mark(column, self._spelling)
 
     def _rows(self, reader: Reader) -> Iterator[TableRow]:
         for number, cells, layout in reader.rows(self._source):
@@ -207,10 +201,13 @@ class RowAnswers:
             raise Problem("a conversation has no output to fill; leave out --fill")
         if isinstance(self._source, JsonFile):
             dumps(cells)  # What cannot be written is better found now.
-        output = cells.get(layout.output or "")
-        row = TableRow(place, number, cells, None, None if output is None else cell_text(output), layout.output)
         if self._task.fill and not layout.has_text(cells):
-            return row
+            return TableRow(place, number, cells)
         asked = layout.prompt(cells, self._reader.reading.instruction or "")
         utf8("".join(asked))
-        return row._replace(asked=asked)
+        output, author = cells.get(layout.output or ""), Author.TYPED
+        if output is not None:
+            author = self._authors.of(answer_key(asked[1], output := cell_text(output)))
+        # A guess of ours that still stands is as an empty cell, and gets what the model would say now.
+        is_open = not self._task.fill or output is None or author is Author.GUESSED
+        return TableRow(place, number, cells, asked, output, layout.output, author, asked if is_open else None)
