@@ -27,6 +27,7 @@ from bytefalcon.corpus.records import Record
 from bytefalcon.evaluation.report import evaluate
 from bytefalcon.rewriting.files import add_predictions
 from bytefalcon.rewriting.task import Task
+from bytefalcon.runs import Origin
 
 Work = Callable[[], object]
 MOST_GROWTH = 15
@@ -50,6 +51,7 @@ def edited(texts: list[str]) -> list[str]:
 def rewriting(path: Path, text: str) -> Work:
     path.write_text(text, encoding="utf-8")
     task = Task(lambda prompts: [{"prediction": restyled(text)} for _, text in prompts], ["prediction"])
+    task = task._replace(origin=Origin(path.with_name("corpus.jsonl"), path.with_name("work")))
     return lambda: add_predictions(path, path.with_stem("out"), Reading(), task)
 
 

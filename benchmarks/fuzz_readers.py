@@ -24,6 +24,7 @@ with atheris.instrument_imports(include=["bytefalcon"]):
     from bytefalcon.errors import UserError
     from bytefalcon.rewriting.files import add_predictions
     from bytefalcon.rewriting.task import Task
+    from bytefalcon.runs import Origin
 
 EXTENSIONS = [".jsonl", ".json", ".csv", ".tsv", ".txt", ".src"]
 READINGS = [Reading(), Reading(Columns("a", "b")), Reading(Columns("2", "1")), Reading(encoding="cp1251")]
@@ -59,10 +60,10 @@ def try_file(folder: Path, data: bytes) -> None:
         for record in records or []:
             assert parse_line(format_line(record, {})) == record
         target = path.with_stem("out")
+        origin = Origin(path.with_name("corpus.jsonl"), path.with_name("work"))
+        task = Task(lambda rows: [{"prediction": '=a,"b"'} for _ in rows], ["prediction"], origin=origin)
         try:
-            add_predictions(
-                path, target, reading, Task(lambda rows: [{"prediction": '=a,"b"'} for _ in rows], ["prediction"])
-            )
+            add_predictions(path, target, reading, task)
         except UserError:
             return
         if records and path.suffix in (".json", ".jsonl") and b"prediction" not in data:

@@ -47,8 +47,8 @@ MUTATIONS = (
     Mutation(
         "dedupe",
         "corpus/jsonl.py",
-        "asked.digest()[:16], prompt",
-        "__import__('os').urandom(16), prompt",
+        ".digest()[:16], prompt_key(",
+        ".digest()[:0] + __import__('os').urandom(16), prompt_key(",
         "test_sync.py",
     ),
     Mutation(

@@ -89,6 +89,10 @@ def test_dates_are_dates(code):
     assert comes_back_as_nothing_new("filled.xlsx")
 
 
+def test_the_short_date_reads_the_same_as_libreoffice_saves_it():
+    assert {formatted(45360, code, WINDOWS_EPOCH) for code in ("mm-dd-yy", "m/d/yyyy")} == {"2024-03-09"}
+
+
 def test_digits_that_were_typed_as_text_stay_text():
     rows = [[f"zip {number}", str(number) if number < 10_010 else ""] for number in range(10_000, 10_011)]
     assert filled(learn(workbook(rows, ("zip", "fixed"))))["B12"].value == "10010"

@@ -52,6 +52,16 @@ def test_guesses_are_known_in_another_format_and_after_the_ledger_is_rebuilt(nam
     assert (sync()["files"][0]["guesses"], len(corpus())) == (5, 12)
 
 
+@pytest.mark.parametrize(("respelt", "guesses"), [(slice(None), 18), (slice(24, None), 12)])
+def test_guesses_that_a_spreadsheet_respelt_are_still_guesses_but_a_few_retyped_ones_are_not(respelt, guesses):
+    rows = [[f"{day:%d %b %Y}", f"{day}" if row < 12 else ""] for row, day in enumerate(days(30))]
+    sheet = save_csv("new/dates.csv", rows)
+    learn()
+    fill(sheet, sheet)
+    type_in(sheet, {f"{day:%d %b %Y}": f"{day.month}/{day.day}/{day.year}" for day in days(30)[respelt]})
+    assert sync()["files"][0]["guesses"] == guesses
+
+
 def test_predictions_of_plain_lines_are_guesses_too(names_sheet):
     drop("a.src", "bo lund\nada ito\n")
     report("rewrite", "--input", "new/a.src", "--output", "new/a.tgt")

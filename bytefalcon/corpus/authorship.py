@@ -5,6 +5,7 @@ writing that the file is most like, so that an answer which an earlier model gue
 guess of a later one.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -12,6 +13,9 @@ from hashlib import blake2b
 
 BLANK = 0  # In place of an output's key.
 LONG_AGO = ""  # Before any time.
+SPELLING = 2**32 - 1  # The bits of an output's key that its spelling decides.
+DATE, NUMBER = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"), re.compile(r"[^\w]*\d[\d\W]*")
+FEWEST_RESPELT = 5
 
 Answer = tuple[int, int]  # The keys of a text and of an output.
 Outputs = Mapping[int, Set[int]]  # What a file has beside each text.
@@ -41,6 +45,19 @@ class Writing:
         guessed = [text for text, written in self.cells.items() if Author.GUESSED in written.values()]
         return 2 * sum(BLANK in outputs[text] for text in guessed) <= len(guessed)
 
+    def respelt_guesses(self, outputs: Outputs) -> set[Answer]:
+        """If most values are kept and spelt anew, the column got another format, or a spreadsheet saved the CSV."""
+        same, respelt = 0, {}
+        for text, written in self.cells.items():
+            for output in outputs[text] - {BLANK}:
+                if output in written:
+                    same += 1
+                elif alike := [author for old, author in written.items() if old & ~SPELLING == output & ~SPELLING]:
+                    respelt[text, output] = min(alike)
+        if len(respelt) < max(FEWEST_RESPELT, same):
+            return set()
+        return {answer for answer, author in respelt.items() if author is Author.GUESSED}
+
     def is_mostly_in(self, outputs: Outputs) -> bool:
         return 2 * sum(outputs[text] != {BLANK} for text in self.cells) > self.size
 
@@ -59,16 +76,28 @@ class Authorship:
         return Author.CORRECTED if answer in self.corrected else Author.TYPED
 
 
+def short_hash(text: str) -> int:
+    """It fits an integer of SQLite."""
+    return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest(), signed=True)
+
+
 def text_key(text: str) -> int:
-    return output_key(text.strip())
+    return short_hash(text.strip())
 
 
 def output_key(output: str | None) -> int:
-    """A spreadsheet may change the line ends inside a cell."""
+    """The upper bits follow from its value, which another number format keeps, and the lower from its spelling."""
     if output is None:
         return BLANK
-    spelling = output.replace("\r\n", "\n").encode(errors="surrogatepass")
-    return int.from_bytes(blake2b(spelling, digest_size=8).digest(), signed=True)
+    spelling = output.replace("\r\n", "\n")  # A spreadsheet may change the line ends inside a cell.
+    key = short_hash(spelling)
+    if DATE.fullmatch(spelling):
+        value = str(sorted(int(part) % 100 for part in re.split(r"\D", spelling)))
+    elif NUMBER.fullmatch(spelling):
+        value = re.sub(r"\D", "", spelling).strip("0")
+    else:
+        return key
+    return (short_hash(value) & ~SPELLING) | (key & SPELLING)
 
 
 def answer_key(text: str, output: str | None) -> Answer:
@@ -86,12 +115,13 @@ def authorship(outputs: Outputs, writings: Iterable[Writing], has_our_marks: boo
         if not (has_guesses or writing.was_in_file or (has_our_marks and writing.filled)):
             continue
         can_clear = has_guesses and writing.filled and writing.is_mostly_in(outputs)
+        respelt = writing.respelt_guesses(outputs) if texts else set()
         for text in texts:
             written = writing.cells[text]
             if can_clear and outputs[text] == {BLANK} and BLANK not in written:
                 found.cleared[text] = written.keys()
             for output in outputs[text] - {BLANK}:
-                author = written.get(output)
+                author = Author.GUESSED if (text, output) in respelt else written.get(output)
                 if author is None and outputs[text] & written.keys():  # Two filled copies may have been joined.
                     author = Author.GUESSED if _was_guessed((text, output), ranked) else None
                 _enter(found, (text, output), author, writing)

@@ -4,18 +4,18 @@ It is apart from the ledger, which may be deleted and rebuilt: this cannot be re
 """
 
 import sqlite3
-from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from hashlib import sha256
-from itertools import islice, pairwise, repeat
+from itertools import islice, pairwise
 from pathlib import Path
 
 from bytefalcon import privacy
-from bytefalcon.corpus.authorship import Answer, Author, Authorship, Writing, authorship, output_key
+from bytefalcon.corpus.authorship import Answer, Author, Authorship, Writing, authorship, short_hash
 from bytefalcon.corpus.columns import added_as
 from bytefalcon.corpus.ledger import location, relative
 from bytefalcon.corpus.records import cell_text
+from bytefalcon.corpus.spool import Spool
 from bytefalcon.corpus.taught import VALUES_AT_ONCE
 from bytefalcon.errors import UserError
 from bytefalcon.files import now, require_version
@@ -46,7 +46,7 @@ class Draft:
 
     def __init__(self, filled: bool) -> None:
         self.filled, self.at = filled, now()
-        self.cells = array("q")  # Text, output and author, in turn.
+        self.cells = Spool(3)  # Text, output and author.
         self.marks: set[int] = set()
 
     @classmethod
@@ -58,7 +58,7 @@ class Draft:
         return draft
 
     def note_output(self, answer: Answer, author: Author) -> None:
-        self.cells.extend((*answer, author))
+        self.cells.append((*answer, author))
 
     def note_mark(self, column: str, value: str | float) -> None:
         """A cell of a column that we add. A spreadsheet reads 1.0 back as 1."""
@@ -123,7 +123,7 @@ class Written:
                     db.execute("REPLACE INTO copies VALUES (?, ?)", (self._place(target), number))
 
     def _place(self, path: Path) -> int:
-        return output_key(relative(path, self.path.parent))
+        return short_hash(relative(path, self.path.parent))
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
@@ -144,16 +144,18 @@ class Written:
 
 def _add_writing(db: sqlite3.Connection, draft: Draft) -> int:
     """Returns its number. Writing the same again only changes its time."""
-    content = sha256(bytes([draft.filled]) + draft.cells.tobytes()).digest()
+    digest = sha256(bytes([draft.filled]))
+    for block in draft.cells.blocks():
+        digest.update(block)
+    content = digest.digest()
     if db.execute("UPDATE writings SET at = ? WHERE content = ?", (draft.at, content)).rowcount:
         return db.execute("SELECT writing FROM writings WHERE content = ?", (content,)).fetchone()[0]
-    texts, outputs, authors = (draft.cells[start::3] for start in range(3))
-    facts = content, draft.at, len(set(texts)), draft.filled
-    number = db.execute("INSERT INTO writings VALUES (NULL, ?, ?, ?, ?)", facts).lastrowid
+    db.execute("CREATE TEMP TABLE drafted (text, output, author)")
+    db.executemany("INSERT INTO drafted VALUES (?, ?, ?)", draft.cells)
+    facts = "SELECT NULL, ?, ?, count(DISTINCT text), ? FROM drafted"
+    number = db.execute(f"INSERT INTO writings {facts}", (content, draft.at, draft.filled)).lastrowid
     # Where the user typed in one row what we guessed in another, it is theirs.
-    keep_theirs = "ON CONFLICT (text, writing, output) DO UPDATE SET author = min(author, excluded.author)"
-    rows = zip(texts, repeat(number), outputs, authors, strict=False)
-    db.executemany(f"INSERT INTO cells VALUES (?, ?, ?, ?) {keep_theirs}", rows)
+    db.execute("INSERT INTO cells SELECT text, ?, output, min(author) FROM drafted GROUP BY text, output", (number,))
     if old := db.execute(_TOO_OLD, (MOST_CELLS,)).fetchall():
         db.executemany("DELETE FROM writings WHERE writing = ?", old)
         db.execute("DELETE FROM cells WHERE writing NOT IN (SELECT writing FROM writings)")
@@ -162,4 +164,4 @@ def _add_writing(db: sqlite3.Connection, draft: Draft) -> int:
 
 
 def _mark_key(sort: str, column: str, value: str) -> int:
-    return output_key(f"{sort}\n{column}\n{value}")
+    return short_hash(f"{sort}\n{column}\n{value}")

@@ -1,6 +1,5 @@
 """What to write in each row of a table. The file is looked through once, and then answered as it is written."""
 
-from array import array
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import suppress
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from bytefalcon.console import Update, note
 from bytefalcon.corpus import accidents
-from bytefalcon.corpus.authorship import BLANK, Author, Authorship, answer_key
+from bytefalcon.corpus.authorship import BLANK, Answer, Author, Authorship, answer_key
 from bytefalcon.corpus.columns import Layout, added_as
 from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.jsonl import Row, dumps, utf8
@@ -21,6 +20,7 @@ from bytefalcon.corpus.readers.plain_text import Lines
 from bytefalcon.corpus.readers.source import Addition, Answers, Source, Sureness
 from bytefalcon.corpus.records import cell_text, trimmed
 from bytefalcon.corpus.revision import cleared_answers
+from bytefalcon.corpus.spool import Spool
 from bytefalcon.corpus.sync import current_ledger
 from bytefalcon.corpus.written import Draft, Written
 from bytefalcon.errors import UserError
@@ -52,22 +52,16 @@ class RowAnswers:
 
     def answers(self, tally: Tally, update: Update) -> Answers:
         """Every row is checked before the first is predicted."""
-        reader, keys, look_alikes = self._reader, array("q"), defaultdict[str, set[str]](set)
+        reader, keys, look_alikes = self._reader, Spool(2), defaultdict[str, set[str]](set)
         for row in self._rows(reader):
             tally.rows += 1
             if row.asked and row.output_column:
-                keys.extend(answer_key(row.asked[1], row.output))
+                keys.append(answer_key(row.asked[1], row.output))
             for name in filter(added_as, row.cells):
                 if row.cells[name] not in (None, ""):
                     look_alikes[name].add(cell_text(row.cells[name]))
         reader.require_columns_used()
-        if any(output != BLANK for output in keys[1::2]):
-            answers = zip(keys[::2], keys[1::2], strict=True)
-            self._authors = self._written.authorship(self._path, answers, list(reader.names))
-        if self._task.fill and self._authors.guessed:
-            as_found = Draft.of_file(zip(keys[::2], keys[1::2], strict=True), self._authors)
-            with suppress(UserError):  # Saving the output's own record says why.
-                self._written.save(as_found, self._path)
+        self._find_authors(keys)
         if self._task.fill:
             self._cleared = self._cleared_since_synced()
 
@@ -81,6 +75,20 @@ class RowAnswers:
             for name in added.values():
                 self._draft.note_column(name, beside=[*reader.names, *added.values()])
         return Answers(added, self._additions(added, tally, update), self._respell, self._task.escape_formulas)
+
+    def _find_authors(self, keys: Spool) -> None:
+        """The empty rows are many, and matter only if some output may be ours or a correction of ours."""
+
+        def answers() -> Iterator[Answer]:
+            return ((text, output) for text, output in keys)
+
+        names, labelled = list(self._reader.names), (answer for answer in answers() if answer[1] != BLANK)
+        at_most = self._written.authorship(self._path, labelled, names)
+        if at_most.guessed or at_most.corrected:
+            self._authors = self._written.authorship(self._path, answers(), names)
+        if self._task.fill and self._authors.guessed:
+            with suppress(UserError):  # Saving the output's own record says why.
+                self._written.save(Draft.of_file(answers(), self._authors), self._path)
 
     def _column_for(self, role: str, look_alikes: dict[str, set[str]]) -> str:
         """The first of `review`, `review 2` and so on that the file lacks, or has from us."""

@@ -11,8 +11,11 @@ from openpyxl.utils.datetime import from_excel, to_excel
 from xlfmt import format_value
 
 # Dates that each computer shows in its own way, that name months in another language than xlfmt's English, or that
-# a program stamped with its default. They are read as ISO 8601.
-NO_ONE_SPELLING = re.compile(r"mm-dd-yy$|m/d/yy h:mm$|yyyy-mm-dd hh?:mm:ss$|\[\$-(?!0?[48]09\]|en-).*(mmm|ddd)", re.I)
+# a program stamped with its default. They are read as ISO 8601. LibreOffice saves the first kind as m/d/yyyy.
+NO_ONE_SPELLING = re.compile(
+    r"(mm-dd-yy|m/d/yy h:mm|m/d/yyyy(\\? h:mm)?|yyyy\\?-mm\\?-dd\\? hh?:mm:ss)$|\[\$-(?!0?[48]09\]|en-).*(mmm|ddd)",
+    re.I,
+)
 BARE_DOT = re.compile(r'("[^"]*"|\\.)|\.(?!0)')
 MOST_DIGITS = 15  # That a spreadsheet keeps.
 
