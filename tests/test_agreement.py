@@ -3,7 +3,6 @@
 import copy
 import itertools
 import os
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -42,7 +41,6 @@ from bytefalcon.packing.framing import EOS, framed
 from bytefalcon.training.optimizer import Muon, iterate, iterate_on_gram
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stepper import Losses, Stepper
-from bytefalcon.training.trainable import held_out_loss
 
 PENALTIES = CausalLossConfig(z_loss=0.01, balance_loss=0.1, router_z_loss=0.01)
 
@@ -275,51 +273,6 @@ def test_fp16_finds_its_scale_and_learns(kind):
     stepper, examples = Stepper(network, Settings(), choose_device(WHERE, "fp16"), False), examples_for(network)
     losses = [stepper.step(rows_of(stepper, examples, [0, 1, 2]), 3e-3, (0, at)).measures[0] for at in range(40)]
     assert losses[-1] < 0.9 * losses[0]
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@torch.no_grad()
-def test_fixed_shapes_change_no_loss_and_follow_from_the_rows_and_their_length(kind):
-    network = network_of(kind)
-    if kind in CAUSAL:
-        rows = list(map(np.array, prompts(20, 9, 12)))
-        batches = [next_token_batch(list(zip(rows, firsts, strict=True))) for firsts in ((12, 3, 1), (5, 8, 2))]
-    else:
-        examples = examples_for(network)
-        longest = int(examples.lengths.argmax())
-        batches = [examples.batch([longest, other]) for other in range(len(examples.lengths))]
-    shapes = set()
-    for batch in batches:
-        fixed = replace(batch, arrays=network.with_fixed_shapes(batch.arrays))
-        assert_close(Losses(network, DEVICE)(fixed, PENALTIES), Losses(network, DEVICE)(batch, PENALTIES))
-        shapes.add(tuple(array.shape for array in fixed.arrays.values()))
-    assert len(shapes) == 1 or kind == "transducer"  # Its rows have room for the actions of all but a rare batch.
-
-
-@pytest.mark.skipif(not DEVICE.is_gpu or DEVICE.is_rocm, reason="only an NVIDIA card replays steps")
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "experts"])
-def test_replayed_steps_equal_eager_ones_through_a_validation_and_a_rollback(kind, precision):
-    def losses(replayed):
-        network, device = network_of(kind, dropout=0.1), choose_device(WHERE, precision)
-        stepper = Stepper(network, Settings(adversarial=0.03 * (kind == "editor")), device, False)
-        examples, found = examples_for(network), []
-        if not replayed:
-            stepper.graphs.is_ready_for = lambda key: False
-        for at in range(24):
-            batches = rows_of(stepper, examples, [[0, 1], [2, 3, 4], [1, 0]][at % 3])
-            found.append(stepper.step(batches, 1e-4 * (1 + at % 4), (0, at)).measures[0])
-            if at == 8:
-                saved = copy.deepcopy((network.state_dict(), stepper.optimizer.state_dict()))
-                found.append(on_device(held_out_loss(network, examples, device).mean))
-                assert bool(stepper.graphs) == replayed
-            if at == 14:
-                stepper.load_weights(saved[0])
-                stepper.optimizer.load_state_dict(saved[1])
-        assert bool(stepper.graphs) == replayed
-        return torch.stack(found)
-
-    assert_close(losses(replayed=True), losses(replayed=False), 2e-3 if precision == "fp32" else 2e-2)
 
 
 def test_one_vector_by_slices_equals_a_plain_product(monkeypatch):

@@ -158,8 +158,7 @@ class NetworkModel(Model, Trainable):
 
     def likelihood_of(self, examples: Examples, size: int | None = None) -> Likelihood:
         """Without the `size` of the targets in bytes, there is only a loss."""
-        device = self.device or choose_device("cpu", "fp32")
-        nats, targets, right = held_out_loss(self.network.to(device.torch), examples, device)
+        nats, targets, right = held_out_loss(self.network, examples, self.device or choose_device("cpu", "fp32"))
         if not (targets and math.isfinite(nats)) or size == 0:
             return Likelihood()
         values = [nats / targets]

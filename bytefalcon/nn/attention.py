@@ -85,9 +85,8 @@ def attend(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None = None) -> Te
 
 def attend_fused(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None) -> Tensor:
     """[B, H, T, Dh] in and out."""
-    group = q.shape[1] // k.shape[1]
-    if group > 1 and not q.is_cpu:  # The memory-efficient kernel, which is all that some cards have, takes no groups.
-        k, v = (t.repeat_interleave(group, dim=1) for t in (k, v))
+    if not q.is_cpu:  # The memory-efficient kernel, which is all that some cards have, takes no grouped heads.
+        k, v = (t.repeat_interleave(q.shape[1] // t.shape[1], dim=1) for t in (k, v))
     return F.scaled_dot_product_attention(q, k, v, visible, is_causal=visible is None, enable_gqa=q.is_cpu)
 
 
@@ -106,12 +105,10 @@ def attend_in_blocks(q: Tensor, k: Tensor, v: Tensor, size: int, shift: int) -> 
     """Each block becomes a row of its own, so the cost is length times window and no mask is needed."""
     rows, length = q.shape[:2]
     first = (size - shift) % size  # A shift leaves a short block at the start.
-    last = (length - first) % size
-    spans = first, length - first - last, last
+    last = first + (length - first) // size * size
     parts = []
-    # One `split`, as the gradient of each slice would be a whole tensor that is mostly zeros.
-    for span, *stretch in zip(spans, *(t.split(spans, dim=1) for t in (q, k, v)), strict=True):
-        if span:
-            blocks = (t.reshape(-1, min(span, size), *t.shape[2:]) for t in stretch)
-            parts.append(attend(*blocks).reshape(rows, span, *q.shape[2:]))
+    for start, stop, width in (0, first, first), (first, last, size), (last, length, length - last):
+        if start < stop:
+            blocks = (t[:, start:stop].reshape(-1, width, *t.shape[2:]) for t in (q, k, v))
+            parts.append(attend(*blocks).reshape(rows, stop - start, *q.shape[2:]))
     return torch.cat(parts, dim=1)

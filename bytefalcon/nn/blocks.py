@@ -83,15 +83,6 @@ class Network(nn.Module):
     can_shard = True  # Whether FSDP can cut its weights into slices.
     can_be_emulated = True  # Whether it has kernels for a precision that the CPU lacks. If not, it stays in fp32.
 
-    @property
-    def makes_the_host_wait(self) -> bool:
-        """Whether `losses` reads values from the device, as it must to learn how many tokens each expert gets."""
-        return bool(self.config.experts)
-
-    def with_fixed_shapes(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """A batch with the same losses, whose shapes follow from its rows and their length, as a CUDA graph needs."""
-        return arrays
-
     def losses(self, batch: Mapping[str, Tensor], config: LossConfig | None = None) -> Tensor:
         """Sums over the batch: the main loss, the auxiliary loss, penalties and right guesses; then any to log.
 

@@ -110,6 +110,5 @@ def _trial(
         "loss": stepped.measures[0].item(),
         "peak_gib": round(device.peak_gib(), 3),
         "compile_status": stepper.compiler.status,
-        "cuda_graphs": len(stepper.graphs or ()),
         "optimizer_backend": stepper.optimizer.backend,
     }

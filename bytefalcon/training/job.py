@@ -144,8 +144,7 @@ def _loss_to_beat(run: Run, load: Loader, sources: Sources, settings: Settings, 
         model.adapt(sources)
         held = {name: model.examples(sources, name, "validation") for name in sources.packs}
         losses = {
-            name: held_out_loss(model.network.to(device.torch), each, device, settings.eval_batches)
-            for name, each in held.items()
+            name: held_out_loss(model.network, each, device, settings.eval_batches) for name, each in held.items()
         }
         return mixed_loss({name: loss.mean for name, loss in losses.items()}, sources)
     return None

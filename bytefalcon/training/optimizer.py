@@ -40,14 +40,14 @@ class Optimizer:
             {"params": embeddings, "share": max(share, network.embedding_rate)},
             *([] if settings.optimizer == "muon" else [{"params": matrices, "share": share}]),
         ]
-        self.is_fused = settings.fused_optimizer and settings.optimizer != "sgd"
+        self._fused = settings.fused_optimizer and settings.optimizer != "sgd"
         self._plain: torch.optim.Optimizer
         if settings.optimizer == "sgd":
             self._plain, self.backend = torch.optim.SGD(groups, momentum=MOMENTUM), "sgd"
         else:
             betas = settings.beta1, settings.beta2
-            self._plain = torch.optim.AdamW(groups, betas=betas, eps=settings.adam_epsilon, fused=self.is_fused)
-            self.backend = "muon + " * (settings.optimizer == "muon") + "fused " * self.is_fused + "adamw"
+            self._plain = torch.optim.AdamW(groups, betas=betas, eps=settings.adam_epsilon, fused=self._fused)
+            self.backend = "muon + " * (settings.optimizer == "muon") + "fused " * self._fused + "adamw"
         dtype = torch.bfloat16 if device.precision == "bf16" else torch.float32
         self._muon = Muon(matrices, 0.0, 0.0, dtype) if settings.optimizer == "muon" else None
         self._parts = [self._plain, *filter(None, [self._muon])]
@@ -56,29 +56,21 @@ class Optimizer:
     def param_groups(self) -> list[dict[str, Any]]:
         return [group for part in self._parts for group in part.param_groups]
 
-    def tensors(self) -> Iterator[Tensor]:
-        """All that a step changes: the weights, and their states."""
-        yield from self._names
-        for part in self._parts:
-            for state in part.state.values():
-                yield from state.values()
-
-    def step(self, rate: float | Tensor, wanted: Tensor, decay_share: float = 1.0) -> None:
+    def step(self, rate: float, wanted: Tensor, decay_share: float = 1.0) -> None:
         """Where the scalar `wanted` is False, no weight changes."""
         decay, cautious = self._settings.weight_decay * decay_share, self._settings.cautious_decay
         if self.backend == "sgd":
             decay *= MUON_RATE / SGD_RATE * (1 - MOMENTUM)  # Its momentum sums the decay too. This matches Muon's.
         for group in self.param_groups:
             group["lr"] = rate * group.get("share", MUON_RATE)
-            group["capturable"] = isinstance(rate, Tensor)  # Only a step that is being recorded has such a rate.
             group["weight_decay"] = decay if group.get("decays", True) and not cautious else 0.0
         with self._decaying_cautiously(decay) if cautious else nullcontext():
             if self._muon:
                 self._muon.step(wanted)
-            if self.is_fused:
+            if self._fused:
                 # The way a gradient scaler tells a fused optimizer to skip, which needs no trip to the host.
                 vars(self._plain).update(found_inf=(~wanted).float(), grad_scale=None)
-            if self.is_fused or wanted:
+            if self._fused or wanted:
                 self._plain.step()
 
     @contextmanager
@@ -105,7 +97,7 @@ class Optimizer:
                 fits = all(value.shape[-weight.ndim :] in ((), weight.shape) for value in state.values())
                 if fits and _STATES[type(part)] in state:
                     beside = {
-                        key: placed_like(value, weight) for key, value in state.items() if value.ndim or self.is_fused
+                        key: placed_like(value, weight) for key, value in state.items() if value.ndim or self._fused
                     }
                     part.state[weight] = state | beside
 

@@ -71,7 +71,6 @@ class Settings:
     compile_mode: str = "default"
     compile_fullgraph: bool = False
     compile_timeout: float = 600.0
-    cuda_graphs: bool = True
 
     given: frozenset[str] = frozenset()  # Which of the above were asked for. The rest give way to other settings.
 

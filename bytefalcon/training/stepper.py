@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +18,8 @@ from bytefalcon.nn.blocks import Network
 from bytefalcon.nn.layers import LossConfig
 from bytefalcon.training import distributed
 from bytefalcon.training.batches import Batch, Examples, padded_length
-from bytefalcon.training.compiler import WITHOUT_GRAPHS, Compiler
+from bytefalcon.training.compiler import Compiler
 from bytefalcon.training.distributed import placed_like, shard, whole
-from bytefalcon.training.graphs import Graphs
 from bytefalcon.training.optimizer import Optimizer
 from bytefalcon.training.settings import Settings
 
@@ -29,7 +27,6 @@ CPU_MICRO_TOKENS = 2048  # Larger is slower there, and a CPU out of memory is ki
 
 
 MicroBatches = Callable[[int], list[Batch]]  # This process's share of a step, after so many halvings.
-Shares = tuple[float | Tensor, float | Tensor]  # What the main and the auxiliary loss are multiplied by.
 
 
 class Stepped(NamedTuple):
@@ -70,7 +67,6 @@ class Stepper:
         self.optimizer = Optimizer(network, settings, device)
         self.scaler = torch.amp.GradScaler(device.torch.type, enabled=device.precision == "fp16")
         self.compiler = Compiler(network.blocks, settings, compile)
-        self.graphs = Graphs(device) if self._can_be_replayed() else None
         self.halvings = 0
 
     def step(
@@ -82,18 +78,13 @@ class Stepper:
         decay_share: float = 1.0,
     ) -> Stepped:
         """All that is random follows from `seed`, so a checkpoint needs no generator's state."""
-        batches = cache(batches)
-        if self.graphs is not None and len(own := batches(self.halvings)) == 1:
-            (batch,) = own
-            key = tuple(array.shape for array in batch.arrays.values()), loss_config, decay_share
-            self.graphs.follow(self.optimizer.tensors())
-            if self.graphs.is_ready_for(key):
-                _seed(seed, turn=0)
-                scalars = np.array([rate, *self._shares(*batch.scored, loss_config)], np.float32)
-                work = partial(self._whole_step, batch, loss_config, decay_share)
-                return Stepped(self.graphs.run(key, work, batch.arrays | {"scalars": scalars}), batch.tokens)
         totals, tokens = self.gradients(batches, seed, loss_config)
-        return Stepped(self._update(totals, rate, decay_share), tokens)
+        self.scaler.unscale_(self.optimizer)  # type: ignore[arg-type]
+        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.max_grad_norm or math.inf)
+        measures = torch.cat([totals[:1], whole(norm)[None], totals[1:]])
+        self.optimizer.step(rate, measures.isfinite().all(), decay_share)
+        self.scaler.update()
+        return Stepped(measures, tokens)
 
     def gradients(
         self, batches: MicroBatches, seed: Sequence[int], loss_config: LossConfig | None = None
@@ -112,8 +103,6 @@ class Stepper:
                     raise UserError(f"{self.device.name} has no room for {rows} rows; lower --batch-size.") from None
             self.halvings += 1
             self.network.zero_grad()
-            if self.graphs is not None:
-                self.graphs.forget()
             torch.cuda.empty_cache()
             note(f"Out of memory at {counted(rows, 'row')}; going on with half as many at a time, in the same steps.")
 
@@ -126,15 +115,12 @@ class Stepper:
             rows = min(rows, CPU_MICRO_TOKENS // padded_length(examples, indices))
         rows, processes = max(1, math.ceil(min(rows, len(indices)) / 2**halvings)), distributed.world_size()
         parts = np.array_split(indices, math.ceil(len(indices) / rows / processes) * processes)
-        batches = [
+        return [
             examples.batch(part.tolist(), seed)
             if len(part)
             else replace(examples.batch(indices[:1]), scored=(0, 0), tokens=0)
             for part in parts[distributed.rank() :: processes]
         ]
-        if self.graphs is None:
-            return batches
-        return [replace(batch, arrays=self.network.with_fixed_shapes(batch.arrays)) for batch in batches]
 
     def weights(self) -> dict[str, Tensor]:
         """Whole, on rank 0. Every process must call this."""
@@ -159,79 +145,36 @@ class Stepper:
             else losses
         )
 
-    def _can_be_replayed(self) -> bool:
-        """A graph holds no trip to the host and no other graph. HIP's graphs have never been tried on these steps."""
-        settings = self.settings
-        on_one_nvidia_card = (
-            self.device.torch.type == "cuda" and not self.device.is_rocm and distributed.world_size() == 1
-        )
-        waits = self.network.makes_the_host_wait or not self.optimizer.is_fused or settings.activation_checkpointing
-        compiler_has_graphs = settings.compile_mode in WITHOUT_GRAPHS
-        return settings.cuda_graphs and on_one_nvidia_card and not waits and not compiler_has_graphs
-
-    def _whole_step(
-        self, batch: Batch, loss_config: LossConfig | None, decay_share: float, inputs: dict[str, Any]
-    ) -> Tensor:
-        """For a graph: all that differs between steps of one shape comes from `inputs`, which are on the device."""
-        rate, main_share, later_share = inputs.pop("scalars")
-
-        def gradients() -> Tensor:
-            self.network.zero_grad()
-            return self._backward(replace(batch, arrays=inputs), (main_share, later_share), loss_config, last=True)
-
-        return self._update(self.compiler.run(gradients, accumulating=False), rate, decay_share)
-
-    def _update(self, totals: Tensor, rate: float | Tensor, decay_share: float) -> Tensor:
-        """Returns the step's measures."""
-        self.scaler.unscale_(self.optimizer)  # type: ignore[arg-type]
-        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.max_grad_norm or math.inf)
-        measures = torch.cat([totals[:1], whole(norm)[None], totals[1:]])
-        self.optimizer.step(rate, measures.isfinite().all(), decay_share)
-        self.scaler.update()
-        return measures
-
-    def _shares(self, main: int, later: int, loss_config: LossConfig | None) -> tuple[float, float]:
-        """Each loss is summed and divided once by the whole step's targets. A loss with no targets counts as zero."""
-        asked = loss_config.auxiliary_weight if loss_config else None
-        return 1 / max(main, 1), (self.network.config.mtp_loss_weight if asked is None else asked) / max(later, 1)
-
     def _try(self, batches: list[Batch], seed: Sequence[int], loss_config: LossConfig | None) -> tuple[Tensor, int]:
+        """Each loss is summed and divided once by the whole step's targets. A loss with no targets counts as zero."""
         main, later, tokens = distributed.sum_over_ranks(
             np.sum([(*batch.scored, batch.tokens) for batch in batches], 0).tolist()
         )
-        shares = self._shares(main, later, loss_config)
+        asked = loss_config.auxiliary_weight if loss_config else None
+        shares = 1 / max(main, 1), (self.network.config.mtp_loss_weight if asked is None else asked) / max(later, 1)
         totals = self.compiler.run(lambda: self._accumulate(batches, shares, seed, loss_config), len(batches) > 1)
         if distributed.world_size() > 1:
             torch.distributed.all_reduce(totals)
         return totals, tokens
 
     def _accumulate(
-        self, batches: list[Batch], shares: Shares, seed: Sequence[int], loss_config: LossConfig | None
+        self, batches: list[Batch], shares: tuple[float, float], seed: Sequence[int], loss_config: LossConfig | None
     ) -> Tensor:
         self.network.zero_grad()
-        totals = []
+        totals, size = [], self.settings.adversarial * (not loss_config or loss_config.adversarial)
         for turn, batch in enumerate(batches):
-            _seed(seed, turn)
-            totals.append(self._backward(batch, shares, loss_config, last=turn == len(batches) - 1))
+            draws = np.random.SeedSequence([*seed, turn * distributed.world_size() + distributed.rank()])
+            torch.manual_seed(int(draws.generate_state(1)[0]))
+            against = {"perturbation": Losses(self.network, self.device).perturbation(batch, size)} if size else {}
+            with self._exchanging(turn == len(batches) - 1):
+                sums = self._losses(batch, loss_config, **against) * bool(batch.tokens)
+                loss = (sums[0] + sums[2]) * shares[0] + sums[1] * shares[1]
+                self.scaler.scale(
+                    loss * distributed.world_size()
+                ).backward()  # Torch averages gradients over the ranks.
+            totals.append(torch.cat([loss[None], sums[4:]]).detach())
         return torch.stack(totals).sum(0)
-
-    def _backward(self, batch: Batch, shares: Shares, loss_config: LossConfig | None, last: bool) -> Tensor:
-        """Adds one micro-batch's gradients. Returns its part of the loss, then what the network logs."""
-        against = {}
-        if self.settings.adversarial and (loss_config is None or loss_config.adversarial):
-            against["perturbation"] = Losses(self.network, self.device).perturbation(batch, self.settings.adversarial)
-        with self._exchanging(last):
-            sums = self._losses(batch, loss_config, **against) * bool(batch.tokens)
-            loss = (sums[0] + sums[2]) * shares[0] + sums[1] * shares[1]
-            self.scaler.scale(loss * distributed.world_size()).backward()  # Torch averages gradients over the ranks.
-        return torch.cat([loss[None], sums[4:]]).detach()
 
     def _exchanging(self, last: bool) -> AbstractContextManager[Any]:
         holding_back = isinstance(self._losses, DistributedDataParallel) and not last
         return self._losses.no_sync() if holding_back else nullcontext()  # type: ignore[operator]
-
-
-def _seed(seed: Sequence[int], turn: int) -> None:
-    """For one micro-batch of this process."""
-    draws = np.random.SeedSequence([*seed, turn * distributed.world_size() + distributed.rank()])
-    torch.manual_seed(int(draws.generate_state(1)[0]))

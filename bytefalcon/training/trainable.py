@@ -92,13 +92,10 @@ class HeldOutLoss(NamedTuple):
 
 @torch.no_grad()
 def held_out_loss(network: Network, examples: Examples, device: Device, batches: int | None = None) -> HeldOutLoss:
-    """Over all the examples, or over the first `batches`' worth, which are the same every time.
-
-    The network must be on the device. Moving an LSTM, even to where it is, moves its weights from under a CUDA graph.
-    """
+    """Over all the examples, or over the first `batches`' worth, which are the same every time."""
     count = batches and int(np.searchsorted(examples.lengths.cumsum(), batches * VALIDATION_TOKENS)) + 1
     training, sums, targets = network.training, torch.zeros(4, device=device.torch), 0
-    network.eval()
+    network.to(device.torch).eval()
     for batch in map(examples.batch, by_length(examples.lengths[:count], VALIDATION_TOKENS)):
         sums += Losses(network, device)(batch)[:4]
         targets += batch.scored[0]

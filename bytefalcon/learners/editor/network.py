@@ -18,7 +18,6 @@ from bytefalcon.learners.editor.vocabulary import STATES, UNKNOWN, WITH_CHANGE, 
 from bytefalcon.nn.blocks import Block, Network
 from bytefalcon.nn.config import ModelConfig
 from bytefalcon.nn.layers import Constant, Context, Dropout, Linear, LossConfig, norm
-from bytefalcon.training.batches import IGNORED
 
 IMPOSSIBLE = -1e4  # Finite, so that no gradient is NaN.
 
@@ -86,15 +85,6 @@ class Editor(Network):
             row, position, label = labelled.unbind(1)
             loss = loss + F.cross_entropy(head(h[row, position]).float(), label, reduction="sum")
         return F.pad(loss[None], (0, 3))
-
-    def with_fixed_shapes(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """A piece has at most one phrase and one change. The spare rows have no label."""
-        padded = {}
-        for name in "phrases", "changes":
-            spare = np.arange(arrays["real"].size - len(arrays[name]))
-            rows, positions = np.unravel_index(spare, arrays["real"].shape)  # Repeats would slow the backward pass.
-            padded[name] = np.concatenate([arrays[name], np.stack([rows, positions, np.full_like(spare, IGNORED)], 1)])
-        return arrays | padded
 
     def share_of_tokens(self, name: str) -> float:
         return float(not name.startswith(("phrase_head", "change_head")))

@@ -28,7 +28,6 @@ class Adapted(Network):
 
     config: PretrainedConfig
     can_shard = False
-    makes_the_host_wait = True
     base: Any
     merged = False
 

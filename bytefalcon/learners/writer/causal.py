@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -47,40 +45,30 @@ class CausalNetwork(Network):
     def losses(self, batch: Mapping[str, Tensor], config: LossConfig | None = None) -> Tensor:
         """The auxiliary loss is multi-token prediction's (Gloeckle et al. 2024). It logs each expert's tokens."""
         asked = config if isinstance(config, CausalLossConfig) else CausalLossConfig()
-        ids, targets, places = batch["ids"], batch["targets"], batch.get("scored")
-        scored = at(places, targets).flatten() != IGNORED
+        ids, targets, scored = batch["ids"], batch["targets"], batch["scored"]
         if asked.scheduled_sampling:
-            ids = self._with_sampled_tokens(ids, targets, places, asked)
+            ids = self._with_sampled_tokens(ids, scored, asked)
         context = self._context(ids, asked.window)
-        logits = [each.flatten(0, 1).float() for each in self.predict(ids, context, places, self.config.heads_ahead)]
-        wanted = [
-            torch.where(scored, at(places, F.pad(targets, (0, by), value=IGNORED)[:, by:]).flatten(), IGNORED)
-            for by in range(len(logits))
-        ]
-        main, *later = map(partial(F.cross_entropy, reduction="sum"), logits, wanted)
+        logits = [each[0].float() for each in self.predict(ids, context, scored, self.config.heads_ahead)]
+        main, *later = (
+            F.cross_entropy(each, F.pad(targets, (0, by), value=IGNORED)[:, by:].flatten()[scored], reduction="sum")
+            for by, each in enumerate(logits)
+        )
         zero = torch.zeros_like(main)
         ahead = sum((FURTHER**rank * loss for rank, loss in enumerate(later)), zero)
-        penalty = asked.z_loss * (logits[0].logsumexp(-1).square() * scored).sum() if asked.z_loss else zero
+        penalty = asked.z_loss * logits[0].logsumexp(-1).square().sum() if asked.z_loss else zero
         routing, use = _routing(context.records, targets != IGNORED, asked) if context.records else (zero, [])
-        right = zero if self.training else (logits[0].argmax(-1) == wanted[0]).sum().float()
+        right = zero if self.training else (logits[0].argmax(-1) == targets.flatten()[scored]).sum().float()
         return torch.cat([torch.stack([main, ahead, penalty + routing, right]), *use])
 
-    def with_fixed_shapes(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """Without the list of the places that are scored, every place is predicted."""
-        return {name: array for name, array in arrays.items() if name != "scored"}
-
     @torch.no_grad()
-    def _with_sampled_tokens(
-        self, ids: Tensor, targets: Tensor, places: Tensor | None, asked: CausalLossConfig
-    ) -> Tensor:
+    def _with_sampled_tokens(self, ids: Tensor, scored: Tensor, asked: CausalLossConfig) -> Tensor:
         """Two-pass scheduled sampling (Mihaylova and Martins 2019): some output gives way to the model's draws."""
-        logits = self.predict(ids, self._context(ids, asked.window), places)[0].flatten(0, 1).float()
+        logits = self.predict(ids, self._context(ids, asked.window), scored)[0][0].float()
         torch.clear_autocast_cache()  # Or the weights that were cast here would be used again, with no gradient.
         drawn = (logits - torch.empty_like(logits).exponential_().log()).argmax(-1)
         drawn = torch.where(torch.rand(len(drawn), device=ids.device) < asked.scheduled_sampling, drawn, IGNORED)
-        if places is not None:
-            drawn = torch.full_like(ids, IGNORED).flatten().index_copy(0, places, drawn)
-        own = torch.where(targets == IGNORED, IGNORED, drawn.view(ids.shape))
+        own = torch.full_like(ids, IGNORED).flatten().index_copy(0, scored, drawn).view(ids.shape)
         own = F.pad(own, (1, 0), value=IGNORED)[:, :-1]
         return torch.where(own == IGNORED, ids, own)
 
