@@ -57,6 +57,11 @@ def test_a_header_is_no_example_when_columns_are_given_by_number(header, rows, n
     assert corpus() == examples(pairs)
 
 
+def test_a_sheet_that_lacks_the_numbered_output_can_still_be_rewritten(names_sheet):
+    report("rewrite", "--input", save_csv("a.csv", [["bo li"]], ["text"]), "--output", "b.csv", "--columns", "1,2")
+    assert load_csv("b.csv") == [["text", "prediction"], ["bo li", "Bo Li"]]
+
+
 def test_numbers_stay_with_the_file_that_they_were_given_for():
     rows = [[row, text, output if row < 12 else ""] for row, (text, output) in enumerate(NAMES)]
     save_csv("new/a.csv", rows[:11], None)

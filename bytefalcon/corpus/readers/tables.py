@@ -200,7 +200,8 @@ def _numbered_table(head: Sequence[Line], columns: Columns, reading: Reading, us
     names = _names(first)
     if len(set(names)) < len(names) or not _is_surely_header(first, head[index + 1 :], layout):
         return Table(numbers[: max(usual_width, last)], layout)
-    text, output, instruction = (role and "+".join(names[int(n) - 1] for n in role.split("+")) for role in columns)
+    found = layout.text, layout.output, layout.instruction
+    text, output, instruction = (role and "+".join(names[int(n) - 1] for n in role.split("+")) for role in found)
     named = chosen_layout(names, Columns(text or "", output, instruction), reading)
     return Table(names, replace(named, chosen=columns), number, index) if named else None
 
