@@ -51,6 +51,15 @@ def test_undoing_the_only_file_leaves_no_model():
     assert learn()["promoted"]
 
 
+def test_a_report_of_the_users_own_is_not_erased(names_sheet):
+    (own := Path("runs/bytefast-rules/report.txt")).write_text("mine")
+    save_csv("new/hr.csv", SECRETS)
+    learn()
+    report("sync-data", "--undo", "new/hr.csv")
+    learn()
+    assert own.read_text() == "mine"
+
+
 def test_a_cleared_cell_deletes_no_model(names_sheet):
     save_csv(names_sheet, half_typed(typed=11))
     assert learn()["held_by"] == ["runs/bytefast-rules/history/cycle-0001"]

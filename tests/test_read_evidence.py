@@ -62,6 +62,18 @@ def test_a_sheet_that_lacks_the_numbered_output_can_still_be_rewritten(names_she
     assert load_csv("b.csv") == [["text", "prediction"], ["bo li", "Bo Li"]]
 
 
+@pytest.mark.parametrize("same", [("--columns", "x,y"), ("--columns", "x,y", "--encoding", "cp1252")])
+def test_the_same_columns_with_another_instruction_replace_no_reading(same):
+    save_csv("new/a.csv", [["a", "A"]], ["x", "y"])
+    sync(*same, "--instruction", "First.")
+    assert (sync(*same, "--instruction", "Second.")["removed"], corpus()) == (0, [("First.", "a", "A")])
+
+
+def test_an_output_that_starts_like_our_mark_is_still_an_output():
+    save_csv("new/a.csv", [[1, "good", "fine"], [2, "bad", "review: poor"], [3, "so so", "fair"]], None)
+    assert sync("--columns", "2,3")["added"] == 3
+
+
 def test_numbers_stay_with_the_file_that_they_were_given_for():
     rows = [[row, text, output if row < 12 else ""] for row, (text, output) in enumerate(NAMES)]
     save_csv("new/a.csv", rows[:11], None)

@@ -168,7 +168,7 @@ class Batch:
             if not other:
                 self._leave("undone", Problem("it was undone; change or rename it to have it read again"))
             return not other
-        if other and (other.reading.columns in other.chosen or (other.reading.encoding and intake.is_alone)):
+        if other and _puts_right(other, seen, intake.is_alone):
             self._reads_again = True
             return False
         self.report.status, self.report.rejected = "unchanged", seen.rejected
@@ -227,6 +227,15 @@ class Batch:
     def _leave(self, status: str, problem: Problem) -> None:
         self.report.status = status
         self.report.message = problem.sentence(self.report.path, self.reader.unit)
+
+
+def _puts_right(other: Reader, seen: Seen, is_alone: bool) -> bool:
+    """Whether a reading has other columns or another encoding than `seen`. Another instruction is for new files."""
+    columns, *_, encoding, _ = seen.flags.split("\n")
+    given, earlier = other.reading, seen.columns.splitlines() or [columns]
+    if given.columns in other.chosen and not set(map(str, other.pairs)) <= set(earlier):
+        return True
+    return is_alone and given.encoding not in (None, encoding)
 
 
 def _opening(samples: list[dict[str, str]]) -> str:

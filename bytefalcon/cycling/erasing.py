@@ -48,7 +48,8 @@ def _idle_runs_of(data: Path, registry: Registry) -> list[Run]:
 
 
 def _erase_older(run: Run, undone_at: datetime) -> None:
-    for path in *run.folder.glob("report.*"), run.folder / LABELS, run.folder / STAMP, run.folder / "labels":
+    for name in "report.html", "report.json", "report.md", LABELS, STAMP, "labels":
+        path = run.folder / name
         if path.exists() and path.stat().st_mtime <= undone_at.timestamp():
             if path.is_dir():
                 shutil.rmtree(path)

@@ -56,7 +56,7 @@ class Table:
         names, spelt = self.names, {name.casefold(): name for name in self.names}
         starts = {"", *spelt} if self.header else ()
         for number, cells in lines:
-            if not self.header:
+            if not self.header and len(cells) > len(names):
                 _drop_mark(cells)
             is_row = number > self.header and any(map(str.strip, cells))
             if is_row and cells[0].strip().casefold() in starts:
