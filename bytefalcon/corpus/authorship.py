@@ -76,13 +76,13 @@ class Authorship:
         return Author.CORRECTED if answer in self.corrected else Author.TYPED
 
 
-def short_hash(text: str) -> int:
+def signed_hash(text: str) -> int:
     """It fits an integer of SQLite."""
     return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest(), signed=True)
 
 
 def text_key(text: str) -> int:
-    return short_hash(text.strip())
+    return signed_hash(text.strip())
 
 
 def output_key(output: str | None) -> int:
@@ -90,14 +90,14 @@ def output_key(output: str | None) -> int:
     if output is None:
         return BLANK
     spelling = output.replace("\r\n", "\n")  # A spreadsheet may change the line ends inside a cell.
-    key = short_hash(spelling)
+    key = signed_hash(spelling)
     if DATE.fullmatch(spelling):
         value = str(sorted(int(part) % 100 for part in re.split(r"\D", spelling)))
     elif NUMBER.fullmatch(spelling):
         value = re.sub(r"\D", "", spelling).strip("0")
     else:
         return key
-    return (short_hash(value) & ~SPELLING) | (key & SPELLING)
+    return (signed_hash(value) & ~SPELLING) | (key & SPELLING)
 
 
 def answer_key(text: str, output: str | None) -> Answer:

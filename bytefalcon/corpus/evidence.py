@@ -23,10 +23,8 @@ VERDICT = re.compile(r"yes|no|y|n|true|false", re.IGNORECASE)
 # A word in the name of an output, as in "Clean phone".
 TIDY = {*OUTPUTS, "clean", "cleaned", "tidy", "normalized", "normalised", "standard", "standardized", "formatted"}
 FEWEST_PAIRS, MOST_PAIRS, MOST_COLUMNS = 3, 40, 60
-ENOUGH_TO_DENY, NO_FIT = (
-    10,
-    0.62,
-)  # Pairs, and the fit below which they show that two columns have nothing to do with each other.
+ENOUGH_TO_DENY = 10  # Pairs, to say that two columns have nothing to do with each other.
+NO_FIT = 0.62
 CLOSER = 0.15  # By this much similarity, a column explains an output better than the next.
 
 

@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from bytefalcon import privacy
-from bytefalcon.corpus.authorship import Answer, Author, Authorship, Writing, authorship, short_hash
+from bytefalcon.corpus.authorship import Answer, Author, Authorship, Writing, authorship, signed_hash
 from bytefalcon.corpus.columns import added_as
 from bytefalcon.corpus.ledger import location, relative
 from bytefalcon.corpus.records import cell_text
@@ -123,7 +123,7 @@ class Written:
                     db.execute("REPLACE INTO copies VALUES (?, ?)", (self._place(target), number))
 
     def _place(self, path: Path) -> int:
-        return short_hash(relative(path, self.path.parent))
+        return signed_hash(relative(path, self.path.parent))
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
@@ -164,4 +164,4 @@ def _add_writing(db: sqlite3.Connection, draft: Draft) -> int:
 
 
 def _mark_key(sort: str, column: str, value: str) -> int:
-    return short_hash(f"{sort}\n{column}\n{value}")
+    return signed_hash(f"{sort}\n{column}\n{value}")

@@ -68,22 +68,24 @@ class Filling:
 
     def _add_columns(self, new: list[str], merged: list[CellRange]) -> dict[str, int]:
         """In the first columns to the right that are free all the way down. A style alone does not take a column."""
-        sheet, header, last = self._sheet, self._table.header, len(self._table.names)
-        own = self._output or next(
-            n for n, name in enumerate(self._table.names, 1) if name in self._table.layout.columns
-        )
-        taken = {
-            column
-            for _, column, cell in sheet.values(header)
-            if header or not "".join(cell.itertext()).startswith(MARK)
-        }
-        taken.update(
-            column for span in merged if span.max_row >= header for column in range(span.min_col, span.max_col + 1)
-        )
-        start = (sheet.right_edge(header, own) or last) + 1
+        sheet, header, names = self._sheet, self._table.header, self._table.names
+        own = self._output or next(n for n, name in enumerate(names, 1) if name in self._table.layout.columns)
+        taken = self._taken_columns(merged)
+        start = (sheet.right_edge(header, own) or len(names)) + 1
         free = (column for column in count(start) if column not in taken and not sheet.is_in_a_table(column, header))
         added = {name: next(free) for name in new}
         for name, column in added.items() if header else ():
             sheet.put(header, column, name, self._styles.like(sheet.style(header, own), None, Sureness.TYPED))
             sheet.take_in(header, own, column, name)
         return added
+
+    def _taken_columns(self, merged: list[CellRange]) -> set[int]:
+        """With no header, our earlier marks take none, so the new ones replace them."""
+        header, taken = self._table.header, set()
+        for _, column, cell in self._sheet.values(header):
+            if header or not "".join(cell.itertext()).startswith(MARK):
+                taken.add(column)
+        for span in merged:
+            if span.max_row >= header:
+                taken.update(range(span.min_col, span.max_col + 1))
+        return taken

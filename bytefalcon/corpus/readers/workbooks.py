@@ -52,10 +52,8 @@ class Workbook:
     def parts(self) -> Iterator[Part]:
         with self._open() as book:
             for title, table in self.tables.items():
-                sheet, rows = (
-                    f"sheet {shown(title)}",
-                    ((number, row) for number, _, row in self._rows(book[title], table)),
-                )
+                sheet = f"sheet {shown(title)}"
+                rows = ((number, row) for number, _, row in self._rows(book[title], table))
                 yield Part(f"{sheet}, {table.how}", rows, table.layout, f"{sheet} row", table.names)
         for title, why in self.left_out.items():
             yield Part(f"sheet {shown(title)} left out ({why})", [])
@@ -102,7 +100,8 @@ class Workbook:
         for number, cells, names in table.named(shown_lines(sheet)):
             assert isinstance(cells, ShownCells)
             if not self.reading.to_rewrite:
-                yield from ((number, names, row) for row in self._as_example(table, names, cells) if names)
+                if names:
+                    yield from ((number, names, row) for row in self._as_example(table, names, cells))
             elif names or (number > table.header and cells.unsaved):
                 row = table.row(names := names or table.names, cells, self.reading)
                 obstacle = isinstance(row, dict) and self._obstacle(table, names, cells, row, merged.get(number, []))
