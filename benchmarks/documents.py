@@ -21,13 +21,13 @@ from harness import ROOT, Check, apart, print_table, verdict
 
 sys.path.insert(0, str(ROOT))
 
-from bytefalcon.corpus.documents.pairing import passages
-from bytefalcon.corpus.reader import Reading, read_examples
-from bytefalcon.corpus.records import Record
 from bytefalcon.evaluation.report import evaluate
+from bytefalcon.formats.documents.pairing import passages
+from bytefalcon.formats.reader import Reading, read_examples
+from bytefalcon.rewriting.assignment import Assignment
 from bytefalcon.rewriting.files import add_predictions
-from bytefalcon.rewriting.task import Task
 from bytefalcon.runs import Origin
+from bytefalcon.runtime.records import Record
 
 Work = Callable[[], object]
 MOST_GROWTH = 15
@@ -50,7 +50,7 @@ def edited(texts: list[str]) -> list[str]:
 
 def rewriting(path: Path, text: str) -> Work:
     path.write_text(text, encoding="utf-8")
-    task = Task(lambda prompts: [{"prediction": restyled(text)} for _, text in prompts], ["prediction"])
+    task = Assignment(lambda prompts: [{"prediction": restyled(text)} for _, text in prompts], ["prediction"])
     task = task._replace(origin=Origin(path.with_name("corpus.jsonl"), path.with_name("work")))
     return lambda: add_predictions(path, path.with_stem("out"), Reading(), task)
 

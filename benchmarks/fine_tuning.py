@@ -8,12 +8,12 @@ from typing import Any
 import torch
 import transformers
 
-from bytefalcon.corpus.alignment import sentences
-from bytefalcon.corpus.records import Record
 from bytefalcon.hardware.device import cpu_has_fast_bf16
 from bytefalcon.learners.pretrained.examples import LONG_TEXT
-from bytefalcon.learners.proposals import Pair, Part, Proposal
-from bytefalcon.rewriting.chunks import Chunker, by_passage
+from bytefalcon.runtime.chunks import Chunker, by_passage
+from bytefalcon.runtime.proposals import Pair, Part, Proposal
+from bytefalcon.runtime.records import Record
+from bytefalcon.text.alignment import sentences
 from bytefalcon.training.batches import by_length
 
 ROWS, BATCH_TOKENS = 8, 2048

@@ -18,12 +18,12 @@ import atheris
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 with atheris.instrument_imports(include=["bytefalcon"]):
-    from bytefalcon.corpus.jsonl import format_line, parse_line, read_corpus
-    from bytefalcon.corpus.reader import read_examples
-    from bytefalcon.corpus.reading import Columns, Reading
     from bytefalcon.errors import UserError
+    from bytefalcon.formats.jsonl import format_line, parse_line, read_corpus
+    from bytefalcon.formats.reader import read_examples
+    from bytefalcon.formats.reading import Columns, Reading
+    from bytefalcon.rewriting.assignment import Assignment
     from bytefalcon.rewriting.files import add_predictions
-    from bytefalcon.rewriting.task import Task
     from bytefalcon.runs import Origin
 
 EXTENSIONS = [".jsonl", ".json", ".csv", ".tsv", ".txt", ".src"]
@@ -61,7 +61,7 @@ def try_file(folder: Path, data: bytes) -> None:
             assert parse_line(format_line(record, {})) == record
         target = path.with_stem("out")
         origin = Origin(path.with_name("corpus.jsonl"), path.with_name("work"))
-        task = Task(lambda rows: [{"prediction": '=a,"b"'} for _ in rows], ["prediction"], origin=origin)
+        task = Assignment(lambda rows: [{"prediction": '=a,"b"'} for _ in rows], ["prediction"], origin=origin)
         try:
             add_predictions(path, target, reading, task)
         except UserError:

@@ -46,7 +46,7 @@ MUTATIONS = (
     ),
     Mutation(
         "dedupe",
-        "corpus/jsonl.py",
+        "formats/jsonl.py",
         ".digest()[:16], prompt_key(",
         ".digest()[:0] + __import__('os').urandom(16), prompt_key(",
         "test_sync.py",

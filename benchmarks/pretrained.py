@@ -23,7 +23,7 @@ from harness import Check, command, print_table, verdict
 from suite import records, scored
 
 from bytefalcon import Rewriter
-from bytefalcon.learners.proposals import Pair
+from bytefalcon.runtime.proposals import Pair
 
 SINGLE_ROWS = 20
 

@@ -9,15 +9,15 @@ from typing import Any
 
 from bytefalcon import paths
 from bytefalcon.corpus.inbox import write_at_rest
-from bytefalcon.corpus.reading import Columns, Reading, text_encoding
-from bytefalcon.corpus.records import cell_text, is_missing
 from bytefalcon.corpus.sync import SyncOptions
 from bytefalcon.cycling import cycle as cycling
 from bytefalcon.cycling.options import TrainOptions
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
+from bytefalcon.formats.reading import Columns, Reading, text_encoding
 from bytefalcon.learners import KINDS
 from bytefalcon.nn.config import ANY_BASE, Request, base_name, parse_size
+from bytefalcon.runtime.records import cell_text, is_missing
 from bytefalcon.training.settings import Settings
 
 

@@ -7,8 +7,6 @@ import numpy as np
 import torch
 from tasks import build_network, configure, fillers
 
-from bytefalcon.corpus.mining import survey_edits
-from bytefalcon.corpus.records import Record
 from bytefalcon.hardware.device import choose_device
 from bytefalcon.learners.editor.examples import EditExamples
 from bytefalcon.learners.editor.vocabulary import Vocabulary
@@ -17,6 +15,8 @@ from bytefalcon.learners.transducer.costs import Costs
 from bytefalcon.learners.transducer.examples import ActionExamples
 from bytefalcon.learners.transducer.model import TransducerModel
 from bytefalcon.learners.writer.examples import StreamExamples
+from bytefalcon.runtime.records import Record
+from bytefalcon.text.mining import survey_edits
 
 WHERE = os.environ.get("BYTEFALCON_TEST_DEVICE", "cpu")
 DEVICE = choose_device(WHERE, "fp32")

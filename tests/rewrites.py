@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from bytefalcon.corpus.reading import Reading
+from bytefalcon.formats.reading import Reading
+from bytefalcon.rewriting.assignment import Assignment
 from bytefalcon.rewriting.files import add_predictions
-from bytefalcon.rewriting.task import Task
 
 
 def shout(prompts):
@@ -12,7 +12,7 @@ def shout(prompts):
 
 
 def task(predict=shout):
-    return Task(predict, list(predict([("", "")])[0]))
+    return Assignment(predict, list(predict([("", "")])[0]))
 
 
 def rewritten(name, content, predict=shout, **flags):

@@ -7,8 +7,8 @@ import time
 from datetime import date, timedelta
 from pathlib import Path
 
-from bytefalcon.corpus.records import Record
 from bytefalcon.evaluation.held_out import fit
+from bytefalcon.runtime.records import Record
 
 FIRST = "Ada Bo Chiara Dmitri Eun Farid Greta Hugo Imani Jonas Keiko Lars Mina Noor Oskar Priya".split()  # noqa: SIM905
 LAST = "Abara Berg Costa Dahl Eze Fontaine Gill Haas Ito Jansen Kowalski Lund Moreau Novak Okafor".split()  # noqa: SIM905

@@ -28,7 +28,6 @@ from bytefalcon.hardware.device import choose_device
 from bytefalcon.learners.drafts import Drafter
 from bytefalcon.learners.editor.decoding import NOTHING, Writing, best_path, marginals
 from bytefalcon.learners.editor.network import log_partition, path_loss
-from bytefalcon.learners.proposals import GREEDY
 from bytefalcon.learners.writer import ngrams
 from bytefalcon.learners.writer.causal import CausalLossConfig
 from bytefalcon.learners.writer.decoding import continue_prompts, pick
@@ -38,6 +37,7 @@ from bytefalcon.learners.writer.network import with_copies
 from bytefalcon.nn import attention, fused
 from bytefalcon.nn.layers import Cache, Linear
 from bytefalcon.packing.framing import EOS, framed
+from bytefalcon.runtime.proposals import GREEDY
 from bytefalcon.training.optimizer import Muon, iterate, iterate_on_gram
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stepper import Losses, Stepper

@@ -12,9 +12,9 @@ from conftest import call, report, write_jsonl
 from tasks import TINY, serving
 
 from bytefalcon import Rewriter
-from bytefalcon.corpus.records import Turn, transcript
 from bytefalcon.packing.sources import open_sources
 from bytefalcon.paths import PACK
+from bytefalcon.runtime.records import Turn, transcript
 from bytefalcon.training.batches import IGNORED
 
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from inboxes import corpus, drop, refused, sync, tree
 from rewrites import rewritten
 
-from bytefalcon.corpus import limits
-from bytefalcon.corpus.documents.pairing import pair_up, passages
-from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
+from bytefalcon.formats import limits
+from bytefalcon.formats.documents.pairing import pair_up, passages
+from bytefalcon.runtime.records import Record
 
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 

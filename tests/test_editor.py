@@ -9,7 +9,7 @@ from tasks import UNFILL, cycle, fillers, row, sentences
 
 from bytefalcon import Rewriter
 from bytefalcon.learners.editor.vocabulary import Vocabulary
-from bytefalcon.learners.proposals import Part, Proposal
+from bytefalcon.runtime.proposals import Part, Proposal
 
 ONLY = "--kind", "editor", "--validation-ratio", 0.1  # No trials, and no fit on all.
 

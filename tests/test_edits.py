@@ -11,18 +11,18 @@ from hypothesis import strategies as st
 from tasks import TINY, fillers, packed, sentences
 
 from bytefalcon import paths
-from bytefalcon.corpus import alignment as aligning
-from bytefalcon.corpus.alignment import align, segments, word_diff
-from bytefalcon.corpus.augmentation import ErrorInjector
-from bytefalcon.corpus.edits import NO_EDIT, Change, apply, split
-from bytefalcon.corpus.mining import survey_edits
-from bytefalcon.corpus.records import Record
 from bytefalcon.learners.base import load_model
 from bytefalcon.learners.editor.decoding import overlapping
 from bytefalcon.learners.editor.features import Window, inputs
 from bytefalcon.learners.editor.vocabulary import Vocabulary
 from bytefalcon.packing.framing import OUTPUT, TEXT
 from bytefalcon.packing.sources import PAIRS, open_sources
+from bytefalcon.runtime.records import Record
+from bytefalcon.text import alignment as aligning
+from bytefalcon.text.alignment import align, segments, word_diff
+from bytefalcon.text.augmentation import ErrorInjector
+from bytefalcon.text.edits import NO_EDIT, Change, apply, split
+from bytefalcon.text.mining import survey_edits
 
 BITS = [
     "the",

@@ -7,12 +7,12 @@ from conftest import call, refusal, report, write_jsonl
 from tasks import fillers
 
 from bytefalcon import Rewriter
-from bytefalcon.corpus.records import Record
 from bytefalcon.cycling.promotion import Verdict, compare
 from bytefalcon.evaluation.held_out import tune_thresholds
 from bytefalcon.evaluation.metrics import count
 from bytefalcon.evaluation.report import evaluate
-from bytefalcon.learners.proposals import Part, Proposal
+from bytefalcon.runtime.proposals import Part, Proposal
+from bytefalcon.runtime.records import Record
 
 RECORDS = [
     Record("a", "um one two three", "one two three"),

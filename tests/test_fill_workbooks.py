@@ -16,7 +16,7 @@ from openpyxl.worksheet.table import Table
 from sheets import at_rest, days, half_typed, names
 
 from bytefalcon.cli.rewrite import REWRITE
-from bytefalcon.corpus.readers.workbook_numbers import formatted, value_of
+from bytefalcon.formats.workbook_numbers import formatted, value_of
 
 AMOUNTS = [1234.5, 12.25, 999.99, 5.05, 78123.45, 330.0, 19.95, 2750.25, 610.8, 42.42, 45.1, 1045.1]
 

@@ -9,7 +9,6 @@ import pytest
 from conftest import CLASSIC, read_jsonl, refusal, report, write_jsonl
 
 from bytefalcon import files
-from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import default_ratio, text_key
 from bytefalcon.errors import UserError
 from bytefalcon.packing import pack_writer
@@ -17,6 +16,7 @@ from bytefalcon.packing.framing import quote, unquote
 from bytefalcon.packing.pack import ClassicPack, open_pack
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.paths import CORPUS, PACK, TOKENIZER
+from bytefalcon.runtime.records import Record
 
 FORMATS = pytest.mark.parametrize("form", ["records", "classic"])
 HOLD_LOCK = "import sys, filelock\nwith filelock.FileLock(sys.argv[1]): print(flush=True); sys.stdin.read()"

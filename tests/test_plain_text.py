@@ -15,12 +15,12 @@ from tokenizers import Tokenizer
 from bytefalcon import Rewriter
 from bytefalcon.cli.evaluate import EVAL
 from bytefalcon.cli.packing import PACK
-from bytefalcon.corpus.records import Record
 from bytefalcon.learners.writer import examples as cutting
 from bytefalcon.learners.writer.examples import TextExamples
 from bytefalcon.packing.framing import BOS, EOS
 from bytefalcon.packing.pack import open_pack
 from bytefalcon.packing.tokenizer import ByteTokenizer
+from bytefalcon.runtime.records import Record
 from bytefalcon.training.batches import IGNORED
 
 PACKED, TOKENIZER = Path("artifacts/packed-4096"), Path("artifacts/byte-tokenizer")

@@ -19,13 +19,13 @@ from tasks import UNFILL, row, sentences, weights
 
 import bytefalcon
 from bytefalcon import Rewriter
-from bytefalcon.corpus.records import Record
 from bytefalcon.learners.drafts import Drafter
 from bytefalcon.learners.pretrained import int8
 from bytefalcon.learners.pretrained.bases import SMALLER
 from bytefalcon.learners.pretrained.decoding import Decoder, Written
 from bytefalcon.learners.pretrained.prompts import Prompter
 from bytefalcon.learners.pretrained.spelling import Speller, stretches
+from bytefalcon.runtime.records import Record
 
 CYCLE = "cycle", "--inbox", "new", "--device", "cpu", "--dtype", "fp32"
 SPELLER = Speller(bases.tokenizer())

@@ -8,7 +8,6 @@ import json
 import tempfile
 import zipfile
 from contextlib import chdir
-from importlib import import_module
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -142,13 +141,6 @@ def test_a_stored_ledger_keeps_its_corrections_texts_column_numbers_and_what_was
 def test_stored_guesses_are_known_again(workspace):
     unpack(workspace)
     assert report("sync-data", "--inbox", "filled.csv")["files"][0]["guesses"] == 18
-
-
-def test_names_still_import_from_the_modules_that_they_were_in():
-    homes = {"Rewriter": "inference.rewriter", "cycle": "api", "UserError": "errors"}
-    for name, module in homes.items():
-        assert getattr(import_module(f"bytefalcon.{module}"), name) is getattr(bytefalcon, name)
-    assert import_module("bytefalcon.cli.main").main(["status"]) == 2
 
 
 def keys(value):

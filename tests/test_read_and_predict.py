@@ -12,10 +12,10 @@ import pyarrow.parquet
 import pytest
 from rewrites import rewritten, shout, task
 
-from bytefalcon.corpus.reading import Columns, Reading
 from bytefalcon.errors import UserError
+from bytefalcon.formats.reading import Columns, Reading
+from bytefalcon.rewriting.assignment import Assignment
 from bytefalcon.rewriting.files import add_predictions
-from bytefalcon.rewriting.task import Task
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_parquet_keeps_its_types_and_rows_arrive_in_chunks():
 
     assert (
         add_predictions(
-            Path("a.parquet"), Path("b.parquet"), Reading(Columns("x")), Task(predict, ["prediction", "confidence"])
+            Path("a.parquet"), Path("b.parquet"), Reading(Columns("x")), Assignment(predict, ["prediction", "confidence"])
         ).rows
         == 1200
     )

@@ -15,7 +15,7 @@ import pytest
 from conftest import call, read_jsonl
 from inboxes import SYNC, corpus, drop, refused, sync
 
-from bytefalcon.corpus import limits
+from bytefalcon.formats import limits
 
 HEADER = ("text", "output")
 PAIRS = [

@@ -9,10 +9,10 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bytefalcon.corpus.jsonl import format_line, read_corpus
-from bytefalcon.corpus.reader import Reading, read_examples
-from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
+from bytefalcon.formats.jsonl import format_line, read_corpus
+from bytefalcon.formats.reader import Reading, read_examples
+from bytefalcon.runtime.records import Record
 
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 awkward = st.sampled_from("\"\\,;\t\r\n {}[]\x1f\x85\u2028'=é😀")

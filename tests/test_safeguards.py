@@ -13,15 +13,15 @@ from tasks import WORDS, cycle_of, fillers, row, sentences
 
 import bytefalcon
 from bytefalcon.cli.cycle import CYCLE
-from bytefalcon.corpus.edits import Edit, Piece, change_between, split
-from bytefalcon.corpus.precedents import Precedents
-from bytefalcon.corpus.records import Record
 from bytefalcon.evaluation.calibration import calibration_error, fit_weights, review_bar
 from bytefalcon.evaluation.held_out import tune_thresholds
 from bytefalcon.learners import KINDS
 from bytefalcon.learners.editor.decoding import _applied
-from bytefalcon.learners.proposals import InferenceConfig, Part, Proposal
-from bytefalcon.rewriting.safeguards import guard
+from bytefalcon.runtime.precedents import Precedents
+from bytefalcon.runtime.proposals import InferenceConfig, Part, Proposal
+from bytefalcon.runtime.records import Record
+from bytefalcon.runtime.safeguards import guard
+from bytefalcon.text.edits import Edit, Piece, change_between, split
 
 SPANS = [
     *("https://a.org/um/1?um=2", "www.um.org", "um.bo@a.org", "@um", "/srv/um/a.txt", "docs/um/a.md", r"C:\um\a"),

@@ -17,18 +17,18 @@ from tasks import cycle, fillers, row, sentences, weights
 from bytefalcon import Rewriter
 from bytefalcon.cli.cycle import CYCLE
 from bytefalcon.cli.evaluate import EVAL
-from bytefalcon.corpus.jsonl import read_corpus
-from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.cycling import trials
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.selection import Selection
 from bytefalcon.evaluation.held_out import BASELINE, fit
 from bytefalcon.evaluation.metrics import clearly_better, count
+from bytefalcon.formats.jsonl import read_corpus
 from bytefalcon.learners.base import Assessment, Prospect, learner
 from bytefalcon.packing.pack import open_pack
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.paths import CORPUS, PACK, TOKENIZER
+from bytefalcon.runtime.records import Record
 from bytefalcon.training.journal import Progress
 
 

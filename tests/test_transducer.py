@@ -14,10 +14,8 @@ from hypothesis import strategies as st
 from tasks import RESPELL, configure, cycle, fillers, respelled, respelling, row, sentences
 
 from bytefalcon import Rewriter
-from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.learners.base import Prospect, learner
-from bytefalcon.learners.proposals import Proposal
 from bytefalcon.learners.transducer import decoding, priors
 from bytefalcon.learners.transducer.actions import DIGITS, END, STAY, SYMBOLS, symbols
 from bytefalcon.learners.transducer.alignment import stretches
@@ -27,6 +25,8 @@ from bytefalcon.learners.transducer.features import Window, cuts, read
 from bytefalcon.learners.transducer.model import TransducerModel
 from bytefalcon.learners.transducer.search import Decoder, search
 from bytefalcon.learners.transducer.search import Path as ActionPath
+from bytefalcon.runtime.proposals import Proposal
+from bytefalcon.runtime.records import Record
 from bytefalcon.training.batches import Order
 
 RECORDS = [Record(**each) for each in respelling(60)]

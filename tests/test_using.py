@@ -11,10 +11,10 @@ from tasks import fillers, start
 
 import bytefalcon
 from bytefalcon import Rewriter
-from bytefalcon.learners.proposals import Decoding
 from bytefalcon.learners.writer import language_model
 from bytefalcon.learners.writer.drafts import Continuation
-from bytefalcon.rewriting.chunks import Chunker
+from bytefalcon.runtime.chunks import Chunker
+from bytefalcon.runtime.proposals import Decoding
 
 documents = st.text() | st.lists(
     st.sampled_from(["Ab", "c", ". ", "。", "!”", " ", "\n", "\r\n", "\t", "e\u0301"])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bytefalcon.files import read_json, write_json
 from bytefalcon.learners.base import DirectLearner, Model
-from bytefalcon.learners.proposals import Part, Proposal
+from bytefalcon.runtime.proposals import Part, Proposal
 
 
 def backwards(text):

@@ -12,10 +12,10 @@ from bytefalcon.cli.generate import open_rewriter, rewriter_flags
 from bytefalcon.cli.scores import one_line, score_lines
 from bytefalcon.cli.sync import reading, reading_flags
 from bytefalcon.console import counted, note
-from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.packing.mix import PAIRS
+from bytefalcon.runtime.records import Record
 
 if TYPE_CHECKING:
     from bytefalcon.evaluation.held_out import Predictions
@@ -104,7 +104,7 @@ def _note_flattery(trained: int, records: list[Record]) -> int:
 
 
 def _from_file(args: argparse.Namespace, model: "Model") -> dict[str, list[Record]]:
-    from bytefalcon.corpus.reader import read_examples
+    from bytefalcon.formats.reader import read_examples
 
     if args.plain_text or model.usage.only_continues:
         return {args.data.name: list(read_examples(args.data, reading(args, args.data).as_plain_text()))}

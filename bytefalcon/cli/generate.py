@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, count, number, positive_float, positive_int, share, unicode_text
 from bytefalcon.console import for_stdout, note
-from bytefalcon.corpus.records import Turn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
+from bytefalcon.runtime.records import Turn
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from bytefalcon.learners.proposals import Sampling
     from bytefalcon.rewriting.rewriter import Rewriter
+    from bytefalcon.runtime.proposals import Sampling
 
 
 CLASSIC_SAMPLING = {"temperature": 0.7, "top_p": 0.95, "top_k": 50, "repetition_penalty": 1.1}
@@ -118,8 +118,8 @@ def _piped_prompt() -> str:
 
 
 def _rewrite(rewriter: "Rewriter", instruction: str | None, prompt: str) -> Report:
-    from bytefalcon.corpus.alignment import word_diff
     from bytefalcon.packing.framing import unquote_prompt
+    from bytefalcon.text.alignment import word_diff
 
     text = prompt
     if instruction is None and (quoted := unquote_prompt(prompt)):
@@ -136,7 +136,7 @@ def _rewrite(rewriter: "Rewriter", instruction: str | None, prompt: str) -> Repo
 
 
 def sampling_given(args: argparse.Namespace, raw: bool) -> "Sampling":
-    from bytefalcon.learners.proposals import Sampling
+    from bytefalcon.runtime.proposals import Sampling
 
     given = {field.name: value for field in fields(Sampling) if (value := getattr(args, field.name)) is not None}
     drawing = {"temperature": CLASSIC_SAMPLING["temperature"]} if given.keys() & {"top_p", "top_k"} else {}

@@ -10,9 +10,9 @@ from bytefalcon.cli.command import Command
 from bytefalcon.cli.generate import open_rewriter, rewriter_flags
 from bytefalcon.cli.sync import reading, reading_flags
 from bytefalcon.console import counted, note, some
-from bytefalcon.corpus.problems import shown
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
+from bytefalcon.formats.problems import shown
 from bytefalcon.runs import Origin, origin_of
 
 EXPLAINED = 20  # Texts that are looked at again, to say why nothing was changed.
@@ -48,9 +48,9 @@ def _run(args: argparse.Namespace) -> Report:
     if args.json and not args.output:
         raise UserError("The rows and the JSON report cannot both go to standard output; give --output FILE.")
     rewriter = open_rewriter(args)
-    from bytefalcon.corpus.alignment import word_diff
+    from bytefalcon.rewriting.assignment import Assignment
     from bytefalcon.rewriting.files import add_predictions
-    from bytefalcon.rewriting.task import Task
+    from bytefalcon.text.alignment import word_diff
 
     first: list[tuple[str | None, str]] = []
 
@@ -69,7 +69,7 @@ def _run(args: argparse.Namespace) -> Report:
         "review": args.review or (args.fill and args.review is None),
     }
     origin = origin_of(rewriter.folder) or Origin()
-    task = Task(
+    assignment = Assignment(
         predict,
         columns=["prediction", *(name for name in wanted if wanted[name])],
         fill=args.fill,
@@ -78,7 +78,7 @@ def _run(args: argparse.Namespace) -> Report:
         tells_reasons=args.review is not False,
         origin=origin,
     )
-    tally = add_predictions(args.input, args.output, reading(args, args.input, origin), task)
+    tally = add_predictions(args.input, args.output, reading(args, args.input, origin), assignment)
     report = {
         "rows": tally.rows,
         "changed": tally.changed,

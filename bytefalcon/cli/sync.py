@@ -10,10 +10,10 @@ from bytefalcon import paths
 from bytefalcon.cli.command import Command, unicode_text
 from bytefalcon.cli.scores import withdrawn_lines
 from bytefalcon.console import counted, some
-from bytefalcon.corpus.problems import LEFT_OUT, shown
-from bytefalcon.corpus.reading import Columns, Reading, text_encoding
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, write_json
+from bytefalcon.formats.problems import LEFT_OUT, shown
+from bytefalcon.formats.reading import Columns, Reading, text_encoding
 from bytefalcon.packing.mix import PAIRS, is_source_name
 from bytefalcon.runs import Origin
 

@@ -1,1 +1,1 @@
-"""From a user's files to records: readers, the ledger, splits and alignment. Nothing here imports torch."""
+"""The examples that a task has: the ledger, sync, who wrote what, and splits. Nothing here imports torch."""

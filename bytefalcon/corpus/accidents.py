@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bytefalcon.corpus.resemblance import CHANCE_FIT, CLEAR_FIT, fit
+from bytefalcon.text.resemblance import CHANCE_FIT, CLEAR_FIT, fit
 
 MANY = 5  # Rows. Fewer are taken as they are.
 MANY_LABELS = 10  # Where outputs are unlike their texts, a few that change places may well be meant.

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Set
 from itertools import count
 from pathlib import Path
 
-from bytefalcon.corpus import jsonl
 from bytefalcon.errors import UserError
 from bytefalcon.files import atomic_file
+from bytefalcon.formats import jsonl
 
 
 def backups_of(data: Path) -> list[Path]:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import psutil
 
-from bytefalcon.corpus import reader
-from bytefalcon.corpus.readers.documents import SIDES, sides_of
 from bytefalcon.errors import UserError
 from bytefalcon.files import atomic_file
+from bytefalcon.formats import reader
+from bytefalcon.formats.documents.reading import SIDES, sides_of
 
 QUIET_SECONDS = 0.5
 LITTER = ("~$", ".~lock.", "._", ".DS_Store", ".git", "Thumbs.db", "desktop.ini", "__MACOSX")

@@ -10,15 +10,15 @@ from typing import Any
 
 from bytefalcon.console import counted
 from bytefalcon.corpus.inbox import Entry, at_rest, stamp
-from bytefalcon.corpus.jsonl import dumps
 from bytefalcon.corpus.ledger import Ledger, Seen
-from bytefalcon.corpus.problems import LEFT_OUT, LeftOut, NotExamples, Problem
-from bytefalcon.corpus.reader import Reader, Unlabelled, open_examples
-from bytefalcon.corpus.reading import Columns, Reading
-from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.revision import Revision
 from bytefalcon.corpus.written import Draft, Written
 from bytefalcon.files import Report, sha256_file
+from bytefalcon.formats.jsonl import dumps
+from bytefalcon.formats.problems import LEFT_OUT, LeftOut, NotExamples, Problem
+from bytefalcon.formats.reader import Reader, Unlabelled, open_examples
+from bytefalcon.formats.reading import Columns, Reading
+from bytefalcon.runtime.records import Record
 
 CONTEXT_BYTES = 4096 - 4  # The default context, less the ids that frame a record.
 CORRECTIONS = "correction-*.jsonl"  # As the page names its files.

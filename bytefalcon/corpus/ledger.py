@@ -14,11 +14,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bytefalcon.corpus import jsonl
 from bytefalcon.corpus.ledger_schema import upgrade
-from bytefalcon.corpus.records import Prompt, Record
 from bytefalcon.errors import UserError
 from bytefalcon.files import now
+from bytefalcon.formats import jsonl
+from bytefalcon.runtime.records import Prompt, Record
 
 GONE = "gone"  # In place of a stamp, once a file is archived. The next of that name is another file.
 BY_HAND = 0  # The batch of records that were found in the corpus.
@@ -323,8 +323,8 @@ class Ledger:
 
 def _learned_keys(line: bytes) -> bytes:
     """Those of a record and of its passages, eight bytes each."""
-    from bytefalcon.corpus.documents.pairing import passages
     from bytefalcon.corpus.splits import record_key  # Most syncs need no NumPy.
+    from bytefalcon.formats.documents.pairing import passages
 
     record = jsonl.parse_line(line)
     return b"".join(record_key(each).to_bytes(8) for each in dict.fromkeys([record, *passages(record)]))

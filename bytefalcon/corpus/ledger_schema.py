@@ -3,8 +3,8 @@
 import sqlite3
 from pathlib import Path
 
-from bytefalcon.corpus import jsonl
 from bytefalcon.files import require_version
+from bytefalcon.formats import jsonl
 
 VERSION = 4
 

@@ -9,13 +9,13 @@ from functools import cached_property
 from itertools import chain
 
 from bytefalcon.console import counted
-from bytefalcon.corpus import jsonl
 from bytefalcon.corpus.accidents import Edit, Row, cleared_rows, is_mix_up, is_wipe
 from bytefalcon.corpus.authorship import Answer, Authorship, answer_key, output_key, text_key
 from bytefalcon.corpus.ledger import Ledger
-from bytefalcon.corpus.problems import shown
-from bytefalcon.corpus.records import Prompt, Record, trimmed
 from bytefalcon.corpus.taught import Stored, stored_under
+from bytefalcon.formats import jsonl
+from bytefalcon.formats.problems import shown
+from bytefalcon.runtime.records import Prompt, Record, trimmed
 
 SAMPLE = 2000  # Records, to tell the corpus's instructions.
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bytefalcon.corpus.documents.pairing import passages
-from bytefalcon.corpus.jsonl import read_corpus
-from bytefalcon.corpus.mining import EditSurvey, survey_edits
-from bytefalcon.corpus.records import Record, sample, size
+from bytefalcon.formats.documents.pairing import passages
+from bytefalcon.formats.jsonl import read_corpus
+from bytefalcon.runtime.records import Record, sample, size
+from bytefalcon.text.mining import EditSurvey, survey_edits
 
 SEPARATOR = b"\xff"  # UTF-8 never holds this byte, so it can part any two texts.
 KEYS = 2**64

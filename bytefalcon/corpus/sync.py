@@ -25,16 +25,16 @@ from pathlib import Path
 
 from bytefalcon import paths
 from bytefalcon.console import counted, note, printable, progress, some
-from bytefalcon.corpus import jsonl
 from bytefalcon.corpus.backups import back_up, back_up_lines, backups_of, take_out_of
 from bytefalcon.corpus.inbox import Entry, move_to_archive, open_for_writing, scan, stamp
 from bytefalcon.corpus.intake import Batch, FileReport, Intake
 from bytefalcon.corpus.ledger import GONE, Ledger, Seen, location, open_ledger
-from bytefalcon.corpus.reader import files_of
-from bytefalcon.corpus.reading import Columns, Reading, recall, remember, with_own_columns
 from bytefalcon.corpus.written import Written
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_file, lock, now, sha256_file, write_json
+from bytefalcon.formats import jsonl
+from bytefalcon.formats.reader import files_of
+from bytefalcon.formats.reading import Columns, Reading, recall, remember, with_own_columns
 from bytefalcon.privacy import as_private_as, narrow
 
 FEWEST_LOST, LOST_SHARE, MANY_LOST = 5, 0.1, 100  # Rows that a corpus may lose at once without a backup.

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from bytefalcon.corpus import jsonl
-from bytefalcon.corpus.records import Record, trimmed
+from bytefalcon.formats import jsonl
+from bytefalcon.runtime.records import Record, trimmed
 
 VALUES_AT_ONCE = 900  # Older SQLite takes 999 in a query.
 

@@ -12,13 +12,13 @@ from pathlib import Path
 
 from bytefalcon import privacy
 from bytefalcon.corpus.authorship import Answer, Author, Authorship, Writing, authorship, signed_hash
-from bytefalcon.corpus.columns import added_as
 from bytefalcon.corpus.ledger import location, relative
-from bytefalcon.corpus.records import cell_text
 from bytefalcon.corpus.spool import Spool
 from bytefalcon.corpus.taught import VALUES_AT_ONCE
 from bytefalcon.errors import UserError
 from bytefalcon.files import now, require_version
+from bytefalcon.formats.columns import added_as
+from bytefalcon.runtime.records import cell_text
 
 VERSION = 1
 MOST_CELLS = 20_000_000  # Beyond this, the oldest writings are forgotten.

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import Dataset, record_key
 from bytefalcon.evaluation.held_out import BASELINE, Predictions, fit
 from bytefalcon.evaluation.metrics import Scores
 from bytefalcon.files import Report, write_json
 from bytefalcon.learners.base import HeldOut
 from bytefalcon.runs import Run
+from bytefalcon.runtime.records import Record
 from bytefalcon.training.journal import RESULT, Journal, TrainResult
 from bytefalcon.training.schedule import Plan
 

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from bytefalcon.console import counted, note
 from bytefalcon.corpus.ledger import files_read
-from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import MOST_HELD_OUT, Dataset, Seen, in_memory, read_learned
 from bytefalcon.corpus.sync import SyncOptions, current_ledger, sync
 from bytefalcon.cycling.base_flags import BaseFlags
@@ -42,6 +41,7 @@ from bytefalcon.privacy import as_private_as
 from bytefalcon.registry import Registry, promoting, record, settle
 from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runs import Origin, Run, identity
+from bytefalcon.runtime.records import Record
 
 FEWEST_NEW = 10  # Held-out records, to tell that the new ones go badly.
 GOOD_ENOUGH, MANY_RECORDS = 80, 20_000  # Exact match and training records, below which a base is suggested.

@@ -15,20 +15,20 @@ from typing import TYPE_CHECKING
 
 from bytefalcon import paths
 from bytefalcon.console import counted, progress
-from bytefalcon.corpus.jsonl import format_line, read_corpus
-from bytefalcon.corpus.records import Prompt, Record, sample
 from bytefalcon.corpus.splits import input_key, text_key
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.options import network_learner
 from bytefalcon.cycling.selection import Selection, works
 from bytefalcon.files import Report, atomic_file, lock, read_json, write_json
+from bytefalcon.formats.jsonl import format_line, read_corpus
 from bytefalcon.learners import PRETRAINED_KINDS
-from bytefalcon.learners.proposals import HELD_BACK, UNSURE, Reviewed
 from bytefalcon.nn.config import Request
 from bytefalcon.packing.build import PackOptions, pack
 from bytefalcon.packing.sources import open_sources
 from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runs import Run
+from bytefalcon.runtime.proposals import HELD_BACK, UNSURE, Reviewed
+from bytefalcon.runtime.records import Prompt, Record, sample
 from bytefalcon.training.schedule import CPU_MINUTES
 from bytefalcon.training.settings import Settings
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bytefalcon.console import note
-from bytefalcon.corpus.records import Record, sample
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.selection import is_simpler
@@ -18,6 +17,7 @@ from bytefalcon.files import Report
 from bytefalcon.learners.base import Model
 from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runs import DamagedModel
+from bytefalcon.runtime.records import Record, sample
 
 MOST_FORGOTTEN = 3.0  # Points of either score, on earlier records, that a gain on new ones may cost.
 LOSS_ROWS, LOSS_CHARACTERS = 500, 50_000

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bytefalcon.console import counted, note
-from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.cycling.candidates import Candidate, DirectCandidate
 from bytefalcon.cycling.options import TrainOptions
@@ -32,6 +31,7 @@ from bytefalcon.learners import DIRECT_KINDS, KINDS, NETWORK_KINDS, PRETRAINED_K
 from bytefalcon.learners.base import Assessment, DirectLearner, NetworkLearner, Prospect, learner
 from bytefalcon.packing.sources import Sources
 from bytefalcon.runs import Run
+from bytefalcon.runtime.records import Record
 from bytefalcon.training.schedule import FEWEST_STEPS
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from itertools import compress
 from statistics import median
 
 from bytefalcon.corpus.ledger import by_file
-from bytefalcon.corpus.records import Record
-from bytefalcon.corpus.resemblance import CHANCE_FIT, CLEAR_FIT, best_similarities, fit, similarity
 from bytefalcon.corpus.splits import Seen
 from bytefalcon.corpus.sync import SyncOptions
 from bytefalcon.files import Report
+from bytefalcon.runtime.records import Record
+from bytefalcon.text.resemblance import CHANCE_FIT, CLEAR_FIT, best_similarities, fit, similarity
 
 SAMPLE, COMPARED, FEWEST_ROWS = 2000, 200, 10
 SOUGHT = 20  # Outputs whose own text is looked for.

@@ -11,7 +11,6 @@ from pathlib import Path
 from statistics import median_high
 
 from bytefalcon.console import note
-from bytefalcon.corpus.records import sample, size
 from bytefalcon.corpus.splits import Dataset, record_key
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.options import TrainOptions
@@ -29,6 +28,7 @@ from bytefalcon.packing.sources import Sources
 from bytefalcon.registry import Registry
 from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runs import BEFORE_REFIT, DamagedModel, Run, before_refit, copy_model, holds_model
+from bytefalcon.runtime.records import sample, size
 from bytefalcon.training.checkpoints import Checkpoint
 from bytefalcon.training.job import Purpose
 from bytefalcon.training.settings import BUDGET, Settings

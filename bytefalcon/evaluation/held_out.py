@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from bytefalcon.console import counted, progress
-from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import record_key
 from bytefalcon.evaluation.calibration import fit_weights, review_bar
 from bytefalcon.evaluation.metrics import Scores, clearly_better, count, count_copying
 from bytefalcon.learners.base import DirectLearner, Model, learner
-from bytefalcon.learners.proposals import Proposal, Reviewed
 from bytefalcon.rewriting.rewriter import Rewriter
+from bytefalcon.runtime.proposals import Proposal, Reviewed
+from bytefalcon.runtime.records import Record
 
 BASELINE = "lookup"
 CHUNK = 512

@@ -8,9 +8,9 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import CHRF
 
-from bytefalcon.corpus.alignment import segments, stretches
-from bytefalcon.corpus.records import Record
 from bytefalcon.files import Report
+from bytefalcon.runtime.records import Record
+from bytefalcon.text.alignment import segments, stretches
 
 RESAMPLES = 1000
 FEWEST_TO_BE_SURE, FEWEST_TO_BE_CLEAR = 6, 3  # Rows that differ. Fewer, all wins, are too likely by chance alone.

@@ -7,8 +7,6 @@ from statistics import median
 
 import numpy as np
 
-from bytefalcon.corpus.alignment import word_diff
-from bytefalcon.corpus.records import Record
 from bytefalcon.evaluation.calibration import calibration_error
 from bytefalcon.evaluation.metrics import (
     Scores,
@@ -21,8 +19,10 @@ from bytefalcon.evaluation.metrics import (
     surely_better,
 )
 from bytefalcon.files import Report
-from bytefalcon.learners.proposals import Reviewed
 from bytefalcon.rewriting.rewriter import Rewriter
+from bytefalcon.runtime.proposals import Reviewed
+from bytefalcon.runtime.records import Record
+from bytefalcon.text.alignment import word_diff
 
 SHOWN = 5
 TIMED_TEXTS, TIMED_SECONDS = 15, 2.0

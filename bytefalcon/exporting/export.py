@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError, require_extra
 from bytefalcon.files import Report, atomic_folder, lock, read_json, write_json
-from bytefalcon.learners.proposals import Pair
 from bytefalcon.packing.framing import EOS, PAD
 from bytefalcon.rewriting.rewriter import Rewriter
+from bytefalcon.runtime.proposals import Pair
+from bytefalcon.runtime.records import Record
 
 if TYPE_CHECKING:
     from bytefalcon.learners.networks import ExportedNetwork

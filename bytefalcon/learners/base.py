@@ -14,18 +14,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from bytefalcon import paths
-from bytefalcon.corpus import precedents
-from bytefalcon.corpus.precedents import Precedents
-from bytefalcon.corpus.records import Record, sample
 from bytefalcon.corpus.splits import Dataset, Seen
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_folder, read_json, require_version, settled, write_json
 from bytefalcon.learners import KINDS
-from bytefalcon.learners.proposals import Decoding, InferenceConfig, Pair, Part, Proposal, Propose
 from bytefalcon.nn.config import ModelConfig, Request, size_name
 from bytefalcon.packing.pack import ClassicPack, Pack, open_pack
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.runs import Header, Run, identity, is_foreign, read_header, seal, verify, write_header
+from bytefalcon.runtime import precedents
+from bytefalcon.runtime.precedents import Precedents
+from bytefalcon.runtime.proposals import Decoding, InferenceConfig, Pair, Part, Proposal, Propose
+from bytefalcon.runtime.records import Record, sample
 from bytefalcon.training.settings import Settings
 
 if TYPE_CHECKING:

@@ -11,8 +11,6 @@ import torch
 from torch import Tensor, nn
 
 from bytefalcon.console import note
-from bytefalcon.corpus.precedents import Precedents
-from bytefalcon.corpus.records import Record, are_conversations, sample
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.hardware.device import Device, choose_device, keep_freed_memory
@@ -23,6 +21,8 @@ from bytefalcon.packing.pack import ClassicPack, Pack
 from bytefalcon.packing.sources import Sources
 from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.runs import CONFIG, DamagedModel, Header
+from bytefalcon.runtime.precedents import Precedents
+from bytefalcon.runtime.records import Record, are_conversations, sample
 from bytefalcon.training.batches import Examples
 from bytefalcon.training.checkpoints import Checkpoint, State, read_checkpoint, read_tensors, write_tensors
 from bytefalcon.training.schedule import Stage

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from rapidfuzz import fuzz, process, utils
 
 from bytefalcon.console import counted
-from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, settled, sha256_file
 from bytefalcon.packing.framing import BOS, CONTROL_NAMES, EOS, PAD, UNK, unquote
@@ -26,6 +25,7 @@ from bytefalcon.packing.pack import (
 )
 from bytefalcon.packing.pack_writer import write_splits
 from bytefalcon.packing.tokenizer import ByteTokenizer, Ids
+from bytefalcon.runtime.records import Record
 
 IDS_AT_ONCE = 1 << 22
 

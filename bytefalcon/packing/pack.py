@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bytefalcon.corpus.edits import Change
-from bytefalcon.corpus.mining import EditSurvey, survey_edits
-from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.splits import Seen, input_key
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json, require_version, settled, sha256_file, write_json
 from bytefalcon.packing.framing import EOS, unquote
 from bytefalcon.packing.tokenizer import ByteTokenizer, Ids
+from bytefalcon.runtime.records import Record
+from bytefalcon.text.edits import Change
+from bytefalcon.text.mining import EditSurvey, survey_edits
 
 VERSION, CLASSIC_VERSION = 3, 2
 MANIFEST = "packed_manifest.json"

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bytefalcon.console import counted, progress
-from bytefalcon.corpus.documents.pairing import LONG_RECORD, passages
-from bytefalcon.corpus.jsonl import format_line, parse_line, read_corpus
-from bytefalcon.corpus.limits import RECORD_BYTES
 from bytefalcon.corpus.splits import short_hash
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
+from bytefalcon.formats.documents.pairing import LONG_RECORD, passages
+from bytefalcon.formats.jsonl import format_line, parse_line, read_corpus
+from bytefalcon.formats.limits import RECORD_BYTES
 from bytefalcon.packing.framing import EOS, quote
 from bytefalcon.packing.pack import CLASSIC_VERSION, ENTRY, FRAMING_TOKENS, TOKEN, VERSION, Pack, data_files, splits_of
 from bytefalcon.packing.tokenizer import SEPARATOR, ByteTokenizer, Ids

@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
 from bytefalcon.console import note
-from bytefalcon.corpus.jsonl import read_corpus
 from bytefalcon.corpus.splits import SEPARATOR, input_key
 from bytefalcon.errors import UserError
 from bytefalcon.files import (
@@ -31,6 +30,7 @@ from bytefalcon.files import (
     sha256_file,
     write_json,
 )
+from bytefalcon.formats.jsonl import read_corpus
 from bytefalcon.packing.framing import CONTROL_COUNT, CONTROL_NAMES
 from bytefalcon.packing.tokenizer_files import (
     DEFINITION,

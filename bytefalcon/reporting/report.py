@@ -6,12 +6,12 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bytefalcon.console import printable
-from bytefalcon.corpus.alignment import segments
 from bytefalcon.files import Report, atomic_file, now, write_json
 from bytefalcon.reporting import charts
 from bytefalcon.reporting.charts import Chart, Line, Point, Tick, chart, smoothed
 from bytefalcon.reporting.status import current_cycle, status
 from bytefalcon.runs import Run
+from bytefalcon.text.alignment import segments
 from bytefalcon.training.journal import COLUMNS, read_log
 
 VERSION = 1

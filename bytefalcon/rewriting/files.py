@@ -16,34 +16,34 @@ from typing import BinaryIO, NamedTuple
 from bytefalcon.console import Update, for_stdout, note, progress
 from bytefalcon.corpus.authorship import Author, answer_key
 from bytefalcon.corpus.inbox import stamp
-from bytefalcon.corpus.problems import Problem, shown
-from bytefalcon.corpus.reader import Reader, Reading, open_source, require_file, suffix
-from bytefalcon.corpus.readers.documents import PARSERS
-from bytefalcon.corpus.readers.plain_text import Lines
-from bytefalcon.corpus.readers.source import BinarySource, Source
-from bytefalcon.corpus.readers.text import TextFile
 from bytefalcon.corpus.written import Draft, Written
 from bytefalcon.errors import UserError
 from bytefalcon.files import atomic_file, sha256_file
-from bytefalcon.learners.proposals import Pair
+from bytefalcon.formats.documents.reading import PARSERS
+from bytefalcon.formats.documents.writing import MARKUP_KEPT, Document
+from bytefalcon.formats.plain_text import Lines
+from bytefalcon.formats.problems import Problem, shown
+from bytefalcon.formats.reader import Reader, Reading, open_source, require_file, suffix
+from bytefalcon.formats.source import BinarySource, Source
+from bytefalcon.formats.text_file import TextFile
 from bytefalcon.privacy import as_private_as
-from bytefalcon.rewriting.documents import MARKUP_KEPT, Document
+from bytefalcon.rewriting.assignment import Assignment, Doubt, Tally, predicted
 from bytefalcon.rewriting.rows import RowAnswers
 from bytefalcon.rewriting.targets import check_target, keep_replaced
-from bytefalcon.rewriting.task import Doubt, Tally, Task, predicted
+from bytefalcon.runtime.proposals import Pair
 
 
 class Asked(NamedTuple):
     prompt: Pair
 
 
-def add_predictions(source: Path | None, target: Path | None, reading: Reading, task: Task) -> Tally:
+def add_predictions(source: Path | None, target: Path | None, reading: Reading, assignment: Assignment) -> Tally:
     """Write `source` to `target` with the predictions. None is standard input or output."""
-    reading = replace(reading, needs_output=task.fill, to_rewrite=True)
+    reading = replace(reading, needs_output=assignment.fill, to_rewrite=True)
     if source:
         require_file(source)
         with as_private_as([source]):
-            return _Rewriting(source, target, reading, task).run(str(source))
+            return _Rewriting(source, target, reading, assignment).run(str(source))
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "stdin")  # Telling the encoding and the format takes more than one pass.
         if hasattr(sys.stdin, "buffer"):
@@ -51,14 +51,14 @@ def add_predictions(source: Path | None, target: Path | None, reading: Reading, 
                 shutil.copyfileobj(sys.stdin.buffer, file)
         else:
             copy.write_bytes(sys.stdin.read().encode())
-        return _Rewriting(copy, target, reading, task).run("Standard input")
+        return _Rewriting(copy, target, reading, assignment).run("Standard input")
 
 
 class _Rewriting:
-    def __init__(self, path: Path, target: Path | None, reading: Reading, task: Task) -> None:
-        self.path, self.target, self.task = path, target, task
+    def __init__(self, path: Path, target: Path | None, reading: Reading, assignment: Assignment) -> None:
+        self.path, self.target, self.assignment = path, target, assignment
         self.reader, self.tally = Reader(reading), Tally()
-        self.written, self.draft = Written(task.origin.work_dir, task.origin.data), Draft(task.fill)
+        self.written, self.draft = Written(assignment.origin.work_dir, assignment.origin.data), Draft(assignment.fill)
 
     def run(self, name: str) -> Tally:
         before, reading, target = stamp(self.path), self.reader.reading, self.target
@@ -69,8 +69,8 @@ class _Rewriting:
             source = (
                 Document(TextFile(self.path, reading.encoding), parse) if parse else open_source(self.path, reading)
             )
-            check_target(source, self.path, target, self.task.origin)
-            if self.task.fill and isinstance(source, Lines | Document):
+            check_target(source, self.path, target, self.assignment.origin)
+            if self.assignment.fill and isinstance(source, Lines | Document):
                 raise Problem("it has no column of outputs to fill; leave out --fill")
             if target is None:
                 try:
@@ -93,7 +93,7 @@ class _Rewriting:
             whole = self._rewritten(source, update)
             self._write_text([whole], source.file, file, whole)
             return
-        rows = RowAnswers(source, self.path, self.reader, self.task, self.written, self.draft)
+        rows = RowAnswers(source, self.path, self.reader, self.assignment, self.written, self.draft)
         answers = rows.answers(self.tally, update)
         with closing(answers.values):
             if not isinstance(source, BinarySource):
@@ -114,13 +114,15 @@ class _Rewriting:
         _write(texts, encoding, like.big_endian, file, packed)
 
     def _rewritten(self, document: Document, update: Update) -> str:
-        reading, tally, task = self.reader.reading, self.tally, self.task
+        reading, tally, assignment = self.reader.reading, self.tally, self.assignment
         if reading.columns:
             raise Problem("a document has no columns; leave out --columns")
         tally.read_as, tally.unit, tally.rows = f"a document, {document.file.how}", "passage", len(document.passages)
         asked = (Asked((reading.instruction or "", passage.text)) for passage in document.passages)
         sources = []
-        for passage, (_, answer) in zip(document.passages, predicted(asked, task, tally.rows, update), strict=True):
+        for passage, (_, answer) in zip(
+            document.passages, predicted(asked, assignment, tally.rows, update), strict=True
+        ):
             source, whole = document.fit(passage, answer["prediction"])
             sources.append(source)
             self.draft.note_output(answer_key(passage.text, answer["prediction"]), Author.GUESSED)
@@ -128,18 +130,18 @@ class _Rewriting:
             tally.changed += source != passage.source
             if review := answer.get("review") or ("" if whole else MARKUP_KEPT):
                 tally.doubt(Doubt("line", passage.line, review))
-                if task.tells_reasons:
+                if assignment.tells_reasons:
                     note(f"Line {passage.line}: {review}")
-        return document.joined(sources, diff="diff" in task.columns)
+        return document.joined(sources, diff="diff" in assignment.columns)
 
     def _remember(self, digest: str | None) -> None:
         """Before the file lands, so that no guess is ever out unrecorded. A model may be used where nothing can be."""
-        if digest is None and not self.task.origin.data.exists():
+        if digest is None and not self.assignment.origin.data.exists():
             return
         try:
             self.written.save(self.draft, self.target, digest)
         except (UserError, OSError) as error:
-            if self.task.fill and os.access(self.task.origin.data, os.W_OK):
+            if self.assignment.fill and os.access(self.assignment.origin.data, os.W_OK):
                 raise
             note(f"These predictions will not be known again if they come back as examples. {error}")
 

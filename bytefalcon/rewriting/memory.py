@@ -11,11 +11,11 @@ from weakref import finalize
 from bytefalcon.console import note
 from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.ledger import Ledger, location
-from bytefalcon.corpus.records import Record
 from bytefalcon.corpus.sync import current_ledger
 from bytefalcon.corpus.taught import answers
 from bytefalcon.errors import UserError
 from bytefalcon.runs import Origin, origin_of
+from bytefalcon.runtime.records import Record
 
 if TYPE_CHECKING:
     from bytefalcon.rewriting.rewriter import Pairs

@@ -12,10 +12,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, overload
 
-from bytefalcon.corpus.precedents import Precedents
-from bytefalcon.corpus.records import Turn, cell_text, is_missing, transcript, trimmed
 from bytefalcon.errors import UserError
-from bytefalcon.learners.proposals import (
+from bytefalcon.runtime.chunks import Chunker, by_passage
+from bytefalcon.runtime.precedents import Precedents
+from bytefalcon.runtime.proposals import (
     GREEDY,
     Decoding,
     InferenceConfig,
@@ -26,8 +26,8 @@ from bytefalcon.learners.proposals import (
     Sampling,
     Watcher,
 )
-from bytefalcon.rewriting.chunks import Chunker, by_passage
-from bytefalcon.rewriting.safeguards import guard
+from bytefalcon.runtime.records import Turn, cell_text, is_missing, transcript, trimmed
+from bytefalcon.runtime.safeguards import guard
 
 if TYPE_CHECKING:
     from bytefalcon.learners.base import Model

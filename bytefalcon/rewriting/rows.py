@@ -10,22 +10,22 @@ from typing import NamedTuple
 from bytefalcon.console import Update, note
 from bytefalcon.corpus import accidents
 from bytefalcon.corpus.authorship import BLANK, Answer, Author, Authorship, answer_key
-from bytefalcon.corpus.columns import Layout, added_as
 from bytefalcon.corpus.inbox import stamp
-from bytefalcon.corpus.jsonl import Row, dumps, utf8
-from bytefalcon.corpus.problems import NotFillable, Problem
-from bytefalcon.corpus.reader import Reader
-from bytefalcon.corpus.readers.json_files import JsonFile
-from bytefalcon.corpus.readers.plain_text import Lines
-from bytefalcon.corpus.readers.source import Addition, Answers, Source, Sureness
-from bytefalcon.corpus.records import cell_text, trimmed
 from bytefalcon.corpus.revision import cleared_answers
 from bytefalcon.corpus.spool import Spool
 from bytefalcon.corpus.sync import current_ledger
 from bytefalcon.corpus.written import Draft, Written
 from bytefalcon.errors import UserError
-from bytefalcon.learners.proposals import Pair
-from bytefalcon.rewriting.task import Doubt, Tally, Task, predicted
+from bytefalcon.formats.columns import Layout, added_as
+from bytefalcon.formats.json_files import JsonFile
+from bytefalcon.formats.jsonl import Row, dumps, utf8
+from bytefalcon.formats.plain_text import Lines
+from bytefalcon.formats.problems import NotFillable, Problem
+from bytefalcon.formats.reader import Reader
+from bytefalcon.formats.source import Addition, Answers, Source, Sureness
+from bytefalcon.rewriting.assignment import Assignment, Doubt, Tally, predicted
+from bytefalcon.runtime.proposals import Pair
+from bytefalcon.runtime.records import cell_text, trimmed
 
 CLEARED = "you cleared this answer; a cycle will forget it"
 LIKELY = 0.5
@@ -44,8 +44,10 @@ class TableRow(NamedTuple):
 
 
 class RowAnswers:
-    def __init__(self, source: Source, path: Path, reader: Reader, task: Task, written: Written, draft: Draft) -> None:
-        self._source, self._path, self._reader, self._task = source, path, reader, task
+    def __init__(
+        self, source: Source, path: Path, reader: Reader, assignment: Assignment, written: Written, draft: Draft
+    ) -> None:
+        self._source, self._path, self._reader, self._assignment = source, path, reader, assignment
         self._written, self._draft = written, draft
         self._authors, self._cleared = Authorship(), set[tuple[str, str | None]]()
         self._spelling: str | None = None
@@ -62,10 +64,10 @@ class RowAnswers:
                     look_alikes[name].add(cell_text(row.cells[name]))
         reader.require_columns_used()
         self._find_authors(keys)
-        if self._task.fill:
+        if self._assignment.fill:
             self._cleared = self._cleared_since_synced()
 
-        roles = [role for role in self._task.columns if role != "prediction" or not self._task.fill]
+        roles = [role for role in self._assignment.columns if role != "prediction" or not self._assignment.fill]
         added = {role: self._column_for(role, look_alikes) for role in roles}
         tally.read_as, tally.sheets_left_out = reader.how, list(getattr(self._source, "left_out", ()))
         if not isinstance(self._source, Lines):
@@ -74,7 +76,7 @@ class RowAnswers:
                 note(f"Taking the texts from {reader.texts}.")
             for name in added.values():
                 self._draft.note_column(name, beside=[*reader.names, *added.values()])
-        return Answers(added, self._additions(added, tally, update), self._respell, self._task.escape_formulas)
+        return Answers(added, self._additions(added, tally, update), self._respell, self._assignment.escape_formulas)
 
     def _find_authors(self, keys: Spool) -> None:
         """The empty rows are many, and matter only if some output may be ours or a correction of ours."""
@@ -86,7 +88,7 @@ class RowAnswers:
         at_most = self._written.authorship(self._path, labelled, names)
         if at_most.guessed or at_most.corrected:
             self._authors = self._written.authorship(self._path, answers(), names)
-        if self._task.fill and self._authors.guessed:
+        if self._assignment.fill and self._authors.guessed:
             with suppress(UserError):  # Saving the output's own record says why.
                 self._written.save(Draft.of_file(answers(), self._authors), self._path)
 
@@ -103,7 +105,7 @@ class RowAnswers:
 
     def _cleared_since_synced(self) -> set[tuple[str, str | None]]:
         """Until the next sync, the corpus still has an answer whose cell the user has emptied."""
-        origin = self._task.origin
+        origin = self._assignment.origin
         if origin.data.exists():
             with suppress(UserError), current_ledger(origin.work_dir, origin.data) as ledger:
                 if (last := ledger.last_added(self._path)) and last.stamp != stamp(self._path):
@@ -114,10 +116,10 @@ class RowAnswers:
 
     def _additions(self, added: dict[str, str], tally: Tally, update: Update) -> Generator[Addition, None, None]:
         rows = self._rows(Reader(self._reader.reading))
-        for row, answer in predicted(rows, self._task, tally.rows, update):
+        for row, answer in predicted(rows, self._assignment, tally.rows, update):
             prediction, review = self._offered(row, answer)
             self._count(row, prediction, review, tally)
-            column = row.output_column if self._task.fill else added["prediction"]
+            column = row.output_column if self._assignment.fill else added["prediction"]
             # A row that has no prediction loses its old marks.
             cells = {name: answer.get(role, "") for role, name in added.items() if role in answer or name in row.cells}
             if review and "review" in added:
@@ -132,7 +134,7 @@ class RowAnswers:
             try:
                 yield Addition(cells, Sureness.TYPED if row.obstacle else sureness, column)
             finally:  # By now the format has written the row, and has said if it respelt the prediction.
-                if self._task.fill:
+                if self._assignment.fill:
                     self._note_filled(row, prediction)
                 else:
                     self._note_predicted(row, prediction, added["prediction"])
@@ -142,13 +144,13 @@ class RowAnswers:
         if not row.prompt:
             return None, row.obstacle
         text, prediction, review = row.prompt[1], answer["prediction"], answer.get("review", "")
-        if self._task.fill and (trimmed(text), prediction) in self._cleared:
+        if self._assignment.fill and (trimmed(text), prediction) in self._cleared:
             return None, CLEARED
         gave_up = prediction == text and review and answer.get("confidence", 0) < LIKELY
-        return (None if self._task.fill and gave_up else prediction), review
+        return (None if self._assignment.fill and gave_up else prediction), review
 
     def _count(self, row: TableRow, prediction: str | None, review: str, tally: Tally) -> None:
-        was_filled = self._task.fill and row.output is not None
+        was_filled = self._assignment.fill and row.output is not None
         if prediction is None:
             if review and not was_filled:
                 tally.left_empty += 1
@@ -162,7 +164,7 @@ class RowAnswers:
             is_line = isinstance(self._source, Lines)
             place = "row" if row.place == "line" and not is_line else row.place
             tally.doubt(Doubt(place, row.line, review))
-            if is_line and self._task.tells_reasons:
+            if is_line and self._assignment.tells_reasons:
                 note(f"Line {row.line}: {review}")
 
     def _respell(self, spelling: str) -> None:
@@ -205,11 +207,11 @@ class RowAnswers:
                 raise Problem(problem.reason, number) from None
 
     def _row(self, place: str, number: int, cells: Row, layout: Layout) -> TableRow:
-        if self._task.fill and not layout.output:
+        if self._assignment.fill and not layout.output:
             raise Problem("a conversation has no output to fill; leave out --fill")
         if isinstance(self._source, JsonFile):
             dumps(cells)  # What cannot be written is better found now.
-        if self._task.fill and not layout.has_text(cells):
+        if self._assignment.fill and not layout.has_text(cells):
             return TableRow(place, number, cells)
         asked = layout.prompt(cells, self._reader.reading.instruction or "")
         utf8("".join(asked))
@@ -217,5 +219,5 @@ class RowAnswers:
         if output is not None:
             author = self._authors.of(answer_key(asked[1], output := cell_text(output)))
         # A guess of ours that still stands is as an empty cell, and gets what the model would say now.
-        is_open = not self._task.fill or output is None or author is Author.GUESSED
+        is_open = not self._assignment.fill or output is None or author is Author.GUESSED
         return TableRow(place, number, cells, asked, output, layout.output, author, asked if is_open else None)

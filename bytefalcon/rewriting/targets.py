@@ -10,15 +10,15 @@ from pathlib import Path
 
 from bytefalcon import paths
 from bytefalcon.corpus.inbox import KEPT
-from bytefalcon.corpus.reader import KINDS, suffix
-from bytefalcon.corpus.readers.delimited import Delimited
-from bytefalcon.corpus.readers.documents import PARSERS
-from bytefalcon.corpus.readers.json_files import LINES, JsonFile
-from bytefalcon.corpus.readers.source import BinarySource, Source
 from bytefalcon.corpus.written import Written
 from bytefalcon.errors import UserError
 from bytefalcon.files import sha256_file
-from bytefalcon.rewriting.documents import Document
+from bytefalcon.formats.delimited import Delimited
+from bytefalcon.formats.documents.reading import PARSERS
+from bytefalcon.formats.documents.writing import Document
+from bytefalcon.formats.json_files import LINES, JsonFile
+from bytefalcon.formats.reader import KINDS, suffix
+from bytefalcon.formats.source import BinarySource, Source
 from bytefalcon.runs import HASHES, ORIGIN, Origin
 
 NEVER_WRITTEN = {

@@ -10,15 +10,15 @@ from pathlib import Path
 
 from aiohttp import web
 
-from bytefalcon.corpus.alignment import segments
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.learners.proposals import Reviewed
+from bytefalcon.runtime.proposals import Reviewed
 from bytefalcon.serving.batcher import Batcher
 from bytefalcon.serving.openai import OpenAIRoutes
 from bytefalcon.serving.requests import Handler, gate, optional_number, optional_text, read_body, texts
 from bytefalcon.serving.responses import respond
 from bytefalcon.serving.teaching import Teaching
+from bytefalcon.text.alignment import segments
 
 POLICY = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; frame-ancestors 'none'"
 

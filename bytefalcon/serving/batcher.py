@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
-from bytefalcon.learners.proposals import Decoding, Pair, Proposal, Reviewed
 from bytefalcon.registry import Registry, promoted_model
 from bytefalcon.rewriting.rewriter import Pairs, Rewriter
 from bytefalcon.runs import identity
+from bytefalcon.runtime.proposals import Decoding, Pair, Proposal, Reviewed
 from bytefalcon.serving.requests import Refused
 
 SLICE_CHARACTERS, SMALL_CHARACTERS, BATCH_CHARACTERS = 600, 4000, 50_000

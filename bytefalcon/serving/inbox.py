@@ -13,14 +13,14 @@ from pathlib import Path
 from bytefalcon import paths
 from bytefalcon.corpus.inbox import LITTER, is_litter, write_at_rest
 from bytefalcon.corpus.intake import CORRECTIONS
-from bytefalcon.corpus.jsonl import format_line, read_corpus
-from bytefalcon.corpus.reader import is_known
-from bytefalcon.corpus.reading import Reading
-from bytefalcon.corpus.records import Prompt, Record
 from bytefalcon.corpus.sync import SyncOptions, current_ledger, last_seed, reading_for, sync
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
+from bytefalcon.formats.jsonl import format_line, read_corpus
+from bytefalcon.formats.reader import is_known
+from bytefalcon.formats.reading import Reading
 from bytefalcon.runs import Origin
+from bytefalcon.runtime.records import Prompt, Record
 
 LISTED = 20
 REPLACED = paths.WORK / "replaced"

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from bytefalcon.corpus.columns import Chat
-from bytefalcon.corpus.problems import Problem
 from bytefalcon.files import Report
+from bytefalcon.formats.columns import Chat
+from bytefalcon.formats.problems import Problem
 from bytefalcon.serving.batcher import Batcher
 from bytefalcon.serving.requests import Refused, failure, one_text, optional_number, optional_text, read_body, texts
 

@@ -10,16 +10,16 @@ from typing import TypeVar
 
 from aiohttp import web
 
-from bytefalcon.corpus.jsonl import read_corpus
-from bytefalcon.corpus.reading import Columns, Reading
-from bytefalcon.corpus.records import Record, sample
 from bytefalcon.cycling.review import POOL_CHARACTERS, POOL_ROWS, worth_labelling
 from bytefalcon.files import Report
+from bytefalcon.formats.jsonl import read_corpus
+from bytefalcon.formats.reading import Columns, Reading
 from bytefalcon.history import History
-from bytefalcon.learners.proposals import Pair
+from bytefalcon.rewriting.assignment import Assignment
 from bytefalcon.rewriting.files import add_predictions
-from bytefalcon.rewriting.task import Task
 from bytefalcon.runs import Origin, Run, origin_of
+from bytefalcon.runtime.proposals import Pair
+from bytefalcon.runtime.records import Record, sample
 from bytefalcon.serving.batcher import Batcher
 from bytefalcon.serving.inbox import Inbox
 from bytefalcon.serving.learning import Learning
@@ -101,8 +101,8 @@ class Teaching:
         def filled() -> web.Response:
             with tempfile.TemporaryDirectory() as scratch:
                 target = Path(scratch, source.name)
-                task = Task(predict, ["prediction", "review"], fill=True, origin=inbox.origin)
-                tally = asdict(add_predictions(source, target, inbox.reading(source), task))
+                assignment = Assignment(predict, ["prediction", "review"], fill=True, origin=inbox.origin)
+                tally = asdict(add_predictions(source, target, inbox.reading(source), assignment))
                 counts = json.dumps({key: tally[key] for key in ("predicted", "for_review")})
                 return web.Response(body=target.read_bytes(), headers={"X-Counts": counts})
 

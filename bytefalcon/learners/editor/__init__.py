@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from bytefalcon.corpus.records import are_conversations
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.learners.base import Assessment, NetworkLearner, Prospect
 from bytefalcon.learners.editor.config import EditorConfig
+from bytefalcon.runtime.records import are_conversations
 
 if TYPE_CHECKING:
     from bytefalcon.learners.networks import NetworkModel

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bytefalcon.corpus.edits import DROP, KEEP, NO_EDIT, Edit, Piece, as_read, split
 from bytefalcon.learners.editor.features import Window, inputs
 from bytefalcon.learners.editor.vocabulary import STATES, WITH_CHANGE, WITH_DROP, WITH_PHRASE, Vocabulary
-from bytefalcon.learners.proposals import Part, Proposal, Propose, RunNetwork
+from bytefalcon.runtime.proposals import Part, Proposal, Propose, RunNetwork
+from bytefalcon.text.edits import DROP, KEEP, NO_EDIT, Edit, Piece, as_read, split
 from bytefalcon.training.batches import by_length
 
 BATCH_PIECES = 2048

@@ -6,12 +6,12 @@ from random import Random
 
 import numpy as np
 
-from bytefalcon.corpus.alignment import align
-from bytefalcon.corpus.augmentation import AUGMENTED_SHARE, ErrorInjector, by_instruction
-from bytefalcon.corpus.edits import Edit, Piece, split
-from bytefalcon.corpus.records import Record
 from bytefalcon.learners.editor.features import SPELLING, Labels, Window, labelled_batch, labels
 from bytefalcon.learners.editor.vocabulary import Vocabulary
+from bytefalcon.runtime.records import Record
+from bytefalcon.text.alignment import align
+from bytefalcon.text.augmentation import AUGMENTED_SHARE, ErrorInjector, by_instruction
+from bytefalcon.text.edits import Edit, Piece, split
 from bytefalcon.training.batches import Batch, bucketed, padded_length
 
 HIDDEN_WORDS, HIDDEN_PARTS = 0.1, 0.15  # The shares of words, and of single hashes, that training hides.

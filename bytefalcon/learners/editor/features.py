@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bytefalcon.corpus.edits import Edit, Piece, split
-from bytefalcon.corpus.records import stable_hash
 from bytefalcon.learners.editor.vocabulary import UNKNOWN, UNTOUCHED, WITH_CHANGE, WITH_PHRASE, Vocabulary, path
+from bytefalcon.runtime.records import stable_hash
+from bytefalcon.text.edits import Edit, Piece, split
 from bytefalcon.training.batches import Batch
 
 MOST_INSTRUCTION_PIECES = 32

@@ -10,8 +10,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from bytefalcon.corpus.edits import split
-from bytefalcon.corpus.records import Record, sample
 from bytefalcon.files import Report, read_json, write_json
 from bytefalcon.learners.base import Export, Likelihood
 from bytefalcon.learners.editor.config import EditorConfig
@@ -21,11 +19,13 @@ from bytefalcon.learners.editor.features import FEATURES
 from bytefalcon.learners.editor.network import Editor, build_exported
 from bytefalcon.learners.editor.vocabulary import BigramModel, Vocabulary
 from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
-from bytefalcon.learners.proposals import Decoding, Pair, Proposal
 from bytefalcon.nn.config import ModelConfig
 from bytefalcon.nn.layers import SummedRows
 from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
+from bytefalcon.runtime.proposals import Decoding, Pair, Proposal
+from bytefalcon.runtime.records import Record, sample
+from bytefalcon.text.edits import split
 from bytefalcon.training.batches import Examples
 from bytefalcon.training.settings import Settings
 

@@ -10,15 +10,15 @@ from functools import lru_cache
 from pathlib import Path
 
 from bytefalcon.console import counted
-from bytefalcon.corpus.alignment import align
-from bytefalcon.corpus.edits import split
-from bytefalcon.corpus.records import Record, are_conversations
 from bytefalcon.corpus.splits import SMALL_CORPUS, Dataset
 from bytefalcon.files import Report, read_json, write_json
 from bytefalcon.learners.base import Assessment, DirectLearner, Export, Model, Prospect
 from bytefalcon.learners.lookup.table import Table, look_up, read_tables, restore
-from bytefalcon.learners.proposals import Decoding, Pair, Proposal
 from bytefalcon.runs import Header
+from bytefalcon.runtime.proposals import Decoding, Pair, Proposal
+from bytefalcon.runtime.records import Record, are_conversations
+from bytefalcon.text.alignment import align
+from bytefalcon.text.edits import split
 
 TABLES = "tables.json"
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bytefalcon.corpus.edits import split
-from bytefalcon.learners.proposals import Pair, Part, Proposal, Propose, RunNetwork
+from bytefalcon.runtime.proposals import Pair, Part, Proposal, Propose, RunNetwork
+from bytefalcon.text.edits import split
 
 
 @dataclass(frozen=True)

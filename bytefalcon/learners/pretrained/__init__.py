@@ -5,13 +5,13 @@ from statistics import median
 from typing import TYPE_CHECKING
 
 from bytefalcon import paths
-from bytefalcon.corpus.records import are_conversations, sample
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.errors import UserError
 from bytefalcon.learners.base import Assessment, NetworkLearner, Prospect
 from bytefalcon.learners.pretrained.config import PretrainedConfig
 from bytefalcon.nn.config import ANY_BASE, ModelConfig, Request
 from bytefalcon.runs import Run
+from bytefalcon.runtime.records import are_conversations, sample
 from bytefalcon.training.settings import Settings
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from bytefalcon.learners.drafts import Drafter
 from bytefalcon.learners.pretrained.int8 import is_available, quantize
 from bytefalcon.learners.pretrained.prompts import Prompter
 from bytefalcon.learners.pretrained.spelling import Speller, View, stretches
-from bytefalcon.learners.proposals import HELD_BACK, Decoding, Pair, Part, Proposal, Propose
+from bytefalcon.runtime.proposals import HELD_BACK, Decoding, Pair, Part, Proposal, Propose
 
 BATCH_TOKENS, MOST_ROWS = 2048, 128  # Of the prompts in one batch.
 PASS_TOKENS = 24  # Up to about this many cost no more than one, as reading the weights takes the time.

@@ -5,12 +5,12 @@ from random import Random
 
 import numpy as np
 
-from bytefalcon.corpus.alignment import sentences
-from bytefalcon.corpus.augmentation import by_instruction
-from bytefalcon.corpus.edits import join, split
-from bytefalcon.corpus.records import Record
 from bytefalcon.learners.pretrained.prompts import Prompter
 from bytefalcon.learners.pretrained.spelling import Speller, stretches
+from bytefalcon.runtime.records import Record
+from bytefalcon.text.alignment import sentences
+from bytefalcon.text.augmentation import by_instruction
+from bytefalcon.text.edits import join, split
 from bytefalcon.training.batches import IGNORED, Batch, stack
 
 LONG_TEXT = 400  # Characters.

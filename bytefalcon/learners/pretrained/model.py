@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from bytefalcon.corpus.records import Record, sample
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Export, Likelihood, Parameters
@@ -22,11 +21,12 @@ from bytefalcon.learners.pretrained.decoding import Decoder, fuse_activations, r
 from bytefalcon.learners.pretrained.examples import PromptedExamples, lessons, parts_of
 from bytefalcon.learners.pretrained.network import Adapted
 from bytefalcon.learners.pretrained.prompts import BEFORE_OUTPUT, BEFORE_TEXT, Prompter
-from bytefalcon.learners.proposals import Decoding, Pair, Proposal
 from bytefalcon.nn.config import ModelConfig
 from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
 from bytefalcon.runs import Header
+from bytefalcon.runtime.proposals import Decoding, Pair, Proposal
+from bytefalcon.runtime.records import Record, sample
 from bytefalcon.training.batches import Examples
 from bytefalcon.training.schedule import Passes
 from bytefalcon.training.settings import Settings

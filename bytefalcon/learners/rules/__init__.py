@@ -7,14 +7,14 @@ from pathlib import Path
 from statistics import median
 
 from bytefalcon.console import counted
-from bytefalcon.corpus.records import Record, are_conversations, size
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Assessment, DirectLearner, Export, Model, Prospect, Typo
-from bytefalcon.learners.proposals import Decoding, Pair, Proposal
 from bytefalcon.learners.rules.program import Program, from_data, restore, run_programs, to_data
 from bytefalcon.learners.rules.words import in_words
 from bytefalcon.runs import Header
+from bytefalcon.runtime.proposals import Decoding, Pair, Proposal
+from bytefalcon.runtime.records import Record, are_conversations, size
 
 RULES, VERSION = "rules.json", 1
 MOST_PROGRAMS = 8  # One for each of the commonest instructions.

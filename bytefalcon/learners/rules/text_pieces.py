@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import regex
 
-from bytefalcon.corpus.edits import TURKISH
 from bytefalcon.learners.rules.space import Node, Space, fold
 from bytefalcon.learners.rules.steps import PIECE, STYLES, TOKENS, Cut, Each, Pad, Side, Slice, Step, Style, spans
+from bytefalcon.text.edits import TURKISH
 
 FURTHEST, FURTHEST_INSIDE = 6, 3  # Tokens from either end, for a first cut and for a second.
 FURTHEST_PART = 16

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import regex
 
-from bytefalcon.corpus.alignment import segments
-from bytefalcon.corpus.records import are_conversations, sample
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.learners.base import Assessment, NetworkLearner, Prospect
 from bytefalcon.learners.transducer.config import TransducerConfig
+from bytefalcon.runtime.records import are_conversations, sample
+from bytefalcon.text.alignment import segments
 
 if TYPE_CHECKING:
     from bytefalcon.learners.networks import NetworkModel

@@ -11,8 +11,8 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from bytefalcon.corpus.alignment import Segment, segments
 from bytefalcon.learners.transducer.costs import Costs, contexts
+from bytefalcon.text.alignment import Segment, segments
 
 BAND = 40  # Characters that an alignment may stray from the diagonal, which keeps its time linear.
 PHRASE_CELLS = 200  # A larger change, with as many words on each side, is aligned a word at a time.

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bytefalcon.corpus.alignment import Segment
+from bytefalcon.text.alignment import Segment
 from bytefalcon.training.batches import by_length, stack
 
 CONTEXT = 3  # A character's fate depends on those after it too: the t of "two" is not the t of "three".

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from bytefalcon.corpus.edits import split
-from bytefalcon.learners.proposals import Pair, Part, Proposal, Propose, RunNetwork
 from bytefalcon.learners.transducer.actions import COPY, END, STAY, Actions, forms, unspelled
 from bytefalcon.learners.transducer.config import LABEL_SMOOTHING
 from bytefalcon.learners.transducer.features import Window, cuts, read
 from bytefalcon.learners.transducer.priors import Priors
 from bytefalcon.learners.transducer.search import Decoder, Path, search
+from bytefalcon.runtime.proposals import Pair, Part, Proposal, Propose, RunNetwork
+from bytefalcon.text.edits import split
 from bytefalcon.training.batches import by_length
 
 WINDOW, BATCH_CHARACTERS = 512, 32_768  # An LSTM reads longer rows than it was trained on, and they need fewer cuts.

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bytefalcon.corpus.records import Record
 from bytefalcon.learners.transducer.actions import END, STAY, Actions
 from bytefalcon.learners.transducer.alignment import Aligned, Aligner, stretches
 from bytefalcon.learners.transducer.augmentation import Recombiner, augmented_share, by_instruction
 from bytefalcon.learners.transducer.features import GRAMS, WORDS, Window, cuts, history, mix, read
+from bytefalcon.runtime.records import Record
 from bytefalcon.training.batches import IGNORED, Batch, bucketed, padded_length, stack
 
 HIDDEN_WORDS, HIDDEN_GRAMS, HIDDEN_HISTORY = 0.4, 0.3, 0.2  # The shares of those hashes that training hides.

@@ -12,11 +12,9 @@ from typing import Self
 import numpy as np
 import torch
 
-from bytefalcon.corpus.records import Record, sample
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Export, Likelihood
 from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
-from bytefalcon.learners.proposals import Decoding, Pair, Proposal
 from bytefalcon.learners.transducer.actions import BASIC, END, STAY, SYMBOLS, Action, Actions, symbols, whole_action
 from bytefalcon.learners.transducer.alignment import Aligner, stretches
 from bytefalcon.learners.transducer.config import TransducerConfig
@@ -31,6 +29,8 @@ from bytefalcon.nn.config import ModelConfig
 from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
 from bytefalcon.packing.tokenizer import ByteTokenizer
+from bytefalcon.runtime.proposals import Decoding, Pair, Proposal
+from bytefalcon.runtime.records import Record, sample
 from bytefalcon.training.batches import Examples
 
 ACTIONS, VERSION = "actions.json", 1

@@ -6,14 +6,14 @@ from random import Random
 
 import numpy as np
 
-from bytefalcon.corpus.alignment import sentences
-from bytefalcon.corpus.augmentation import AUGMENTED_SHARE, ErrorInjector, by_instruction
-from bytefalcon.corpus.edits import join, split
-from bytefalcon.corpus.records import Record
 from bytefalcon.learners.writer.prompts import IMPLIED
 from bytefalcon.packing.framing import BOS, EOS, framed, quote, quoted_prompt
 from bytefalcon.packing.pack import FRAMING_TOKENS, Split
 from bytefalcon.packing.tokenizer import ByteTokenizer
+from bytefalcon.runtime.records import Record
+from bytefalcon.text.alignment import sentences
+from bytefalcon.text.augmentation import AUGMENTED_SHARE, ErrorInjector, by_instruction
+from bytefalcon.text.edits import join, split
 from bytefalcon.training.batches import IGNORED, Batch, bucketed, padded_length, stack
 
 REMEMBERED = 5000  # Records.

@@ -11,19 +11,19 @@ import numpy as np
 from torch import Tensor
 
 from bytefalcon.console import counted, note
-from bytefalcon.corpus.alignment import sentences
-from bytefalcon.corpus.records import Record
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.learners.base import Likelihood
 from bytefalcon.learners.networks import NetworkModel
-from bytefalcon.learners.proposals import Decoding, Pair, Part, Proposal, Watcher
 from bytefalcon.learners.writer.causal import CausalLossConfig, CausalNetwork
 from bytefalcon.learners.writer.decoding import continue_prompts
 from bytefalcon.learners.writer.examples import RowExamples, StreamExamples, prompt_ids
 from bytefalcon.learners.writer.prompts import PromptConfig
 from bytefalcon.packing.framing import BOS, CONTROL_COUNT, EOS
 from bytefalcon.packing.pack import ClassicPack, Pack
+from bytefalcon.runtime.proposals import Decoding, Pair, Part, Proposal, Watcher
+from bytefalcon.runtime.records import Record
+from bytefalcon.text.alignment import sentences
 from bytefalcon.training.batches import Examples, by_length
 from bytefalcon.training.schedule import Stage
 from bytefalcon.training.settings import Settings

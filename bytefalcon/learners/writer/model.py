@@ -12,8 +12,6 @@ from typing import Self
 import numpy as np
 import torch
 
-from bytefalcon.corpus.alignment import sentences
-from bytefalcon.corpus.records import Record, are_conversations, sample
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Export, Likelihood
 from bytefalcon.learners.networks import SURVEYED, ExportedNetwork, NetworkModel
@@ -36,6 +34,8 @@ from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
 from bytefalcon.packing.tokenizer_files import DEFINITION, render
 from bytefalcon.runs import Header
+from bytefalcon.runtime.records import Record, are_conversations, sample
+from bytefalcon.text.alignment import sentences
 from bytefalcon.training.batches import Examples
 
 PROMPTS, PROMPTS_VERSION = "prompts.json", 1

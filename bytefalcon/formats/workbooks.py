@@ -1,0 +1,151 @@
+"""Excel workbooks. Every visible sheet with a known header is read, and the others are named."""
+
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import openpyxl
+from openpyxl.worksheet.cell_range import CellRange
+
+from bytefalcon.formats.jsonl import Row
+from bytefalcon.formats.problems import LeftOut, NotFillable, Problem, library_errors, shown
+from bytefalcon.formats.reading import Reading
+from bytefalcon.formats.source import Answers, Part
+from bytefalcon.formats.tables import Table, bare_table, guessed_table, head_of, headed_table
+from bytefalcon.formats.workbook_cells import Editor
+from bytefalcon.formats.workbook_filling import Filling
+from bytefalcon.formats.workbook_package import check_size, in_usual_form
+from bytefalcon.formats.worksheets import DAMAGED, ShownCells, merged_ranges, shown_lines
+
+TOTALS, BANNER = "it is a row of totals", "its cells are merged into one"  # Nothing at all is written in these.
+TOTALS_LABEL = re.compile(r"(?:grand |sub-?)?totals?:?", re.IGNORECASE)
+
+
+class Workbook:
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self.path, self.reading = path, reading
+        with library_errors(DAMAGED):
+            check_size(path)
+        with self._open() as book:
+            heads = {sheet.title: head_of(shown_lines(sheet)) for sheet in book.worksheets}
+            visible = [
+                sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible" and heads[sheet.title]
+            ]
+            found = {
+                title: headed_table(heads[title], reading)
+                or guessed_table(heads[title], reading, partial(shown_lines, book[title]))
+                for title in visible
+            }
+        self.tables = {title: table for title, table in found.items() if table}
+        self.tables = self.tables or {title: bare_table(heads[title], reading) for title in visible}
+        self.left_out = {
+            title: "hidden, or with no known header" for title in heads if heads[title] and title not in self.tables
+        }
+        if reading.to_rewrite:
+            self._keep_to_one_job()
+
+    def parts(self) -> Iterator[Part]:
+        with self._open() as book:
+            for title, table in self.tables.items():
+                sheet = f"sheet {shown(title)}"
+                rows = ((number, row) for number, _, row in self._rows(book[title], table))
+                yield Part(f"{sheet}, {table.how}", rows, table.layout, f"{sheet} row", table.names)
+        for title, why in self.left_out.items():
+            yield Part(f"sheet {shown(title)} left out ({why})", [])
+
+    def save_with_answers(self, answers: Answers, file: BinaryIO) -> None:
+        with self._open() as book, in_usual_form(self.path) as source:
+            with library_errors(DAMAGED):
+                editor = Editor(source)
+            for title, table in self.tables.items():
+                sheet = book[title]
+                filling = Filling(editor.sheet(title), editor.styles, table, answers, merged_ranges(sheet), book.epoch)
+                for number, names, row in self._rows(sheet, table):
+                    addition = next(answers.values)
+                    if not (isinstance(row, Problem) and row.reason in (TOTALS, BANNER)):
+                        filling.write(number, names, addition)
+            editor.save(file)
+
+    def _keep_to_one_job(self) -> None:
+        """The sheets with the columns that were given, or that the corpus was read from, or else with the first's."""
+
+        def job(table: Table) -> tuple[str, str]:
+            output = table.layout.output if self.reading.needs_output else None
+            return (table.layout.text or "").casefold(), (output or "").casefold()
+
+        jobs = [job(table) for table in self.tables.values()]
+        wanted = (columns for columns in (self.reading.columns, *self.reading.learned) if columns)
+        matching = (
+            (text, output)
+            for columns in wanted
+            for text, output in jobs
+            if text == columns.text.casefold() and (not output or output == (columns.output or "").casefold())
+        )
+        chosen = next(matching, jobs[0] if jobs else None)
+        for title in [title for title, table in self.tables.items() if job(table) != chosen]:
+            del self.tables[title]
+            self.left_out[title] = "its columns are another job's"
+
+    def _rows(self, sheet: Any, table: Table) -> Iterator[tuple[int, list[str], Row | Problem]]:
+        """Each with the names of its cells."""
+        merged = defaultdict(list)
+        for span in merged_ranges(sheet) if self.reading.to_rewrite else []:
+            for number in range(span.min_row, span.max_row + 1):
+                merged[number].append(span)
+        for number, cells, names in table.named(shown_lines(sheet)):
+            assert isinstance(cells, ShownCells)
+            if not self.reading.to_rewrite:
+                if names:
+                    yield from ((number, names, row) for row in self._as_example(table, names, cells))
+            elif names or (number > table.header and cells.unsaved):
+                row = table.row(names := names or table.names, cells, self.reading)
+                obstacle = isinstance(row, dict) and self._obstacle(table, names, cells, row, merged.get(number, []))
+                yield number, names, NotFillable(obstacle) if obstacle else row
+
+    def _as_example(self, table: Table, names: list[str], cells: ShownCells) -> Iterator[Row | Problem]:
+        """What is struck out of an output is a correction. Struck out of a text, it leaves the text in doubt."""
+        if cells.hidden or cells.is_totals:
+            yield LeftOut("hidden" if cells.hidden else "totals")
+            return
+        if struck := [n for n in cells.unstruck if n < len(names) and names[n] in table.layout.columns]:
+            yield LeftOut("struck_out")
+            if any(names[n] != table.layout.output or not cells.unstruck[n].strip() for n in struck):
+                return
+            cells[struck[0]] = cells.unstruck[struck[0]]
+        yield table.row(names, cells, self.reading)
+
+    def _obstacle(self, table: Table, names: list[str], cells: ShownCells, row: Row, merged: list[CellRange]) -> str:
+        """Why a row that would get a prediction cannot."""
+        layout, filling = table.layout, self.reading.needs_output
+        if cells.is_totals:
+            return TOTALS
+        if filling and not layout.is_unlabelled(row):
+            return ""
+        texts = {n for n, name in enumerate(names) if name in layout.columns and name != layout.output}
+        if texts & cells.unsaved:
+            return "its text is a formula with no saved value; open the workbook and save it"
+        if filling and TOTALS_LABEL.fullmatch(row.get(layout.text or "", "").strip()):
+            return "it looks like a row of totals"
+        if filling and layout.output in names and layout.has_text(row):
+            output = names.index(layout.output) + 1
+            for span in (span for span in merged if span.min_col <= output <= span.max_col):
+                if any(span.min_col <= n + 1 <= span.max_col for n in texts):
+                    return BANNER
+                if span.min_col < output or span.min_row < span.max_row:
+                    return f"its cell is merged with others, in {span.coord}"
+        return ""
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        with ExitStack() as stack, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
+            with library_errors(DAMAGED):
+                file = stack.enter_context(in_usual_form(self.path))
+                book = openpyxl.load_workbook(file, read_only=True, data_only=True, rich_text=True)
+            with closing(book):
+                yield book

@@ -1,1 +1,0 @@
-"""Where `Rewriter` was first published. It is now in `bytefalcon.rewriting`."""
