@@ -25,6 +25,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 from bytefalcon import Rewriter
 from bytefalcon.learners.classic import ClassicConfig
 from bytefalcon.learners.classic.network import Classic
+from bytefalcon.learners.decoding import Decoding
 from bytefalcon.learners.writer.decoding import continue_prompts
 from bytefalcon.learners.writer.examples import prompt_ids
 
@@ -50,7 +51,8 @@ def faster(what: str, count: int, ours: float, theirs: float, times: float) -> C
 def drafts(writer: Rewriter, rows: list[Report]) -> Iterator[Check]:
     texts, writer = [row["text"] for row in rows[:SINGLE_ROWS]], replace(writer, min_confidence=0)
     ours, drafted = timed(lambda: list(map(writer.rewrite, texts)), 2)
-    plain, undrafted = timed(lambda: list(map(replace(writer, drafts=False).rewrite, texts)))
+    without = replace(writer, model=replace(writer.model, decoding=Decoding(drafts=False)))
+    plain, undrafted = timed(lambda: list(map(without.rewrite, texts)))
     yield faster("writer, one text at a time, against no drafts", len(texts), ours, plain, 3)
     same = sum(map(str.__eq__, drafted, undrafted))
     yield Check("the same output", f"{same} of {len(texts)}", "all", same == len(texts))

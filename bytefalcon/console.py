@@ -1,10 +1,12 @@
-"""Notes and progress for the person watching. All of it goes to stderr, so stdout stays parseable."""
+"""Notes, warnings and progress, through the logger `bytefalcon`. A command sends them to stderr, never to stdout."""
 
+import logging
 import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 SECONDS_BETWEEN_LOG_LINES = 15.0
 NARROWEST_WITH_A_BAR = 60  # Columns.
@@ -12,9 +14,53 @@ CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 
 Update = Callable[[float, str], None]
 
+log = logging.getLogger("bytefalcon")
+_silent = ContextVar("silent", default=False)
+
 
 def note(message: str) -> None:
-    print(printable(message, keep="\n\t"), file=sys.stderr, flush=True)
+    """Of what is going on. `--quiet` hides it."""
+    _say(logging.INFO, message)
+
+
+def warn(message: str) -> None:
+    """Of something that bears on a result or on the user's data."""
+    _say(logging.WARNING, message)
+
+
+def _say(level: int, message: str) -> None:
+    if not _silent.get():
+        log.log(level, printable(message, keep="\n\t"))
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """For work on texts that the user never gave, of which nothing is news."""
+    token = _silent.set(True)
+    try:
+        yield
+    finally:
+        _silent.reset(token)
+
+
+class _Stderr(logging.Handler):
+    """A progress bar replaces `sys.stderr` while it is drawn, so the stream is looked up for each line."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def logging_to_stderr() -> Iterator[None]:
+    """For the length of a command. A program that imports us sets up logging in its own way."""
+    handler, level = _Stderr(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
 
 
 def counted(number: int, noun: str) -> str:
@@ -24,7 +70,7 @@ def counted(number: int, noun: str) -> str:
 def some(items: Iterable[object], most: int = 5) -> str:
     """The first few that differ."""
     different = list(dict.fromkeys(map(str, items)))
-    return ", ".join(different[:most]) + ", …" * (len(different) > most)
+    return ", ".join(different if len(different) <= most else [*different[:most], "…"])
 
 
 def printable(text: str, keep: str = "") -> str:
@@ -45,7 +91,8 @@ def clock(seconds: float) -> str:
 @contextmanager
 def progress(title: str, quiet: bool = False) -> Iterator[Update]:
     """Yield `update(share_done, detail)`: a bar on a terminal, an occasional line in a log."""
-    if quiet or not sys.stderr.isatty():
+    is_watched = sys.stderr.isatty() and log.isEnabledFor(logging.INFO) and not _silent.get()
+    if quiet or not is_watched:
         yield _log_lines(title)
         return
     from rich.console import Console

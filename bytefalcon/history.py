@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from bytefalcon.console import note
+from bytefalcon.console import warn
 from bytefalcon.files import Report, lock, read_json, require_version, settled, write_json
 from bytefalcon.runs import HASHES, DamagedModel, Run, copy_model, holds_model, is_foreign, verify
 
@@ -101,7 +101,7 @@ class History:
             if (sound := next((number for number in earlier if not _damage(self.folder(number))), None)) is None:
                 raise damage
             self.current, self._pending = sound, True
-        note(f"{damage.path} was damaged or missing, so the model of cycle {sound} is restored from the history.")
+        warn(f"{damage.path} was damaged or missing, so the model of cycle {sound} is restored from the history.")
 
     def scores_of(self, folder: Path, step: int) -> Report | None:
         """What a cycle found for the model in this folder, if one scored that very model."""

@@ -25,6 +25,7 @@ from networks import (
 from tasks import build_network, configure
 
 from bytefalcon.hardware.device import choose_device
+from bytefalcon.learners.decoding import GREEDY
 from bytefalcon.learners.drafts import Drafter
 from bytefalcon.learners.editor.decoding import NOTHING, Writing, best_path, marginals
 from bytefalcon.learners.editor.network import log_partition, path_loss
@@ -37,7 +38,6 @@ from bytefalcon.learners.writer.network import with_copies
 from bytefalcon.nn import attention, fused
 from bytefalcon.nn.layers import Cache, Linear
 from bytefalcon.packing.framing import EOS, framed
-from bytefalcon.runtime.proposals import GREEDY
 from bytefalcon.training.optimizer import Muon, iterate, iterate_on_gram
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stepper import Losses, Stepper

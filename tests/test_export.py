@@ -12,6 +12,7 @@ from tasks import fillers
 from bytefalcon import Rewriter
 from bytefalcon.exporting import export
 
+PACKAGE = Path(export.__file__).parents[1]
 TEXTS = [each["text"] for each in fillers(12, seed=3)] + ["um <eos> café", "red cat um sat. " * 30]
 
 
@@ -54,8 +55,17 @@ given = {name: torch.tensor([[1] * len(ids)]) for name in words('a')} | {'input_
 made = model.generate(**given, max_new_tokens=40, use_cache=True)
 print(words.decode(made[0, len(ids):], skip_special_tokens=True))"""
         wanted.append("red cat dug milk")
+    elif (kind, form) == ("editor", "transformers"):
+        code += """
+import transformers as t
+t.AutoModel.from_pretrained('.', trust_remote_code=True).save_pretrained('../again')
+print(t.AutoModel.from_pretrained('../again', trust_remote_code=True).rewrite('red um cat'))"""
+        wanted.append("red cat")
     assert run_without(["bytefalcon"] + ["torch"] * (form == "onnx"), "out", code) == wanted
     assert f"| this model | {scores['exact_match']}% |" in Path("out/README.md").read_text()
+    carried = list(Path("out/model_code").rglob("*.py"))
+    assert {path.name for path in (PACKAGE / "runtime").glob("*.py")} <= {path.name for path in carried}
+    assert all(path.read_bytes() == PACKAGE.joinpath(*path.parts[2:]).read_bytes() for path in carried)
     assert not any(str(Path(export.__file__).parent.parent).encode() in p.read_bytes() for p in Path("out").glob("*.*"))
 
 

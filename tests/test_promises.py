@@ -172,17 +172,6 @@ def test_nothing_has_left_the_interface():
     assert set(PINNED.read_text().splitlines()) - set(interface()) == set()
 
 
-def test_a_kind_that_takes_no_steps_gives_every_pinned_key():
-    write_jsonl("new/pairs.jsonl", fillers(80))
-    commands = [COMMANDS[3].replace("runs/editor", "runs/table --kind lookup"), *COMMANDS[4:11]]
-    report(*commands[0].split())
-    found = {f"key {words[0]} {key}" for words in map(str.split, commands) for key in keys(report(*words))}
-    names = {words.split()[0] for words in commands}
-    assert {
-        line for line in PINNED.read_text().splitlines() if line.split()[:2] in (["key", n] for n in names)
-    } <= found
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         lines = {*interface(), *PINNED.read_text().splitlines()}

@@ -63,9 +63,9 @@ def test_a_prediction_is_never_a_formula():
     assert lines[1:] == ["=1+1,'=1+1", "@a,'@A", "-2+3,'-2+3", "-5,-5"]
 
 
-def test_words_that_come_back_unchanged_get_no_apostrophe_and_the_flag_omits_all(capsys):
+def test_words_that_come_back_unchanged_get_no_apostrophe_and_the_flag_omits_all(caplog):
     assert rewritten("a.csv", "text\n- MILK\n+44 20\n- tea\n").endswith(b"- MILK,- MILK\n+44 20,+44 20\n- tea,'- TEA\n")
-    assert "keeps 1 cell from running" in capsys.readouterr().err
+    assert "keeps 1 cell from running" in caplog.text
     Path("b.csv").write_text("text\n=a\n")
     add_predictions(Path("b.csv"), None, Reading(), task()._replace(escape_formulas=False))
     assert capsys.readouterr().out.endswith("=a,=A\n")
@@ -95,7 +95,10 @@ def test_parquet_keeps_its_types_and_rows_arrive_in_chunks():
 
     assert (
         add_predictions(
-            Path("a.parquet"), Path("b.parquet"), Reading(Columns("x")), Assignment(predict, ["prediction", "confidence"])
+            Path("a.parquet"),
+            Path("b.parquet"),
+            Reading(Columns("x")),
+            Assignment(predict, ["prediction", "confidence"]),
         ).rows
         == 1200
     )

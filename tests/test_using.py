@@ -11,10 +11,10 @@ from tasks import fillers, start
 
 import bytefalcon
 from bytefalcon import Rewriter
+from bytefalcon.learners.decoding import Decoding
 from bytefalcon.learners.writer import language_model
 from bytefalcon.learners.writer.drafts import Continuation
 from bytefalcon.runtime.chunks import Chunker
-from bytefalcon.runtime.proposals import Decoding
 
 documents = st.text() | st.lists(
     st.sampled_from(["Ab", "c", ". ", "。", "!”", " ", "\n", "\r\n", "\t", "e\u0301"])
@@ -49,7 +49,7 @@ def test_a_writer_takes_a_document_line_by_line(trained):
     layout = "\t{}\r\n\r\n" * len(lines)
     assert len(layout.format(*lines)) > rewriter.model.config.max_position_embeddings
     drafted = rewriter.rewrite(layout.format(*lines))
-    rewriter.drafts = False
+    rewriter.model.decoding = Decoding(drafts=False)
     assert drafted == layout.format(*rewriter.rewrite(lines)) != layout.format(*lines)
 
 
@@ -62,7 +62,9 @@ def test_a_stream_never_splits_a_character(monkeypatch):
 
     monkeypatch.setattr(language_model, "continue_prompts", write)
     pieces = []
-    Rewriter.load(CLASSIC / "checkpoint").model.continue_text("a", Decoding(emit=pieces.append))
+    model = Rewriter.load(CLASSIC / "checkpoint").model
+    model.decoding = Decoding(emit=pieces.append)
+    model.continue_text("a")
     assert list(filter(None, pieces)) == ["a", "é", "日", "👍", "\n"]
 
 

@@ -16,7 +16,7 @@ class Mirror(Model):
     kind = "mirror"
     share: float
 
-    def propose(self, pairs, decoding):
+    def propose(self, pairs):
         return [Proposal([Part(text, backwards(text), self.share)]) for _, text in pairs]
 
     def describe(self):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from bytefalcon.console import CONTROL, printable
+from bytefalcon.console import CONTROL, note, printable
 from bytefalcon.files import Report
 
 Number = TypeVar("Number", int, float)
@@ -31,7 +31,10 @@ def show(command: Command, report: Report, as_json: bool, indent: int | None = 2
         text = json.dumps(report, indent=indent, ensure_ascii=False)  # It escapes only the controls of ASCII.
         print(CONTROL.sub(lambda found: found[0] if found[0] == "\n" else f"\\u{ord(found[0]):04x}", text))
     elif summary := command.summary(report):
-        print(printable(summary, keep="\n\t"), file=sys.stderr if command.prints_text else sys.stdout)
+        if command.prints_text:
+            note(summary)
+        else:
+            print(printable(summary, keep="\n\t"))
     sys.stdout.flush()
 
 

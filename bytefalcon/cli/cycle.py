@@ -24,7 +24,7 @@ from bytefalcon.cli.scores import (
 )
 from bytefalcon.cli.sync import describe_files, inbox_flags, sync_options
 from bytefalcon.cli.train import exit_status, on_devices, train_options, training_line, unfinished_line
-from bytefalcon.console import note
+from bytefalcon.console import note, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.training.settings import Settings
@@ -106,7 +106,7 @@ def _watch(args: argparse.Namespace) -> NoReturn:
         try:
             report = cycle(_options(args))
         except UserError as error:
-            note(str(error))
+            warn(str(error))
             continue
         show(CYCLE, report, args.json, indent=None)
         if report["train"]["interrupted"]:

@@ -11,7 +11,7 @@ from bytefalcon.cli.command import Command
 from bytefalcon.cli.generate import open_rewriter, rewriter_flags
 from bytefalcon.cli.scores import one_line, score_lines
 from bytefalcon.cli.sync import reading, reading_flags
-from bytefalcon.console import counted, note
+from bytefalcon.console import counted, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.packing.mix import PAIRS
@@ -62,7 +62,7 @@ def _score_pairs(args: argparse.Namespace, rewriter: "Rewriter", records: list[R
     trained = _note_flattery(len(records) - len(own.fair(records)), records)
     if own.kept and args.split == "validation":
         loss = " Its loss is from after, which flatters it." * (likelihood.loss is not None)
-        note(f"This model went on to learn the held-out records, so these scores are from before that.{loss}")
+        warn(f"This model went on to learn the held-out records, so these scores are from before that.{loss}")
     baseline = _baseline(args.packed, rewriter.model, records)
     results = own.results(records)
     return {
@@ -92,6 +92,10 @@ def _baseline(packed: Path, model: "Model", scored: list[Record]) -> "Prediction
 
 
 def _score_text(model: "Model", records: list[Record]) -> Report:
+    from bytefalcon.learners.language import ContinuesText
+
+    if not isinstance(model, ContinuesText):
+        raise UserError("Only a writer can be scored on plain text; name one with --model.")
     likelihood, milliseconds = model.score_documents([record.text for record in records])
     trained = _note_flattery(int(model.seen.trained_on(records).sum()), records)
     return {"rows": len(records), **likelihood._asdict(), "token_latency_ms": milliseconds, "trained_on": trained}
@@ -99,7 +103,7 @@ def _score_text(model: "Model", records: list[Record]) -> Report:
 
 def _note_flattery(trained: int, records: list[Record]) -> int:
     if trained:
-        note(f"The model was trained on the texts of {trained:,} of these {len(records):,} rows, which flatters it.")
+        warn(f"The model was trained on the texts of {trained:,} of these {len(records):,} rows, which flatters it.")
     return trained
 
 

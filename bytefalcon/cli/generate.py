@@ -2,24 +2,26 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, count, number, positive_float, positive_int, share, unicode_text
-from bytefalcon.console import for_stdout, note
+from bytefalcon.console import for_stdout, note, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
+from bytefalcon.learners.decoding import Decoding, Sampling
 from bytefalcon.runtime.records import Turn
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from bytefalcon.learners.base import Model
     from bytefalcon.rewriting.rewriter import Rewriter
-    from bytefalcon.runtime.proposals import Sampling
 
 
 CLASSIC_SAMPLING = {"temperature": 0.7, "top_p": 0.95, "top_k": 50, "repetition_penalty": 1.1}
@@ -43,6 +45,7 @@ def rewriter_flags(parser: argparse.ArgumentParser, memory: bool = True) -> None
 
 
 def open_rewriter(args: argparse.Namespace, folder: Path | None = None) -> "Rewriter":
+    from bytefalcon.learners.language import WritesTokens
     from bytefalcon.rewriting.rewriter import Rewriter
 
     rewriter = Rewriter.load(folder or args.model, args.device or "auto")
@@ -50,14 +53,17 @@ def open_rewriter(args: argparse.Namespace, folder: Path | None = None) -> "Rewr
     with suppress(UserError):
         note_withdrawn(rewriter)
     rewriter.memory = None if vars(args).get("no_memory") else rewriter.memory
-    return replace(rewriter, min_confidence=args.min_confidence, max_new_tokens=args.max_new_tokens)
+    rewriter.min_confidence = args.min_confidence
+    if isinstance(rewriter.model, WritesTokens):
+        rewriter.model.decoding = Decoding(max_new_tokens=args.max_new_tokens)
+    return rewriter
 
 
 def note_withdrawn(rewriter: "Rewriter") -> None:
     from bytefalcon.rewriting.memory import Memory
 
     if isinstance(rewriter.memory, Memory) and rewriter.model.seen.holds(rewriter.memory.withdrawn()):
-        note(f"{rewriter.folder} still holds examples that were taken out of the corpus; a cycle unlearns them.")
+        warn(f"{rewriter.folder} still holds examples that were taken out of the corpus; a cycle unlearns them.")
 
 
 def _flags(parser: argparse.ArgumentParser) -> None:
@@ -84,28 +90,35 @@ def sampling_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
 
 
 def _run(args: argparse.Namespace) -> Report:
-    rewriter = open_rewriter(args)
+    from bytefalcon.learners.language import ContinuesText
 
+    rewriter = open_rewriter(args)
+    model, emit = rewriter.model, _printer(args)
     prompt = _piped_prompt() if args.prompt is None else args.prompt
-    raw = args.raw or rewriter.model.continues_prompts
-    rewriter.sampling = sampling_given(args, raw)
-    if args.show_top_tokens:
-        rewriter.watch = lambda logits, token: _show_top(rewriter, logits, args.show_top_tokens)
-    if rewriter.sampling.temperature and args.min_confidence is None:
+    if isinstance(model, ContinuesText):
+        raw = args.raw or model.continues_prompts
+        watch = partial(_show_top, model, args.show_top_tokens) if args.show_top_tokens else None
+        model.decoding = replace(model.decoding, sampling=_sampling(args, raw), watch=watch, emit=emit if raw else None)
+        if raw:
+            return {**model.continue_text(prompt), "model": str(rewriter.folder)}
+    elif args.raw:
+        raise UserError(f"This {model.kind} can only change a text, not continue one; leave out --raw.")
+    if not model.is_repeatable and args.min_confidence is None:
         rewriter.min_confidence = 0.0  # The threshold was tuned for greedy rewrites.
 
+    report = _rewrite(rewriter, args.instruction, prompt)
+    emit(report["diff" if args.diff else "prediction"] + "\n")
+    if (review := report["review"]) and not args.json:
+        warn(f"This wants a look: {review}" if review.endswith("?") else f"This wants a look: {review}.")
+    return {**report, "model": str(rewriter.folder)}
+
+
+def _printer(args: argparse.Namespace) -> Callable[[str], None]:
     def emit(text: str) -> None:
         if not args.json:
             print(for_stdout(text), end="", flush=True)
 
-    if raw:
-        report = rewriter.model.continue_text(prompt, replace(rewriter.decoding, emit=emit))
-    else:
-        report = _rewrite(rewriter, args.instruction, prompt)
-        emit(report["diff" if args.diff else "prediction"] + "\n")
-        if report["review"] and not args.json:
-            note(f"This wants a look: {report['review']}" + "." * (report["review"][-1] != "?"))
-    return {**report, "model": str(rewriter.folder)}
+    return emit
 
 
 def _piped_prompt() -> str:
@@ -135,19 +148,17 @@ def _rewrite(rewriter: "Rewriter", instruction: str | None, prompt: str) -> Repo
     }
 
 
-def sampling_given(args: argparse.Namespace, raw: bool) -> "Sampling":
-    from bytefalcon.runtime.proposals import Sampling
-
+def _sampling(args: argparse.Namespace, raw: bool) -> Sampling:
     given = {field.name: value for field in fields(Sampling) if (value := getattr(args, field.name)) is not None}
     drawing = {"temperature": CLASSIC_SAMPLING["temperature"]} if given.keys() & {"top_p", "top_k"} else {}
     return Sampling(**{**(CLASSIC_SAMPLING if raw else drawing), **given})
 
 
-def _show_top(rewriter: "Rewriter", logits: "Tensor", most: int) -> None:
-    assert rewriter.model.tokenizer
+def _show_top(model: "Model", most: int, logits: "Tensor", token: int) -> None:
+    assert model.tokenizer
     values, tokens = logits.topk(min(most, len(logits)))
-    names = (rewriter.model.tokenizer.spell([token]).decode(errors="backslashreplace") for token in tokens.tolist())
-    note("  ".join(map("{}={!r} {:.3f}".format, tokens.tolist(), names, values.tolist())))
+    names = (model.tokenizer.spell([token]).decode(errors="backslashreplace") for token in tokens.tolist())
+    warn("  ".join(map("{}={!r} {:.3f}".format, tokens.tolist(), names, values.tolist())))
 
 
 GENERATE = Command("generate", "Rewrite one text.", _flags, _run, lambda report: "", prints_text=True)
@@ -162,17 +173,17 @@ def _chat_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _chat(args: argparse.Namespace) -> Report:
+    from bytefalcon.learners.language import ContinuesText
+    from bytefalcon.rewriting.chat import Conversation
+
     rewriter = open_rewriter(args)
-
     rewriter.require_pairs()
-    rewriter.sampling = sampling_given(args, raw=False)
-    if not rewriter.model.usage.converses:
-        note("This model was not trained on conversations, so it takes each message alone.")
+    if isinstance(model := rewriter.model, ContinuesText):
+        model.decoding = replace(model.decoding, sampling=_sampling(args, raw=False))
+    if not model.usage.converses:
+        warn("This model was not trained on conversations, so it takes each message alone.")
 
-    def emit(text: str) -> None:
-        if not args.json:
-            print(for_stdout(text), end="", flush=True)
-
+    conversation, emit = Conversation(rewriter, args.instruction), _printer(args)
     turns: list[Turn] = []
     forgotten = 0
     for message in _messages():
@@ -180,7 +191,7 @@ def _chat(args: argparse.Namespace) -> Report:
             forgotten = len(turns)
         elif message.strip():
             turns.append(Turn("User", message))
-            turns.append(Turn("Assistant", rewriter.answer(args.instruction, turns[forgotten:], emit)))
+            turns.append(Turn("Assistant", conversation.answer(turns[forgotten:], emit)))
             emit("\n")
     return {
         "messages": [{"role": role.lower(), "content": text} for role, text in turns],

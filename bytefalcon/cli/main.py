@@ -5,6 +5,7 @@ import atexit
 import errno
 import gc
 import io
+import logging
 import os
 import sys
 import tomllib
@@ -27,7 +28,7 @@ from bytefalcon.cli.runs import REPORT, ROLLBACK, STATUS
 from bytefalcon.cli.serve import SERVE
 from bytefalcon.cli.sync import SYNC_DATA
 from bytefalcon.cli.train import TRAIN
-from bytefalcon.console import note
+from bytefalcon.console import log, logging_to_stderr, warn
 from bytefalcon.errors import UserError
 from bytefalcon.privacy import as_private_as
 from bytefalcon.training.settings import BUDGET
@@ -92,6 +93,7 @@ def build_parsers() -> tuple[Parser, dict[str, Parser]]:
         subparser = commands.add_parser(command.name, help=command.help, description=command.help)
         command.flags(subparser)
         subparser.add_argument("--json", action="store_true", help="print the report as JSON")
+        subparser.add_argument("--quiet", action="store_true", help="show no notes or progress, only warnings")
         if command.everyday:
             subparser.everyday = command.everyday
             subparser.add_argument("--help-all", action=HelpAll, nargs=0, help="show every flag")
@@ -105,14 +107,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     _prepare_streams()
     gc.set_threshold(COLLECT_EVERY)
     atexit.register(gc.freeze)  # Or Python spends up to a second collecting torch's objects on its way out.
+    with logging_to_stderr():
+        return _exit_status(sys.argv[1:] if argv is None else argv)
+
+
+def _exit_status(typed: Sequence[str]) -> int:
     try:
-        typed = sys.argv[1:] if argv is None else argv
         if not typed:
             build_parsers()[0].print_help(sys.stderr)
             return 2
         return _run(_parse(typed))
     except UserError as error:
-        note(str(error))
+        warn(str(error))
         return 2
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit complains.
@@ -122,10 +128,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             "free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "check the path and its permissions"
         )
         name, reason = error.filename or "a file", error.strerror or error
-        note(f"Cannot use {name} ({reason}); {remedy} and run this again.")
+        warn(f"Cannot use {name} ({reason}); {remedy} and run this again.")
         return 2
     except KeyboardInterrupt:
-        note("Stopped.")
+        warn("Stopped.")
         return 130
 
 
@@ -142,6 +148,8 @@ def _parse(typed: Sequence[str]) -> argparse.Namespace:
 
 def _run(args: argparse.Namespace) -> int:
     command: Command = args.command
+    if args.quiet:
+        log.setLevel(logging.WARNING)
     corpus = getattr(args, "data", None) or paths.CORPUS
     with as_private_as([] if command.prints_text else [corpus]):  # A rewritten file follows its own input.
         report = command.run(args)

@@ -74,7 +74,7 @@ def _run(args: argparse.Namespace) -> Report:
         columns=["prediction", *(name for name in wanted if wanted[name])],
         fill=args.fill,
         escape_formulas=not args.no_escape_formulas,
-        repeatable=not rewriter.sampling.temperature,
+        repeatable=rewriter.model.is_repeatable,
         tells_reasons=args.review is not False,
         origin=origin,
     )

@@ -129,7 +129,7 @@ def _launch(args: argparse.Namespace) -> int:
     os.environ["OMP_NUM_THREADS"] = str(max(1, torch.get_num_threads() // args.devices))
     home = str(Path(__file__).parents[2])  # A clone need not be installed.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [home, os.environ.get("PYTHONPATH")]))
-    logging.disable(logging.ERROR)  # A process that fails says why itself.
+    logging.getLogger("torch.distributed.elastic").setLevel(logging.CRITICAL)  # A process that fails says why itself.
     own = ["--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={args.devices}", "--module"]
     try:
         run.run(run.parse_args([*own, "--", "bytefalcon", *args.typed]))

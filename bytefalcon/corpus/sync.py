@@ -24,7 +24,7 @@ from itertools import chain
 from pathlib import Path
 
 from bytefalcon import paths
-from bytefalcon.console import counted, note, printable, progress, some
+from bytefalcon.console import counted, note, printable, progress, some, warn
 from bytefalcon.corpus.backups import back_up, back_up_lines, backups_of, take_out_of
 from bytefalcon.corpus.inbox import Entry, move_to_archive, open_for_writing, scan, stamp
 from bytefalcon.corpus.intake import Batch, FileReport, Intake
@@ -181,7 +181,7 @@ def _follow_corpus(ledger: Ledger, options: SyncOptions) -> tuple[int, bool]:
     data, found = options.data, _stamp(options.data)
     if not found:
         if ledger["stamp"]:
-            note(f"{data} is gone, so a new corpus is started from the inbox.")
+            warn(f"{data} is gone, so a new corpus is started from the inbox.")
             _note_losses(ledger, options)
         ledger.clear()
         return 0, False
@@ -205,7 +205,7 @@ def _note_losses(ledger: Ledger, options: SyncOptions) -> None:
         with as_private_as([location(options.work_dir, options.data)]):
             backup = back_up_lines(options.data, chain.from_iterable(ledger.lines()))
         remedy = "if you did not mean that, copy that file over it"
-        note(f"{options.data} has lost {counted(lost, 'row')}. As it was, it is in {backup}; {remedy}.")
+        warn(f"{options.data} has lost {counted(lost, 'row')}. As it was, it is in {backup}; {remedy}.")
 
 
 @contextmanager
@@ -264,7 +264,7 @@ def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncO
     for file in (batch.report for batch in batches if batch.report.message):
         complaints[str(file.message).removeprefix(printable(file.path))].append(file.path)
     for complaint, names in complaints.items():
-        note(some(names) + complaint)
+        warn(some(names) + complaint)
     if correcting := [batch.report for batch in batches if batch.report.replaced]:
         outputs = counted(sum(file.replaced for file in correcting), "earlier output")
         note(f"{some([file.path for file in correcting])} corrected {outputs} in the corpus.")
@@ -337,7 +337,7 @@ def _undo(ledger: Ledger, path: Path) -> tuple[int, int]:
         raise UserError(f"Several files match {path}; give the path that it had in the inbox.")
     if unread:
         ledger.bar([(each, stamp(each), sha256_file(each)) for each in files_of(path)])
-        note(f"{path} had not been read as it is now, and will not be.")
+        warn(f"{path} had not been read as it is now, and will not be.")
     return ledger.undo(ledger.life(matches[0]) if matches else [])
 
 

@@ -106,5 +106,5 @@ class DirectCandidate(Candidate):
         Journal(self.run, 0, tensorboard=False).status("finished", self.result.progress)
 
     def _result(self) -> TrainResult:
-        final, parameters = str(self.run.final), self.predictions.model.parameters()._asdict()
+        final, parameters = str(self.run.final), {"total": 0}
         return TrainResult(str(self.run.folder), final, final, Plan(0, 0, 0, spent=self.seconds), self.kind, parameters)

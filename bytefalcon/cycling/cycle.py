@@ -10,7 +10,7 @@ from functools import partial
 from itertools import compress, islice
 from pathlib import Path
 
-from bytefalcon.console import counted, note
+from bytefalcon.console import counted, note, warn
 from bytefalcon.corpus.ledger import files_read
 from bytefalcon.corpus.splits import MOST_HELD_OUT, Dataset, Seen, in_memory, read_learned
 from bytefalcon.corpus.sync import SyncOptions, current_ledger, sync
@@ -106,7 +106,7 @@ def _learn(
     previous = next(iter(rivals.of(run)), None)
     suspects = suspect_batches(data.records, previous.model.seen, options.sync) if previous else []
     for suspect in suspects:
-        note(suspect["message"])
+        warn(suspect["message"])
 
     with ExitStack() as locks:
         anew = flags != remembered and not (run and run == Registry.read().unjudged)

@@ -5,16 +5,14 @@ in its own run, and are joined to the training records only in memory.
 """
 
 import hashlib
-import io
 import json
 import time
 from collections.abc import Sequence
-from contextlib import redirect_stderr
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from bytefalcon import paths
-from bytefalcon.console import counted, progress
+from bytefalcon.console import counted, progress, silenced
 from bytefalcon.corpus.splits import input_key, text_key
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.options import network_learner
@@ -90,7 +88,7 @@ class Distillation(Selection):
         for role, candidate in ("teacher", teacher), ("student", student):
             predictions = candidate.predictions
             sides[role] = candidate.report_on(shared) | {
-                "parameters": predictions.model.parameters().total,
+                "parameters": candidate.result.parameters["total"],
                 "texts_per_second": round(_speed(predictions.rewriter, timed), 1),
             }
         return {**sides, "unlabelled": len(self.unlabelled), "labels": len(self.labels)}
@@ -146,6 +144,6 @@ def surer_outputs(teacher: Rewriter, texts: Sequence[Prompt], deadline: float | 
 
 def _speed(rewriter: Rewriter, pairs: list[tuple[str, str]]) -> float:
     start = time.perf_counter()
-    with redirect_stderr(io.StringIO()):
+    with silenced():
         replace(rewriter, memory=None).review_pairs(pairs)
     return len(pairs) / (time.perf_counter() - start)

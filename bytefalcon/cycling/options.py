@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bytefalcon import paths
-from bytefalcon.console import note
+from bytefalcon.console import warn
 from bytefalcon.cycling.unlearning import Withdrawn
 from bytefalcon.errors import UserError
 from bytefalcon.learners import NETWORK_KINDS, PRETRAINED_KINDS
@@ -89,4 +89,4 @@ def require_agreement(run: Run, request: Request) -> None:
     if not replace(request, shape={}).fits(header.shape):
         raise UserError(f"{run.folder} stands on {header.shape['base']}; name a new run with --output.")
     if differing := [name for name, value in request.shape.items() if header.shape.get(name, value) != value]:
-        note(f"{run.folder} keeps its own {', '.join(differing)}; for another shape, name a new run with --output.")
+        warn(f"{run.folder} keeps its own {', '.join(differing)}; for another shape, name a new run with --output.")

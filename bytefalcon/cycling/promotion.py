@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bytefalcon.console import note
+from bytefalcon.console import warn
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.selection import is_simpler
@@ -34,7 +34,7 @@ def open_rival(folder: Path, device: str) -> Predictions | None:
     try:
         rewriter = Rewriter.load(folder, device)
     except DamagedModel as error:
-        note(f"{folder} cannot be compared, as {error.path} is damaged or missing.")
+        warn(f"{folder} cannot be compared, as {error.path} is damaged or missing.")
         return None
     return None if rewriter.usage.only_continues else Predictions(rewriter)
 

@@ -1,14 +1,13 @@
 """What a person should know after a cycle, beyond its scores: what was learned, what may be harmed, what to label."""
 
-import io
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import redirect_stderr
 from dataclasses import replace
 from itertools import compress, pairwise
 
 import regex
 
+from bytefalcon.console import silenced
 from bytefalcon.corpus.splits import Dataset, Seen
 from bytefalcon.evaluation.metrics import percent
 from bytefalcon.files import Report
@@ -41,7 +40,7 @@ def review(rewriter: Rewriter, before: Seen, data: Dataset, unlabelled: Iterable
         pairs = [(each.instruction or None, each.text) for each in records]
         if all(alone.threshold(instruction) == 1 for instruction, _ in pairs):  # It need not be asked.
             return [Reviewed(text, 0.0, UNSURE) for _, text in pairs]
-        with redirect_stderr(io.StringIO()):  # What it says of texts that the user never gave is no news.
+        with silenced():  # What it says of texts that the user never gave is no news.
             return alone.review_pairs(pairs)
 
     def right(records: Sequence[Record]) -> int:

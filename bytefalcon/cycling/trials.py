@@ -1,16 +1,15 @@
 """A network's entry in a cycle: its size and run, a short trial, the rest of its training, and a last fit on all."""
 
-import io
 import math
 import shlex
 import shutil
-from contextlib import redirect_stderr, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from statistics import median_high
 
-from bytefalcon.console import note
+from bytefalcon.console import note, silenced
 from bytefalcon.corpus.splits import Dataset, record_key
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.options import TrainOptions
@@ -22,6 +21,8 @@ from bytefalcon.evaluation.metrics import selection_metric
 from bytefalcon.files import lock, move
 from bytefalcon.history import History
 from bytefalcon.learners.base import HeldOut, NetworkLearner
+from bytefalcon.learners.decoding import Decoding
+from bytefalcon.learners.language import WritesTokens
 from bytefalcon.learners.networks import load_checkpoint
 from bytefalcon.nn.config import DEFAULT_SIZE, Request, size_name
 from bytefalcon.packing.sources import Sources
@@ -109,8 +110,9 @@ class NetworkCandidate(Candidate):
         shorter = (each for each in self.data.held_out if size(each) <= middle or self.data.small)
         records = list(sample(shorter, GLANCE_ROWS, GLANCE_CHARACTERS))
         rewriter = self._rewriter(Path(self.result.final_model))
-        rewriter.max_new_tokens = 2 + max(len(each.output.encode()) for each in records)
-        with redirect_stderr(io.StringIO()):  # That the limit was reached is no news to the user.
+        if isinstance(rewriter.model, WritesTokens):
+            rewriter.model.decoding = Decoding(max_new_tokens=2 + max(len(each.output.encode()) for each in records))
+        with silenced():  # That the limit was reached is no news to the user.
             self.score(Predictions(rewriter), records)
 
     def score_fully(self) -> None:
@@ -157,7 +159,7 @@ class NetworkCandidate(Candidate):
         if not self.result.progress.first_step or len(self.learner.sizes) < 2:
             return []
         fitting = fitting_size(self.learner, self.sources, self.options)
-        if fitting >= OUTGROWN * self.predictions.model.parameters().total * 0.9:
+        if fitting >= OUTGROWN * self.result.parameters["total"] * 0.9:
             flags = f"--kind {self.kind} --size {size_name(fitting)}"
             return [f"This corpus can feed a larger model; add `{flags}` to start one."]
         return []

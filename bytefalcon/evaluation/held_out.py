@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
-from pathlib import Path
 
 import numpy as np
 
@@ -35,7 +34,7 @@ class Predictions:
 
     @classmethod
     def of(cls, model: Model) -> "Predictions":
-        return cls(Rewriter(model, Path()))
+        return cls(Rewriter(model))
 
     def fair(self, records: Sequence[Record]) -> list[Record]:
         """Those that it can be scored on without flattery."""

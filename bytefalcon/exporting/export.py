@@ -3,20 +3,20 @@
 import json
 import logging
 import os
-import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bytefalcon.errors import UserError, require_extra
+from bytefalcon.exporting.code import carried_name, copy_code
 from bytefalcon.files import Report, atomic_folder, lock, read_json, write_json
 from bytefalcon.packing.framing import EOS, PAD
 from bytefalcon.rewriting.rewriter import Rewriter
@@ -32,14 +32,14 @@ ONNX_NEEDS = "onnx", "onnxscript", "onnxruntime"
 TOLERANCE = 1e-3  # In confidence.
 
 _CHECK = """
-import json, sys, rewrite
+import json, sys
+sys.modules["bytefalcon"] = None
+import rewrite
 model = rewrite.load()
 rewriter = getattr(model, "rewriter", model)
 rewriter.memory = None
 print(json.dumps(rewriter.rewrite_pairs(json.load(sys.stdin), 0)))
 """
-
-_IMPORT = re.compile(r"^( *)from bytefalcon\.([\w.]+) import (.*)$", re.MULTILINE)
 
 
 def export(
@@ -62,8 +62,7 @@ def export(
         require_extra(form, *ONNX_NEEDS)
     wrapped = not (onnx or parts.write_plain)  # In a transformers class of ours.
     needed = {"restore": parts.restore} | ({"build": parts.network.build} if parts.network and not onnx else {})
-    modules = {role: function.__module__.removeprefix("bytefalcon.") for role, function in needed.items()}
-    functions = {role: (flat_name(module), needed[role].__name__) for role, module in modules.items()}
+    functions = {role: (carried_name(function), function.__name__) for role, function in needed.items()}
     loader = PackageLoader("bytefalcon.exporting", "")
     templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     told = {
@@ -78,10 +77,10 @@ def export(
     with lock(output):
         _require_replaceable(output)
         with atomic_folder(output) as folder:
-            (runtime := folder if wrapped else folder / "runtime").mkdir(exist_ok=True)
-            for module in "exporting.transformers_model" if wrapped else "rewriting.rewriter", *modules.values():
-                bundle(module, runtime)
-            for name in "README.md", "rewrite.py", *["modeling.py"] * wrapped:
+            code = copy_code(needed.values(), folder)
+            if wrapped:
+                shutil.copyfile(Path(__file__).with_name("modeling.py"), folder / "modeling.py")
+            for name in "README.md", "rewrite.py":
                 (folder / name).write_text(templates.get_template(f"{name}.jinja").render(told), encoding="utf-8")
             if parts.write_plain:
                 parts.write_plain(folder)
@@ -90,6 +89,7 @@ def export(
                 config = (_write_onnx if onnx else _write_transformers)(parts.network, folder)
             facts = {"format_version": VERSION, "usage": asdict(model.usage), "any_length": model.any_length}
             facts |= {"precedents": model.precedents and model.precedents.to_json(), "examples": list(examples)}
+            facts |= {"code": code, "functions": functions}
             files = sorted(path.name for path in folder.iterdir())
             write_json(folder / CONFIG, {**config, "bytefalcon": {**facts, **parts.facts, "files": files}})
             difference = _check(rewriter, folder, trials)
@@ -134,7 +134,7 @@ def _write_onnx(network: "ExportedNetwork | None", folder: Path) -> Report:
 def _write_transformers(network: "ExportedNetwork | None", folder: Path) -> Report:
     from safetensors.torch import save
 
-    from bytefalcon.exporting.transformers_model import placeholder
+    from bytefalcon.exporting.modeling import placeholder
 
     weights = (network.module if network else placeholder()).state_dict(prefix="network.")
     content = save({name: weight.contiguous() for name, weight in weights.items()}, {"format": "pt"})
@@ -171,36 +171,3 @@ def _check(rewriter: Rewriter, folder: Path, trials: list[Pair]) -> float:
     if [text for text, _ in theirs] != [mine.text for mine in ours] or difference > TOLERANCE:
         raise UserError("The export does not rewrite as the model does, so it was not kept; try the other --format.")
     return difference
-
-
-def flat_name(module: str) -> str:
-    return module.replace(".", "_")
-
-
-def bundle(module: str, folder: Path) -> None:
-    """Copy a module of ours, with all of ours that it imports, into one flat folder.
-
-    An export runs this very code, so there is no second implementation to keep in step.
-
-    Those modules import names, never whole modules: transformers follows only `from .module import name`.
-    What they import inside a function, or for type checking, is not for exports, and is left out.
-    """
-    target = folder / f"{flat_name(module)}.py"
-    if target.exists():
-        return
-    target.touch()
-
-    def flattened(line: re.Match[str]) -> str:
-        indent, source, names = line.groups()
-        if indent:
-            return f"{indent}pass"
-        bundle(source, folder)
-        return f"from .{flat_name(source)} import {names}"
-
-    target.write_text(_IMPORT.sub(flattened, _path(module).read_text(encoding="utf-8")), encoding="utf-8")
-
-
-def _path(module: str) -> Path:
-    spec = find_spec(f"bytefalcon.{module}")
-    assert spec and spec.origin
-    return Path(spec.origin)

@@ -10,7 +10,7 @@ from functools import cache, partial
 from itertools import chain, groupby, pairwise
 from types import SimpleNamespace
 
-from bytefalcon.console import counted, note
+from bytefalcon.console import counted, warn
 from bytefalcon.formats import limits
 from bytefalcon.formats.columns import Layout
 from bytefalcon.formats.problems import Problem, missing
@@ -115,7 +115,7 @@ class Delimited:
                     cells[(names + new).index(name)] = cell
             yield self._format(cells) + self.newline
         if escaped:
-            note(
+            warn(
                 f"A leading ' keeps {counted(escaped, 'cell')} from running as formulas; --no-escape-formulas omits it."
             )
 

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from bytefalcon.console import note
+from bytefalcon.console import warn
 from bytefalcon.errors import UserError
 from bytefalcon.formats import limits
 from bytefalcon.formats.columns import LABELS, Layout, find_layout, guessed_layout, unclear, unlabelled_layout
@@ -210,7 +210,7 @@ def read_examples(path: Path, reading: Reading) -> Iterator[Record]:
                 yield example[1]
         reader.require_columns_used()
     if left_out:
-        note(f"Left out of {path}: {', '.join(f'{count:,} {LEFT_OUT[key]}' for key, count in left_out.items())}.")
+        warn(f"Left out of {path}: {', '.join(f'{count:,} {LEFT_OUT[key]}' for key, count in left_out.items())}.")
 
 
 def require_file(path: Path) -> None:

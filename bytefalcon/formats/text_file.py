@@ -13,7 +13,7 @@ from typing import BinaryIO, TextIO, cast
 
 import chardet
 
-from bytefalcon.console import note
+from bytefalcon.console import warn
 from bytefalcon.formats import limits
 from bytefalcon.formats.problems import Problem, shown
 
@@ -85,7 +85,7 @@ class TextFile:
         if 0 < len(own) < len(beyond):
             raise Problem("this is not UTF-8, though other lines are; retype it, or give --encoding", own[0])
         if own and (word := WORD_BEYOND_ASCII.search(beyond[own[0]].decode(self.encoding, "replace"))):
-            note(f"{self.path} reads as {self.encoding}, as in {shown(word[0])}; if that is wrong, give --encoding.")
+            warn(f"{self.path} reads as {self.encoding}, as in {shown(word[0])}; if that is wrong, give --encoding.")
 
     def _bytes(self) -> BinaryIO:
         return cast(BinaryIO, gzip.open(self.path)) if self.gzipped else self.path.open("rb")

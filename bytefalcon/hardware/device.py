@@ -17,7 +17,7 @@ from torch import Tensor
 from torch import device as TorchDevice
 from torch import dtype as TorchDtype
 
-from bytefalcon.console import note
+from bytefalcon.console import warn
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.system import GIB, cpu_name, cuda_precisions, rocm_precisions
 
@@ -99,7 +99,7 @@ def choose_device(name: str = "auto", dtype: str | None = None) -> Device:
         os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
         os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     if dtype is not None and dtype not in fast:
-        note(f"{label} has no fast {dtype}, so this may be very slow; leave out --dtype to use {fast[0]}.")
+        warn(f"{label} has no fast {dtype}, so this may be very slow; leave out --dtype to use {fast[0]}.")
     return Device(place, dtype or fast[0], label, is_rocm, fast_bf16="bf16" in fast)
 
 

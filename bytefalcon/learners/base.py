@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from enum import IntEnum
 from importlib import import_module
 from pathlib import Path
@@ -24,7 +24,7 @@ from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.runs import Header, Run, identity, is_foreign, read_header, seal, verify, write_header
 from bytefalcon.runtime import precedents
 from bytefalcon.runtime.precedents import Precedents
-from bytefalcon.runtime.proposals import Decoding, InferenceConfig, Pair, Part, Proposal, Propose
+from bytefalcon.runtime.proposals import InferenceConfig, Pair, Part, Proposal, Propose
 from bytefalcon.runtime.records import Record, sample
 from bytefalcon.training.settings import Settings
 
@@ -33,13 +33,6 @@ if TYPE_CHECKING:
 
 USAGE, SEEN, PRECEDENTS = "usage.json", "seen.npz", "precedents.json"
 HELD_OUT, HELD_OUT_VERSION = "held_out.json", 2
-
-
-class Parameters(NamedTuple):
-    total: int = 0
-    trainable: int = 0
-    embedding: int = 0
-    non_embedding: int = 0
 
 
 class Likelihood(NamedTuple):
@@ -91,7 +84,7 @@ class Model(ABC):
     tokenizer: ByteTokenizer | None = None
 
     @abstractmethod
-    def propose(self, pairs: list[Pair], decoding: Decoding) -> list[Proposal]:
+    def propose(self, pairs: list[Pair]) -> list[Proposal]:
         """One for each instruction and passage."""
 
     @abstractmethod
@@ -127,20 +120,8 @@ class Model(ABC):
     def typos(self) -> list[Typo]:
         return []
 
-    def parameters(self) -> Parameters:
-        return Parameters()
-
     def report(self) -> Report:
-        """Every kind has every key of a network's shape, with zero for a part that it lacks."""
-        parameters = self.parameters()
-        absent = dict.fromkeys([*(each.name for each in fields(ModelConfig)), "padded_vocab_size"], 0)
-        return {
-            "description": self.describe(),
-            **self.insight(),
-            "parameters": parameters._asdict(),
-            "parameters_millions": round(parameters.total / 1e6, 3),
-            "config": absent | {"kind": self.kind},
-        }
+        return {"description": self.describe(), **self.insight(), "config": {"kind": self.kind}}
 
     def insight(self) -> Report:
         return {"rule": self.explain(), "likely_typos": [typo._asdict() for typo in self.typos()]}
@@ -158,6 +139,11 @@ class Model(ABC):
         """Compute in a quicker way from now on, if the kind has one that does as well on these records."""
 
     @property
+    def is_repeatable(self) -> bool:
+        """Whether a text always gets the same proposal."""
+        return True
+
+    @property
     def is_slow(self) -> bool:
         """If so, a cycle tries it on fewer texts."""
         return False
@@ -167,24 +153,6 @@ class Model(ABC):
 
     def export(self) -> Export:
         raise UserError(f"A {self.kind} model cannot be exported; train a writer or an editor with --kind.")
-
-    # The rest concern language models.
-
-    @property
-    def continues_prompts(self) -> bool:
-        """Whether `generate` continues its prompt unasked, and does not rewrite it."""
-        return self.usage.only_continues
-
-    def continue_text(self, prompt: str, decoding: Decoding) -> Report:
-        raise UserError(f"This {self.kind} can only change a text, not continue one; leave out --raw.")
-
-    def score_documents(self, documents: Sequence[str]) -> tuple[Likelihood, float]:
-        """With the milliseconds that it takes to write a token."""
-        raise UserError("Only a writer can be scored on plain text; name one with --model.")
-
-    def has_room(self, instruction: str, text: str) -> bool:
-        """Whether it can read this conversation and still answer it."""
-        return True
 
 
 class Prospect(IntEnum):

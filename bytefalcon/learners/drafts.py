@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 from string import ascii_uppercase
 
-from bytefalcon.packing.framing import CONTROL_COUNT
+from ..packing.framing import CONTROL_COUNT
 
 LONGEST_MATCH = 12
 FIRST_DRAFT, SHORTEST_DRAFT, LONGEST_DRAFT = 64, 8, 256

@@ -14,7 +14,7 @@ from bytefalcon.console import note
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.hardware.device import Device, choose_device, keep_freed_memory
-from bytefalcon.learners.base import Likelihood, Model, Parameters, load_model
+from bytefalcon.learners.base import Likelihood, Model, load_model
 from bytefalcon.nn.blocks import Network, is_embedding
 from bytefalcon.nn.config import ModelConfig
 from bytefalcon.packing.pack import ClassicPack, Pack
@@ -32,6 +32,13 @@ WEIGHTS = "model.safetensors"
 SURVEYED = 5000  # Records, to learn what the texts are like.
 SLOW_ON_A_CPU = 10_000_000  # Parameters outside the embeddings.
 NAMED = 6  # Weights, in the note on a warm start. The report has them all.
+
+
+class Parameters(NamedTuple):
+    total: int
+    trainable: int
+    embedding: int
+    non_embedding: int
 
 
 class ExportedNetwork(NamedTuple):
@@ -122,7 +129,12 @@ class NetworkModel(Model, Trainable):
         return f"{self.kind} model of {self.parameters().total:,} parameters, in {shape}"
 
     def report(self) -> Report:
-        return super().report() | {"config": asdict(self.config) | {"padded_vocab_size": self.config.padded_vocab_size}}
+        parameters = self.parameters()
+        return super().report() | {
+            "parameters": parameters._asdict(),
+            "parameters_millions": round(parameters.total / 1e6, 3),
+            "config": asdict(self.config) | {"padded_vocab_size": self.config.padded_vocab_size},
+        }
 
     def move_to(self, device: str) -> None:
         """It computes in fp32 on every device, so a text gives the same result alone and in a batch."""

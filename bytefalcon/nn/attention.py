@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bytefalcon.nn.config import ModelConfig
-from bytefalcon.nn.fused import rms_norm
-from bytefalcon.nn.layers import Cache, Context, Linear
+from .config import ModelConfig
+from .fused import rms_norm
+from .layers import Cache, Context, Linear
 
 QK_SCALE = 1.5  # Unit-length queries and keys attend too softly to copy a byte from far away.
 SHORT_ROW = 512

@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bytefalcon.nn.attention import Attention
-from bytefalcon.nn.config import ModelConfig
-from bytefalcon.nn.fused import convolve
-from bytefalcon.nn.layers import Cache, Context, Dropout, FeedForward, Linear, LossConfig, norm
+from .attention import Attention
+from .config import ModelConfig
+from .fused import convolve
+from .layers import Cache, Context, Dropout, FeedForward, Linear, LossConfig, norm
 
 
 class Convolution(nn.Module):

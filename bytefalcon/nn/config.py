@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from bytefalcon.errors import UserError
+from ..errors import UserError
 
 DEFAULT_SIZE = 60_000_000
 ANY_BASE = "auto"

@@ -14,8 +14,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bytefalcon.nn.config import ModelConfig
-from bytefalcon.nn.fused import rms_norm, swiglu
+from .config import ModelConfig
+from .fused import rms_norm, swiglu
 
 LARGE_MATRIX = 2**17  # Weights.
 

@@ -3,7 +3,7 @@
 Byte `b` comes after the control ids, as `CONTROL_COUNT + b`.
 """
 
-from bytefalcon.runtime.records import Record
+from ..runtime.records import Record
 
 CONTROL_NAMES = (
     *("<pad>", "<bos>", "<eos>", "<unk>", "<instruction>", "<text>", "<output>"),

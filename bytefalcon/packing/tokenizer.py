@@ -17,7 +17,7 @@ import regex
 from numpy.typing import NDArray
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
-from bytefalcon.console import note
+from bytefalcon.console import warn
 from bytefalcon.corpus.splits import SEPARATOR, input_key
 from bytefalcon.errors import UserError
 from bytefalcon.files import (
@@ -223,7 +223,7 @@ def _note_new_ids(output: Path, tokenizer: ByteTokenizer) -> None:
     except UserError:
         return
     if previous.fingerprint != tokenizer.fingerprint:
-        note(f"The ids in {output} change, so pack again. Models made before keep their own tokenizer.")
+        warn(f"The ids in {output} change, so pack again. Models made before keep their own tokenizer.")
 
 
 def learn_subwords(corpora: Sequence[Path], count: int) -> list[str]:

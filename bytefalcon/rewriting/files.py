@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from bytefalcon.console import Update, for_stdout, note, progress
+from bytefalcon.console import Update, for_stdout, progress, warn
 from bytefalcon.corpus.authorship import Author, answer_key
 from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.written import Draft, Written
@@ -131,7 +131,7 @@ class _Rewriting:
             if review := answer.get("review") or ("" if whole else MARKUP_KEPT):
                 tally.doubt(Doubt("line", passage.line, review))
                 if assignment.tells_reasons:
-                    note(f"Line {passage.line}: {review}")
+                    warn(f"Line {passage.line}: {review}")
         return document.joined(sources, diff="diff" in assignment.columns)
 
     def _remember(self, digest: str | None) -> None:
@@ -143,7 +143,7 @@ class _Rewriting:
         except (UserError, OSError) as error:
             if self.assignment.fill and os.access(self.assignment.origin.data, os.W_OK):
                 raise
-            note(f"These predictions will not be known again if they come back as examples. {error}")
+            warn(f"These predictions will not be known again if they come back as examples. {error}")
 
 
 def _fitting(text: str, encoding: str) -> str:

@@ -5,10 +5,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 from weakref import finalize
 
-from bytefalcon.console import note
+from bytefalcon.console import warn
 from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.ledger import Ledger, location
 from bytefalcon.corpus.sync import current_ledger
@@ -16,9 +15,7 @@ from bytefalcon.corpus.taught import answers
 from bytefalcon.errors import UserError
 from bytefalcon.runs import Origin, origin_of
 from bytefalcon.runtime.records import Record
-
-if TYPE_CHECKING:
-    from bytefalcon.rewriting.rewriter import Pairs
+from bytefalcon.runtime.rewriter import Pairs
 
 
 class Memory:
@@ -35,7 +32,7 @@ class Memory:
         """A rewriter may be sent to another process, which opens the ledger for itself."""
         return Memory, (self._origin,)
 
-    def __call__(self, pairs: "Pairs", usual: str) -> list[str | None]:
+    def __call__(self, pairs: Pairs, usual: str) -> list[str | None]:
         """A text asked with no instruction also finds what was taught with none."""
         either = sorted({usual, ""})
         asked = [(either if instruction is None else [instruction], text) for instruction, text in pairs]
@@ -70,7 +67,7 @@ class Memory:
                 if self._origin.data.exists():
                     self._ledger = self._open.enter_context(current_ledger(self._origin.work_dir, self._origin.data))
             except UserError as error:
-                note(f"Taught outputs are not used for now. {error}")
+                warn(f"Taught outputs are not used for now. {error}")
         return self._ledger
 
 

@@ -7,7 +7,7 @@ from itertools import count, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from bytefalcon.console import Update, note
+from bytefalcon.console import Update, note, warn
 from bytefalcon.corpus import accidents
 from bytefalcon.corpus.authorship import BLANK, Answer, Author, Authorship, answer_key
 from bytefalcon.corpus.inbox import stamp
@@ -165,7 +165,7 @@ class RowAnswers:
             place = "row" if row.place == "line" and not is_line else row.place
             tally.doubt(Doubt(place, row.line, review))
             if is_line and self._assignment.tells_reasons:
-                note(f"Line {row.line}: {review}")
+                warn(f"Line {row.line}: {review}")
 
     def _respell(self, spelling: str) -> None:
         self._spelling = spelling

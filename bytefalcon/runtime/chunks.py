@@ -7,8 +7,8 @@ from itertools import chain
 
 import regex
 
-from bytefalcon.runtime.boundaries import CHARACTER, PARAGRAPH_END, SENTENCE_END
-from bytefalcon.runtime.proposals import InferenceConfig, Pair, Part, Proposal, Propose
+from .boundaries import CHARACTER, PARAGRAPH_END, SENTENCE_END
+from .proposals import InferenceConfig, Pair, Part, Proposal, Propose
 
 _LINE_BREAK = regex.compile(r"((?<!\s)[^\S\r\n]*+[\r\n]\s*+|\A\s++(?=.*[\r\n]))")  # Or the first line's indent.
 _WORD_END = regex.compile(r"(\s++)")

@@ -1,4 +1,4 @@
-"""What a corpus's examples do to links, digits and words, and so what a model may do. Exports carry this file.
+"""What a corpus's examples do to links, digits and words, and so what a model may do.
 
 A pair is reduced to its acts, each a sort and an item: ("link", "https://a.org") for a link that does not survive,
 ("word", "please") for a word that is brought in. Where many examples have an item of their own, the next text is
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import regex
 
-from bytefalcon.runtime.records import Record, sample, stable_hash
+from .records import Record, sample, stable_hash
 
 VERSION = 1
 SURVEYED, SURVEYED_CHARACTERS = 5000, 1_000_000

@@ -1,4 +1,4 @@
-"""What a model is told when it is asked for a rewrite, and what it proposes. Exports carry this file."""
+"""What a model proposes for a text, and how that becomes a result with a confidence."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,32 +7,12 @@ from operator import mul
 from statistics import median
 from typing import Any, NamedTuple
 
-from bytefalcon.runtime.records import Record, stable_hash
+from .records import Record, stable_hash
 
 Pair = tuple[str, str]  # Instruction and text.
 UNSURE, HELD_BACK, UNFAMILIAR = "unsure", "a likely change was held back", "unlike the examples"
 MOST_INSTRUCTIONS = 200
 CERTAIN = 1e-5  # No probability is taken to be nearer than this to 0 or 1.
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """The defaults are greedy. A repetition penalty punishes copying, which is most of a rewrite."""
-
-    temperature: float = 0.0
-    top_k: int = 0  # 0: no limit.
-    top_p: float = 1.0
-    repetition_penalty: float = 1.0
-    allow_control_tokens: bool = False
-    seed: int | None = None
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether a token follows from its logits alone."""
-        return self.temperature == 0 and self.repetition_penalty == 1
-
-
-GREEDY = Sampling()
 
 
 class Part(NamedTuple):
@@ -166,20 +146,6 @@ class InferenceConfig:
         """In a conversation, saying the question back is no safe answer."""
         tuned = self.thresholds.get(self.instruction if instruction is None else instruction, self.min_confidence)
         return 0.0 if self.converses else tuned
-
-
-Watcher = Callable[[Any, int], None]  # Is shown the first row's raw logits [V] and token, at each step.
-
-
-@dataclass(frozen=True)
-class Decoding:
-    """For models that write token by token. Others pass it over."""
-
-    sampling: Sampling = GREEDY
-    max_new_tokens: int | None = None
-    drafts: bool = True
-    watch: Watcher | None = None
-    emit: Callable[[str], object] | None = None  # Gets each character of the first row as soon as it is whole.
 
 
 Propose = Callable[[list[Pair]], list[Proposal]]

@@ -1,10 +1,10 @@
-"""Holding back the changes that a model's examples give no precedent for. Exports carry this file."""
+"""Holding back the changes that a model's examples give no precedent for."""
 
 import re
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from bytefalcon.runtime.precedents import (
+from .precedents import (
     DIGITS_ADDED,
     DIGITS_DROPPED,
     SCRIPT,
@@ -14,7 +14,7 @@ from bytefalcon.runtime.precedents import (
     acts,
     digits,
 )
-from bytefalcon.runtime.proposals import UNFAMILIAR, Part, Proposal
+from .proposals import UNFAMILIAR, Part, Proposal
 
 REACH = 400  # Characters on each side of a change, in which to look for what it breaks.
 ROUNDS = 3  # Holding back one half of a move can leave the other half at fault.

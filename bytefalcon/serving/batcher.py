@@ -15,12 +15,13 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from bytefalcon.console import note
+from bytefalcon.console import note, warn
 from bytefalcon.errors import UserError
 from bytefalcon.registry import Registry, promoted_model
-from bytefalcon.rewriting.rewriter import Pairs, Rewriter
+from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runs import identity
-from bytefalcon.runtime.proposals import Decoding, Pair, Proposal, Reviewed
+from bytefalcon.runtime.proposals import Pair, Proposal, Reviewed
+from bytefalcon.runtime.rewriter import Pairs
 from bytefalcon.serving.requests import Refused
 
 SLICE_CHARACTERS, SMALL_CHARACTERS, BATCH_CHARACTERS = 600, 4000, 50_000
@@ -97,18 +98,18 @@ class Batcher:
                     self.loaded = await asyncio.to_thread(self._load, promoted[0])
                     note(f"Now serving {self.rewriter.folder}: {self.rewriter.model.describe()}.")
             except (UserError, OSError) as error:
-                note(f"Still serving the model from before. {error}")
+                warn(f"Still serving the model from before. {error}")
 
     async def _in_turns(self, rewriter: Rewriter, pairs: Pairs, min_confidence: float | None) -> list[Reviewed]:
         gone, own = threading.Event(), rewriter.model.propose
 
-        def propose(pairs: list[Pair], decoding: Decoding) -> list[Proposal]:
+        def propose(pairs: list[Pair]) -> list[Proposal]:
             made = []
             for some in _slices(pairs):
                 if gone.is_set():
                     raise CancelledError
                 uncut = _size(some) > SMALL_CHARACTERS  # One passage. It runs beside the others, not before them.
-                made += own(some, decoding) if uncut else self._model_thread.submit(own, some, decoding).result()
+                made += own(some) if uncut else self._model_thread.submit(own, some).result()
             return made
 
         vars(model := copy(rewriter.model))["propose"] = propose

@@ -12,6 +12,7 @@ from aiohttp import web
 from bytefalcon.files import Report
 from bytefalcon.formats.columns import Chat
 from bytefalcon.formats.problems import Problem
+from bytefalcon.rewriting.chat import Conversation
 from bytefalcon.serving.batcher import Batcher
 from bytefalcon.serving.requests import Refused, failure, one_text, optional_number, optional_text, read_body, texts
 
@@ -84,7 +85,7 @@ async def prompt_of(batcher: Batcher, messages: object, name: str) -> tuple[str 
     rewriter, system = batcher.rewriter, one_text(chat.system, "content")
     instruction = system if system and rewriter.usage.knows(system) else None
     turns = [turn._replace(content=one_text(turn.content, "content")) for turn in chat.turns]
-    return instruction, await asyncio.to_thread(rewriter.text_to_answer, instruction, turns)
+    return instruction, await asyncio.to_thread(Conversation(rewriter, instruction).prompt, turns)
 
 
 class OpenAIRoutes:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
-from bytefalcon.console import note
+from bytefalcon.console import warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 
@@ -81,7 +81,7 @@ def failure(error: Exception) -> tuple[int, Report]:
         case web.HTTPError():
             status, message = error.status, error.text or error.reason
         case _:
-            note(f"A request failed with {type(error).__name__}: {error}")
+            warn(f"A request failed with {type(error).__name__}: {error}")
             status, message = 500, "The server failed on this request; its log says why."
     usual = "server_error" if status >= 500 else "invalid_request_error"
     kind = {401: "authentication_error", 429: "rate_limit_error"}.get(status, usual)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq
 
-from bytefalcon.runtime.boundaries import SENTENCE_END
-from bytefalcon.runtime.records import Record
-from bytefalcon.text.edits import DROP, KEEP, NO_EDIT, Change, Edit, Piece, change_between, shared_start, split
+from ..runtime.boundaries import SENTENCE_END
+from ..runtime.records import Record
+from .edits import DROP, KEEP, NO_EDIT, Change, Edit, Piece, change_between, shared_start, split
 
 # Aligning takes time and memory for each pair of pieces, so longer texts are first cut into stretches.
 _MOST_PAIRS = 400_000_000

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import regex
 
-from bytefalcon.runtime.boundaries import CHARACTER
+from ..runtime.boundaries import CHARACTER
 
 # These scripts put no spaces between words, so each of their characters is a piece.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import safetensors.torch
 from torch import Tensor
 
-from bytefalcon.console import note
+from bytefalcon.console import warn
 from bytefalcon.files import read_json, require_version, settled, write_json
 from bytefalcon.runs import DamagedModel, Run, before_refit, holds_model, is_foreign
 from bytefalcon.training import distributed
@@ -112,7 +112,7 @@ def newest_checkpoint(run: Run, load: Loader) -> Checkpoint | None:
         try:
             return load(before_refit(folder))
         except DamagedModel as error:
-            note(f"Passing over {folder}: {error.path.name} is damaged or missing.")
+            warn(f"Passing over {folder}: {error.path.name} is damaged or missing.")
             damaged.append(error)
     if damaged:
         raise damaged[0]

@@ -12,7 +12,7 @@ import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from bytefalcon.console import note
+from bytefalcon.console import note, warn
 from bytefalcon.nn.attention import Projection
 from bytefalcon.nn.blocks import Convolution
 from bytefalcon.nn.config import ModelConfig
@@ -62,7 +62,7 @@ class Compiler:
             except (Exception, CompileTimeout) as error:  # If compiling was not the cause, eager raises it too.
                 reason = "timed out" if isinstance(error, CompileTimeout) else f"failed ({type(error).__name__})"
                 self._enabled, self.status = False, f"eager: compiling {reason}"
-                note(f"Compiling {reason}, so training goes on without it; `bytefalcon doctor` may say why.")
+                warn(f"Compiling {reason}, so training goes on without it; `bytefalcon doctor` may say why.")
             else:
                 self.status = f"compiled: {mode}"
                 return result

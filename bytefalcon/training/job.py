@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from bytefalcon.console import note
+from bytefalcon.console import note, warn
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import Device, choose_device
 from bytefalcon.packing.pack import Pack
@@ -139,7 +139,7 @@ def _loss_to_beat(run: Run, load: Loader, sources: Sources, settings: Settings, 
         try:
             model = load(before_refit(folder)).model
         except DamagedModel as error:
-            note(f"Passing over {folder}: {error.path.name} is damaged or missing.")
+            warn(f"Passing over {folder}: {error.path.name} is damaged or missing.")
             continue
         model.adapt(sources)
         held = {name: model.examples(sources, name, "validation") for name in sources.packs}

@@ -1,17 +1,16 @@
 """The training loop, for every kind of network."""
 
-import io
 import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stderr
+from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import torch
 
-from bytefalcon.console import Update, clock, note, progress
+from bytefalcon.console import Update, clock, progress, silenced, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import write_json
 from bytefalcon.hardware.system import hot_gpu
@@ -271,7 +270,7 @@ class Trainer:
         return Progress(*steps, loss, self.validation_loss, self.source_losses, speed)
 
     def alert(self, event: str, message: str) -> None:
-        note(message)
+        warn(message)
         self.journal.event(self.state.global_step, event, message)
 
 
@@ -304,7 +303,7 @@ def follow(load: Loader) -> None:
     while spec := distributed.broadcast(None, before_training=True):
         if not spec.start.exists():
             raise UserError(f"This machine cannot see {spec.start}; mount the working folder at one path on all.")
-        with redirect_stderr(io.StringIO()):  # Rank 0 says it all.
+        with silenced():  # Rank 0 says it all.
             start = load(spec.start)._replace(state=spec.state)
             Trainer(prepare(spec.run, start, open_sources(*spec.packs), spec.given, spec.purpose, load)).run()
 

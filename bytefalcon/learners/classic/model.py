@@ -2,6 +2,7 @@
 
 import pickle
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from bytefalcon.errors import UserError
 from bytefalcon.files import read_json
+from bytefalcon.learners.base import Likelihood
 from bytefalcon.learners.classic import ClassicConfig
 from bytefalcon.learners.classic.network import Classic
 from bytefalcon.learners.writer.examples import FramedExamples, StreamExamples
@@ -49,6 +51,9 @@ class ClassicModel(LanguageModel):
     @property
     def continues_prompts(self) -> bool:
         return True
+
+    def score_documents(self, documents: Sequence[str]) -> tuple[Likelihood, float]:
+        raise UserError("Only a writer can be scored on plain text; name one with --model.")
 
     def read_weights(self, folder: Path) -> dict[str, Tensor]:
         return _unpickled(folder / WEIGHTS, self.config) if is_foreign(folder) else super().read_weights(folder)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bytefalcon.nn.config import ModelConfig, Shape
+from ...nn.config import ModelConfig, Shape
 
 
 @dataclass(frozen=True)

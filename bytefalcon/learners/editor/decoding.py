@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bytefalcon.learners.editor.features import Window, inputs
-from bytefalcon.learners.editor.vocabulary import STATES, WITH_CHANGE, WITH_DROP, WITH_PHRASE, Vocabulary
-from bytefalcon.runtime.proposals import Part, Proposal, Propose, RunNetwork
-from bytefalcon.text.edits import DROP, KEEP, NO_EDIT, Edit, Piece, as_read, split
-from bytefalcon.training.batches import by_length
+from ...runtime.proposals import Part, Proposal, Propose, RunNetwork
+from ...text.edits import DROP, KEEP, NO_EDIT, Edit, Piece, as_read, split
+from ...training.batches import by_length
+from .features import Window, inputs
+from .vocabulary import STATES, WITH_CHANGE, WITH_DROP, WITH_PHRASE, Vocabulary
 
 BATCH_PIECES = 2048
 BIGRAM_WEIGHT = 0.25

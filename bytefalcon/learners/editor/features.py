@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bytefalcon.learners.editor.vocabulary import UNKNOWN, UNTOUCHED, WITH_CHANGE, WITH_PHRASE, Vocabulary, path
-from bytefalcon.runtime.records import stable_hash
-from bytefalcon.text.edits import Edit, Piece, split
-from bytefalcon.training.batches import Batch
+from ...runtime.records import stable_hash
+from ...text.edits import Edit, Piece, split
+from ...training.batches import Batch
+from .vocabulary import UNKNOWN, UNTOUCHED, WITH_CHANGE, WITH_PHRASE, Vocabulary, path
 
 MOST_INSTRUCTION_PIECES = 32
 SPELLING = 8  # The first columns say which word it is; the rest say how it is set and where it stands.

@@ -23,7 +23,7 @@ from bytefalcon.nn.config import ModelConfig
 from bytefalcon.nn.layers import SummedRows
 from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
-from bytefalcon.runtime.proposals import Decoding, Pair, Proposal
+from bytefalcon.runtime.proposals import Pair, Proposal
 from bytefalcon.runtime.records import Record, sample
 from bytefalcon.text.edits import split
 from bytefalcon.training.batches import Examples
@@ -47,7 +47,7 @@ class EditorModel(NetworkModel):
         super().write(folder)
         write_json(folder / EDITS, self.network.vocabulary.to_json())
 
-    def propose(self, pairs: list[Pair], decoding: Decoding) -> list[Proposal]:
+    def propose(self, pairs: list[Pair]) -> list[Proposal]:
         return edit(self.network.run, self.network.vocabulary, self.config.window_size, pairs)
 
     def likelihood(self, records: Sequence[Record]) -> Likelihood:

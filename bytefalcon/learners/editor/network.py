@@ -12,12 +12,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bytefalcon.learners.editor.config import EditorConfig
-from bytefalcon.learners.editor.features import FEATURES
-from bytefalcon.learners.editor.vocabulary import STATES, UNKNOWN, WITH_CHANGE, WITH_PHRASE, Vocabulary, can_follow
-from bytefalcon.nn.blocks import Block, Network
-from bytefalcon.nn.config import ModelConfig
-from bytefalcon.nn.layers import Constant, Context, Dropout, Linear, LossConfig, norm
+from ...nn.blocks import Block, Network
+from ...nn.config import ModelConfig
+from ...nn.layers import Constant, Context, Dropout, Linear, LossConfig, norm
+from .config import EditorConfig
+from .features import FEATURES
+from .vocabulary import STATES, UNKNOWN, WITH_CHANGE, WITH_PHRASE, Vocabulary, can_follow
 
 IMPOSSIBLE = -1e4  # Finite, so that no gradient is NaN.
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from bytefalcon.text.edits import DROP, KEEP, NO_EDIT, TURKISH, Change, Edit, Piece, as_read, split
+from ...text.edits import DROP, KEEP, NO_EDIT, TURKISH, Change, Edit, Piece, as_read, split
 
 FEWEST_USES = 15  # A rarer word stands for all of its shape, as its own counts would say little.
 MOST_WORDS, MOST_SHAPES = 900, 100

@@ -15,7 +15,7 @@ from bytefalcon.files import Report, read_json, write_json
 from bytefalcon.learners.base import Assessment, DirectLearner, Export, Model, Prospect
 from bytefalcon.learners.lookup.table import Table, look_up, read_tables, restore
 from bytefalcon.runs import Header
-from bytefalcon.runtime.proposals import Decoding, Pair, Proposal
+from bytefalcon.runtime.proposals import Pair, Proposal
 from bytefalcon.runtime.records import Record, are_conversations
 from bytefalcon.text.alignment import align
 from bytefalcon.text.edits import split
@@ -28,7 +28,7 @@ class LookupModel(Model):
     kind = "lookup"
     tables: dict[str, Table]  # By instruction, commonest first.
 
-    def propose(self, pairs: list[Pair], decoding: Decoding) -> list[Proposal]:
+    def propose(self, pairs: list[Pair]) -> list[Proposal]:
         return look_up(self.tables, pairs)
 
     def describe(self) -> str:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bytefalcon.runtime.proposals import Pair, Part, Proposal, Propose, RunNetwork
-from bytefalcon.text.edits import split
+from ...runtime.proposals import Pair, Part, Proposal, Propose, RunNetwork
+from ...text.edits import split
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ import transformers
 from torch import Tensor
 from transformers.activations import NewGELUActivation
 
-from bytefalcon.learners.drafts import Drafter
-from bytefalcon.learners.pretrained.int8 import is_available, quantize
-from bytefalcon.learners.pretrained.prompts import Prompter
-from bytefalcon.learners.pretrained.spelling import Speller, View, stretches
-from bytefalcon.runtime.proposals import HELD_BACK, Decoding, Pair, Part, Proposal, Propose
+from ...runtime.proposals import HELD_BACK, Pair, Part, Proposal, Propose
+from ..decoding import Decoding
+from ..drafts import Drafter
+from .int8 import is_available, quantize
+from .prompts import Prompter
+from .spelling import Speller, View, stretches
 
 BATCH_TOKENS, MOST_ROWS = 2048, 128  # Of the prompts in one batch.
 PASS_TOKENS = 24  # Up to about this many cost no more than one, as reading the weights takes the time.

@@ -12,8 +12,9 @@ import numpy as np
 
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json, require_version, write_json
-from bytefalcon.learners.base import Export, Likelihood, Parameters
-from bytefalcon.learners.networks import NetworkModel
+from bytefalcon.learners.base import Export, Likelihood
+from bytefalcon.learners.language import WritesTokens
+from bytefalcon.learners.networks import NetworkModel, Parameters
 from bytefalcon.learners.pretrained import int8
 from bytefalcon.learners.pretrained.bases import Base
 from bytefalcon.learners.pretrained.config import PretrainedConfig
@@ -25,7 +26,7 @@ from bytefalcon.nn.config import ModelConfig
 from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
 from bytefalcon.runs import Header
-from bytefalcon.runtime.proposals import Decoding, Pair, Proposal
+from bytefalcon.runtime.proposals import Pair, Proposal
 from bytefalcon.runtime.records import Record, sample
 from bytefalcon.training.batches import Examples
 from bytefalcon.training.schedule import Passes
@@ -41,7 +42,7 @@ Used so, it has no safeguards or threshold, and loses what its tokenizer cannot 
 
 
 @dataclass(kw_only=True)
-class PretrainedModel(NetworkModel):
+class PretrainedModel(NetworkModel, WritesTokens):
     kind, config_class, any_length = "pretrained", PretrainedConfig, False
     defaults = Settings.of(
         optimizer="adamw",
@@ -99,9 +100,9 @@ class PretrainedModel(NetworkModel):
         total, tables = self.network.base_parameters, self.network.table_parameters
         return Parameters(total, super().parameters().total, tables, total - tables)
 
-    def propose(self, pairs: list[Pair], decoding: Decoding) -> list[Proposal]:
+    def propose(self, pairs: list[Pair]) -> list[Proposal]:
         decoder = Decoder(self._for_use(), self.prompter, self.config.max_position_embeddings, self.growth)
-        return decoder.propose(pairs, decoding)
+        return decoder.propose(pairs, self.decoding)
 
     def likelihood(self, records: Sequence[Record]) -> Likelihood:
         """Only a loss, for each of the base's tokens: what it cannot spell is not scored."""

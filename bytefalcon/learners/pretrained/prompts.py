@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bytefalcon.learners.pretrained.spelling import Speller
+from .spelling import Speller
 
 BEFORE_TEXT, BEFORE_OUTPUT = "\nText:\n", "\nRewritten:\n"  # For a causal model.
 

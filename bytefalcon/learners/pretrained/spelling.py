@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import regex
 from rapidfuzz.distance import Indel
 
-from bytefalcon.runtime.boundaries import CHARACTER
-from bytefalcon.text.alignment import Segment, segments
+from ...runtime.boundaries import CHARACTER
+from ...text.alignment import Segment, segments
 
 STAND_IN = "#"
 _UNIT = regex.compile(rf"\s+|{CHARACTER}")

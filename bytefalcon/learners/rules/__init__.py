@@ -13,7 +13,7 @@ from bytefalcon.learners.base import Assessment, DirectLearner, Export, Model, P
 from bytefalcon.learners.rules.program import Program, from_data, restore, run_programs, to_data
 from bytefalcon.learners.rules.words import in_words
 from bytefalcon.runs import Header
-from bytefalcon.runtime.proposals import Decoding, Pair, Proposal
+from bytefalcon.runtime.proposals import Pair, Proposal
 from bytefalcon.runtime.records import Record, are_conversations, size
 
 RULES, VERSION = "rules.json", 1
@@ -29,7 +29,7 @@ class RulesModel(Model):
     programs: dict[str, Program]  # By instruction, commonest first.
     likely_typos: list[Typo] = field(default_factory=list)
 
-    def propose(self, pairs: list[Pair], decoding: Decoding) -> list[Proposal]:
+    def propose(self, pairs: list[Pair]) -> list[Proposal]:
         return run_programs(self.programs, pairs)
 
     def describe(self) -> str:

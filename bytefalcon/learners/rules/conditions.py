@@ -7,8 +7,8 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Literal
 
-from bytefalcon.learners.rules.numbers import ReadNumber
-from bytefalcon.learners.rules.steps import TOKENS, Step, quoted, spans
+from .numbers import ReadNumber
+from .steps import TOKENS, Step, quoted, spans
 
 Detail = Literal["digits", "runs", "symbols"]  # From the finest outline to the coarsest.
 _WORD, _DIGITS = re.compile(r"a+(?:['’-]a+)*"), re.compile("9+")

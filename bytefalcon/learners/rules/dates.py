@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from bytefalcon.learners.rules.steps import PIECE, Step, Unsettled, quoted, with_suffix
+from .steps import PIECE, Step, Unsettled, quoted, with_suffix
 
 _TIME = re.compile(
     r"(?<![\d:])(\d\d?)(?=:\d\d|\s?[ap]\.?m\b)(?::(\d\d)(?::(\d\d)(?:\.\d+)?)?)?(?!\d)(?:\s?([ap])\.?m\b)?", re.I

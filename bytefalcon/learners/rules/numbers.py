@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import regex
 
-from bytefalcon.learners.rules.steps import Step, ordinal, quoted
+from .steps import Step, ordinal, quoted
 
 MOST_DIGITS = 24  # Decimal's default precision is 28.
 _GROUPS = {".": ",'’\u00a0\u202f", ",": ".'’\u00a0\u202f "}  # By the decimal mark.

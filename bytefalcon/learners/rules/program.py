@@ -5,11 +5,11 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from bytefalcon.learners.rules.conditions import AtLeast, Has, Longer, Not, Shaped
-from bytefalcon.learners.rules.dates import ReadDate, RoundTime, ShiftTime, WriteDate
-from bytefalcon.learners.rules.numbers import Add, Multiply, ReadNumber, Round, WriteNumber
-from bytefalcon.learners.rules.steps import Constant, Cut, Each, Pad, Replace, Slice, Step, Style, Translate, Unsettled
-from bytefalcon.runtime.proposals import UNFAMILIAR, Pair, Part, Proposal, Propose, RunNetwork
+from ...runtime.proposals import UNFAMILIAR, Pair, Part, Proposal, Propose, RunNetwork
+from .conditions import AtLeast, Has, Longer, Not, Shaped
+from .dates import ReadDate, RoundTime, ShiftTime, WriteDate
+from .numbers import Add, Multiply, ReadNumber, Round, WriteNumber
+from .steps import Constant, Cut, Each, Pad, Replace, Slice, Step, Style, Translate, Unsettled
 
 LONGEST_TEXT = 1000
 DOUBTFUL = 0.55  # The most confidence that a result with a doubt has.

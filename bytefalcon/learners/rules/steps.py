@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import regex
 
-from bytefalcon.text.edits import TURKISH, recase
+from ...text.edits import TURKISH, recase
 
 TOKENS = {  # Each with what it adds to a step's cost. The likelier meaning is the cheaper.
     "word": (r"[\p{L}\p{M}\p{N}]+(?:['’-][\p{L}\p{M}]+)*", 0.0),

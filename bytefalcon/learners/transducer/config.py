@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
-from bytefalcon.nn.config import DEFAULT_SIZE, ModelConfig, Shape
+from ...nn.config import DEFAULT_SIZE, ModelConfig, Shape
 
 LABEL_SMOOTHING = 0.02  # Szegedy et al. 2016. It leaves the priors something to decide.
 PARAMETERS_PER_SQUARE = 490  # Of the width. Nine in ten are in tables, which cost nothing to multiply.

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from bytefalcon.learners.transducer.actions import COPY, END, STAY, Actions, forms, unspelled
-from bytefalcon.learners.transducer.config import LABEL_SMOOTHING
-from bytefalcon.learners.transducer.features import Window, cuts, read
-from bytefalcon.learners.transducer.priors import Priors
-from bytefalcon.learners.transducer.search import Decoder, Path, search
-from bytefalcon.runtime.proposals import Pair, Part, Proposal, Propose, RunNetwork
-from bytefalcon.text.edits import split
-from bytefalcon.training.batches import by_length
+from ...runtime.proposals import Pair, Part, Proposal, Propose, RunNetwork
+from ...text.edits import split
+from ...training.batches import by_length
+from .actions import COPY, END, STAY, Actions, forms, unspelled
+from .config import LABEL_SMOOTHING
+from .features import Window, cuts, read
+from .priors import Priors
+from .search import Decoder, Path, search
 
 WINDOW, BATCH_CHARACTERS = 512, 32_768  # An LSTM reads longer rows than it was trained on, and they need fewer cuts.
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bytefalcon.learners.transducer.actions import DROP, code_points, forms, symbols
-from bytefalcon.runtime.records import stable_hash
+from ...runtime.records import stable_hash
+from .actions import DROP, code_points, forms, symbols
 
 FEATURES, GRAMS, WORDS = 9, slice(4, 7), slice(7, 9)  # The first four say which character it is, and in which task.
 

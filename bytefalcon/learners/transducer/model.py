@@ -29,7 +29,7 @@ from bytefalcon.nn.config import ModelConfig
 from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
 from bytefalcon.packing.tokenizer import ByteTokenizer
-from bytefalcon.runtime.proposals import Decoding, Pair, Proposal
+from bytefalcon.runtime.proposals import Pair, Proposal
 from bytefalcon.runtime.records import Record, sample
 from bytefalcon.training.batches import Examples
 
@@ -70,7 +70,7 @@ class TransducerModel(NetworkModel):
         shape = f"{self.config.num_hidden_layers} two-way LSTMs of width {self.config.hidden_size}"
         return f"{self.kind} model of {self.parameters().total:,} parameters, in {shape}"
 
-    def propose(self, pairs: list[Pair], decoding: Decoding) -> list[Proposal]:
+    def propose(self, pairs: list[Pair]) -> list[Proposal]:
         return transduce(self.network.run, self.network.actions, self.priors, pairs)
 
     def likelihood(self, records: Sequence[Record]) -> Likelihood:

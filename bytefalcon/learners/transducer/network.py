@@ -13,11 +13,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bytefalcon.learners.transducer.actions import Actions
-from bytefalcon.learners.transducer.config import LABEL_SMOOTHING, TransducerConfig
-from bytefalcon.learners.transducer.features import FEATURES
-from bytefalcon.nn.blocks import Network, is_embedding
-from bytefalcon.nn.layers import Dropout, Linear, LossConfig
+from ...nn.blocks import Network, is_embedding
+from ...nn.layers import Dropout, Linear, LossConfig
+from .actions import Actions
+from .config import LABEL_SMOOTHING, TransducerConfig
+from .features import FEATURES
 
 
 class TwoWayLSTM(nn.Module):

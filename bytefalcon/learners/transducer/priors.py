@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bytefalcon.learners.transducer.actions import SYMBOLS, symbols
+from .actions import SYMBOLS, symbols
 
 ACTION_WEIGHT, UNKNOWN_WORD = 0.5, 2.0  # The second is in nats.
 ATTESTED = 10  # Uses at a character, by which an action is half believed.

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bytefalcon.learners.transducer.actions import COPY, STAY, Actions
-from bytefalcon.learners.transducer.features import history, mix
-from bytefalcon.learners.transducer.priors import Priors
+from .actions import COPY, STAY, Actions
+from .features import history, mix
+from .priors import Priors
 
 # A hypothesis that the network puts this many nats behind is dropped. So where all is plain there is only one, and the
 # priors can only choose among what the network finds plausible.

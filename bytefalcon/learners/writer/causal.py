@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from bytefalcon.learners.writer.experts import Route, balance_loss, router_z_loss
-from bytefalcon.nn.blocks import Network
-from bytefalcon.nn.layers import Cache, Context, LossConfig
-from bytefalcon.training.batches import IGNORED
+from ...nn.blocks import Network
+from ...nn.layers import Cache, Context, LossConfig
+from ...training.batches import IGNORED
+from .experts import Route, balance_loss, router_z_loss
 
 FURTHER = 0.5  # Each head ahead weighs this much of the one before.
 

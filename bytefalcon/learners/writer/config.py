@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from bytefalcon.nn.config import ModelConfig, Shape
+from ...nn.config import ModelConfig, Shape
 
 SIZED_IDS = 384  # The rows for any more ids come on top of the size, or they would crowd out the blocks.
 MATCH_LENGTHS = 1, 2, 3, 4, 6, 8, 12, 16, 24  # That the n-gram lookup tells apart.

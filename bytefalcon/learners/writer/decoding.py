@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from bytefalcon.learners.decoding import GREEDY, Sampling, Watcher
 from bytefalcon.learners.drafts import LONGEST_DRAFT, SHORTEST_DRAFT, Drafter
 from bytefalcon.learners.writer.causal import CausalNetwork
 from bytefalcon.learners.writer.drafts import Continuation
 from bytefalcon.nn.layers import Cache
 from bytefalcon.packing.framing import CONTROL_COUNT, EOS
-from bytefalcon.runtime.proposals import GREEDY, Sampling, Watcher
 from bytefalcon.training.batches import stack
 
 DRAFT_TOKENS = 512  # In one pass. Checking a draft is nearly free only while the batch is small.

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from bytefalcon.learners.drafts import Drafter, repeated, searchable
-from bytefalcon.learners.writer.prompts import IMPLIED, PromptConfig
-from bytefalcon.packing.framing import CONTROL_COUNT, EOS, framed
-from bytefalcon.runtime.proposals import Part, Proposal, Propose, RunNetwork
+from ...packing.framing import CONTROL_COUNT, EOS, framed
+from ...runtime.proposals import Part, Proposal, Propose, RunNetwork
+from ..drafts import Drafter, repeated, searchable
+from .prompts import IMPLIED, PromptConfig
 
 STUCK_TOKENS, STUCK_REPEATS, STUCK_CHECK_EVERY = 192, 6, 32
 

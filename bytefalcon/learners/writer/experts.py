@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from bytefalcon.nn.config import ModelConfig
-from bytefalcon.nn.layers import Context, FeedForward, Linear
+from ...nn.config import ModelConfig
+from ...nn.layers import Context, FeedForward, Linear
 
 
 class Route(NamedTuple):

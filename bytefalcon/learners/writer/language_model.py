@@ -10,10 +10,12 @@ from typing import ClassVar
 import numpy as np
 from torch import Tensor
 
-from bytefalcon.console import counted, note
+from bytefalcon.console import counted, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.learners.base import Likelihood
+from bytefalcon.learners.decoding import Decoding, Watcher
+from bytefalcon.learners.language import ContinuesText
 from bytefalcon.learners.networks import NetworkModel
 from bytefalcon.learners.writer.causal import CausalLossConfig, CausalNetwork
 from bytefalcon.learners.writer.decoding import continue_prompts
@@ -21,7 +23,7 @@ from bytefalcon.learners.writer.examples import RowExamples, StreamExamples, pro
 from bytefalcon.learners.writer.prompts import PromptConfig
 from bytefalcon.packing.framing import BOS, CONTROL_COUNT, EOS
 from bytefalcon.packing.pack import ClassicPack, Pack
-from bytefalcon.runtime.proposals import Decoding, Pair, Part, Proposal, Watcher
+from bytefalcon.runtime.proposals import Pair, Part, Proposal
 from bytefalcon.runtime.records import Record
 from bytefalcon.text.alignment import sentences
 from bytefalcon.training.batches import Examples, by_length
@@ -34,7 +36,7 @@ NEW_TOKENS = 128  # When continuing a text.
 
 
 @dataclass(kw_only=True)
-class LanguageModel(NetworkModel):
+class LanguageModel(NetworkModel, ContinuesText):
     any_length = False
     by_token = "token_embedding.", "recall.guess_embedding.", "recall.gram_embedding.", "heads."
     quoted: ClassVar[bool] = False  # Whether records are in the classic script's form, and not between control ids.
@@ -45,8 +47,9 @@ class LanguageModel(NetworkModel):
     def prompt(self, instruction: str, text: str) -> list[int]:
         return prompt_ids(self.tokenizer, instruction, text, self.quoted, self.prompts.implied)
 
-    def propose(self, pairs: list[Pair], decoding: Decoding) -> list[Proposal]:
+    def propose(self, pairs: list[Pair]) -> list[Proposal]:
         """A text that cannot be rewritten whole comes back unchanged, with no confidence."""
+        decoding = self.decoding
         context, closing, most = self.config.max_position_embeddings, '"' * self.quoted, decoding.max_new_tokens
         prompts = [self.prompt(instruction, text) for instruction, text in pairs]
         sources = [[*self.tokenizer.encode(text + closing), EOS] for _, text in pairs]
@@ -69,14 +72,14 @@ class LanguageModel(NetworkModel):
                     proposals[row] = Proposal([Part(pairs[row][1], output, result.confidence)])
         if too_long := len(pairs) - len(fitting):
             texts = counted(too_long, "text")
-            note(f"Left unchanged: {texts} longer than the model's {context:,} tokens; split such texts.")
+            warn(f"Left unchanged: {texts} longer than the model's {context:,} tokens; split such texts.")
         if stopped:
             fate = "cut short" if most else "left unchanged"
-            note(f"The length limit stopped {counted(stopped, 'rewrite')}, {fate}; --max-new-tokens sets the limit.")
+            warn(f"The length limit stopped {counted(stopped, 'rewrite')}, {fate}; --max-new-tokens sets the limit.")
         return proposals
 
-    def continue_text(self, prompt: str, decoding: Decoding) -> Report:
-        """`decoding.emit` gets the prompt, what is written, and a line end."""
+    def continue_text(self, prompt: str) -> Report:
+        decoding = self.decoding
         ids = [BOS] * self.usage.knows_text + self.tokenizer.encode(prompt) or [EOS]
         context, emit = self.config.max_position_embeddings, decoding.emit or str
         if len(ids) >= context:
@@ -87,7 +90,7 @@ class LanguageModel(NetworkModel):
             (result,) = continue_prompts(self.network, [ids], [limit], decoding.sampling, watch)
         emit("\n")
         if not result.ended:
-            note(f"Stopped after {limit:,} tokens; --max-new-tokens sets the limit.")
+            warn(f"Stopped after {limit:,} tokens; --max-new-tokens sets the limit.")
         written = self.tokenizer.spell(result.ids).decode(errors="replace")
         texts = {"prompt": prompt, "continuation": written, "text": prompt + written}
         return {**texts, "ids": result.ids, "ended": result.ended}

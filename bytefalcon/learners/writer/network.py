@@ -10,14 +10,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from bytefalcon.learners.writer.causal import CausalNetwork, at
-from bytefalcon.learners.writer.config import POINTER_REACH, WriterConfig, pointer_size
-from bytefalcon.learners.writer.experts import Experts
-from bytefalcon.learners.writer.ngrams import Matches, NgramLookup
-from bytefalcon.nn.blocks import Block
-from bytefalcon.nn.config import ModelConfig
-from bytefalcon.nn.fused import rms_norm
-from bytefalcon.nn.layers import Context, FeedForward, Linear, norm
+from ...nn.blocks import Block
+from ...nn.config import ModelConfig
+from ...nn.fused import rms_norm
+from ...nn.layers import Context, FeedForward, Linear, norm
+from .causal import CausalNetwork, at
+from .config import POINTER_REACH, WriterConfig, pointer_size
+from .experts import Experts
+from .ngrams import Matches, NgramLookup
 
 FLOOR = -60.0  # Keeps exponentials above zero, and clear of the denormal numbers that slow a CPU.
 

@@ -16,10 +16,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bytefalcon.learners.writer.config import MATCH_LENGTHS
-from bytefalcon.nn.config import ModelConfig
-from bytefalcon.nn.layers import Constant, Context
-from bytefalcon.packing.framing import CONTROL_COUNT, INSTRUCTION, OUTPUT, PAD, TEXT
+from ...nn.config import ModelConfig
+from ...nn.layers import Constant, Context
+from ...packing.framing import CONTROL_COUNT, INSTRUCTION, OUTPUT, PAD, TEXT
+from .config import MATCH_LENGTHS
 
 LOOKED_UP = slice(1, 5)  # The last 2, 3, 4 and 6 tokens also each pick a row of a table.
 SURE = MATCH_LENGTHS.index(8) + 1  # A match of so many of the lengths moves the anchor.

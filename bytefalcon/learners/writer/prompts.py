@@ -5,7 +5,7 @@ Exports carry this file.
 
 from dataclasses import dataclass
 
-from bytefalcon.packing.framing import CONTROL_NAMES
+from ...packing.framing import CONTROL_NAMES
 
 IMPLIED = CONTROL_NAMES.index("<record>")  # Nothing else uses this id.
 SHORT, SPARE = 16, 64  # Tokens: added to a text's length before its growth is measured, and to every limit.
