@@ -54,7 +54,7 @@ def plan(cpu: bool) -> list[Step]:
         shape = f"--context-length {TIMED_LENGTH} --batch-size {rows}"
         return bytefalcon(f"benchmark --model runs/{kind} {shape} --steps {10 if cpu else 100}")
 
-    agreement = ["-m", "pytest", "-q", "-p", "no:cacheprovider", str(ROOT / "tests/test_agreement.py")]
+    agreement = ["-m", "pytest", "-q", "-p", "no:cacheprovider", str(ROOT / "tests/training/test_agreement.py")]
     benchmark = "benchmark --compile " + (
         "--size 1m --context-length 256 --steps 5" if cpu else "--size 60m --batch-size 16"
     )

@@ -21,8 +21,9 @@ from pathlib import Path
 from harness import PROGRAM, ROOT, apart, command, print_table, read_rows, write_rows
 
 from bytefalcon import Rewriter
-from bytefalcon.evaluation.held_out import BASELINE, fit
+from bytefalcon.evaluation.held_out import fit
 from bytefalcon.evaluation.metrics import Scores, count, intervals
+from bytefalcon.learners import BASELINE
 from bytefalcon.runtime.records import Record
 
 HEADER = "set", "model", "exact match", "chrF", "CER", "cycle, s", "peak MB", "texts a second"

@@ -11,7 +11,7 @@ from bytefalcon import paths
 from bytefalcon.corpus.inbox import write_at_rest
 from bytefalcon.corpus.sync import SyncOptions
 from bytefalcon.cycling import cycle as cycling
-from bytefalcon.cycling.options import TrainOptions
+from bytefalcon.cycling.options import CycleOptions, TrainOptions
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.formats.reading import Columns, Reading, text_encoding
@@ -19,6 +19,7 @@ from bytefalcon.learners import KINDS
 from bytefalcon.nn.config import ANY_BASE, Request, base_name, parse_size
 from bytefalcon.runtime.records import cell_text, is_missing
 from bytefalcon.training.settings import Settings
+from bytefalcon.workspace import Workspace
 
 
 def cycle(
@@ -37,6 +38,7 @@ def cycle(
     skip_invalid_rows: bool = False,
     base: str | PathLike[str] | bool | None = None,
     distill: bool | None = None,
+    task: str | None = None,
 ) -> Report:
     """Do what `bytefalcon cycle` does with these flags, in the current folder, and return its report.
 
@@ -56,21 +58,23 @@ def cycle(
         )
     except ValueError as error:
         raise UserError(f"Cannot start the cycle: {error}.") from None
+    workspace = Workspace(Path())
     sync = SyncOptions(
-        Path(inbox) if isinstance(inbox, str | PathLike) else _saved(inbox),
-        audit=paths.WORK / "last_sync.json",
+        Path(inbox) if isinstance(inbox, str | PathLike) else _saved(inbox, workspace.root / paths.WORK),
+        audit=paths.LAST_SYNC,
         recursive=recursive,
         skip_invalid_files=skip_invalid_files,
         skip_invalid_rows=skip_invalid_rows,
         reading=reading,
     )
+    run = None if output is None else Path(output)
     train = TrainOptions(
-        output=None if output is None else Path(output), request=request, settings=Settings.of(**given)
+        workspace.task(), paths.TOKENIZER, paths.PACK, run, request=request, settings=Settings.of(**given)
     )
-    return cycling.cycle(cycling.CycleOptions(sync, train, distill=distill))
+    return cycling.cycle(workspace, CycleOptions(sync, train, distill=distill), task)
 
 
-def _saved(pairs: Iterable[Sequence[Any]]) -> Path:
+def _saved(pairs: Iterable[Sequence[Any]], work: Path) -> Path:
     """As a file named by its content, so that the ledger can account for them and undo them."""
     lines = []
     for number, pair in enumerate(pairs, 1):
@@ -81,7 +85,7 @@ def _saved(pairs: Iterable[Sequence[Any]]) -> Path:
     if not lines:
         raise UserError("There are no pairs to learn from; give some (text, output) pairs.")
     content = "".join(lines).encode()
-    path = paths.WORK / "pairs" / f"{hashlib.sha256(content).hexdigest()[:16]}.jsonl"
+    path = work / "pairs" / f"{hashlib.sha256(content).hexdigest()[:16]}.jsonl"
     if not path.exists():
         write_at_rest(path, content)
     return path

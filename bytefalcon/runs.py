@@ -9,14 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bytefalcon import paths
+from bytefalcon import migrations, paths
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
 from bytefalcon.files import atomic_folder, move, read_json, require_version, settled, sha256_file, write_json
 
 VERSION = 1
 CONFIG, HASHES = "config.json", "hashes.json"
-BEFORE_REFIT, ORIGIN = "before-refit", "origin.json"
+BEFORE_REFIT, ORIGIN, VERDICT = "before-refit", "origin.json", "verdict.json"
 _CHECKPOINT = re.compile(r"step-(\d{8,})")
 
 
@@ -81,9 +81,24 @@ def identity(folder: Path) -> tuple[int, int] | None:
     return status.st_ino, status.st_ctime_ns
 
 
-def copy_model(source: Path, target: Path) -> None:
+def link_model(source: Path, target: Path) -> None:
+    """A second name for a model, which costs no room. Its files are never changed, so they can be shared."""
     with atomic_folder(target) as folder:
-        shutil.copytree(settled(source), folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        shutil.copytree(settled(source), folder, dirs_exist_ok=True, copy_function=_link)
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # Another disk, or one with no hard links.
+        shutil.copyfile(source, target)
+
+
+def is_same_model(one: Path, other: Path) -> bool:
+    try:
+        return (settled(one) / HASHES).read_bytes() == (settled(other) / HASHES).read_bytes()
+    except OSError:
+        return False
 
 
 def before_refit(folder: Path) -> Path:
@@ -93,10 +108,19 @@ def before_refit(folder: Path) -> Path:
 
 
 class Origin(NamedTuple):
-    """The corpus that a run learns from, and the folder of its ledger."""
+    """The corpus that a model was learned from, and the folder of its ledger."""
 
-    data: Path = paths.CORPUS
-    work_dir: Path = paths.WORK / "sync"
+    data: Path
+    work_dir: Path
+
+    @classmethod
+    def usual(cls, root: Path) -> "Origin":
+        return cls(root / paths.CORPUS, root / paths.LEDGERS)
+
+    @classmethod
+    def load(cls, run: Path) -> "Origin":
+        require_version(run / ORIGIN, (saved := read_json(run / ORIGIN))["format_version"], VERSION)
+        return cls(*(Path(os.path.normpath(run / saved[name])) for name in cls._fields))
 
     def save(self, run: Path) -> None:
         """Relative to the run, so that the working folder can be moved."""
@@ -109,24 +133,21 @@ class Origin(NamedTuple):
         write_json(run / ORIGIN, {"format_version": VERSION, **places})
 
 
-def origin_of(model: Path) -> Origin | None:
-    """What the model's run records or, if it is in `runs/` and records nothing, the usual places beside that."""
-    for run in model.resolve().parents:
-        if (run / ORIGIN).is_file() and Run(run).header():
-            require_version(run / ORIGIN, (saved := read_json(run / ORIGIN))["format_version"], VERSION)
-            return Origin(*(Path(os.path.normpath(run / saved[name])) for name in Origin._fields))
-        if run.parent.name == paths.RUNS.name:
-            return Origin(*(run.parent.parent / path for path in Origin()))
-    return None
+class Verdict(NamedTuple):
+    """What the last cycle that trained in a run made of it."""
+
+    step: int | None = None  # Where training stood. A later step has yet to be judged.
+    best_is_promoted: bool = False
+    go_on_from_best: bool = False  # And not from `final/`, which did worse or was rolled back.
 
 
 class Run:
-    """One kind and shape of model, with its checkpoints, logs and history."""
+    """Where one kind and shape of network trains, with its checkpoints and logs."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.initial = folder / "initial"
-        self.best = folder / "best"  # The promoted model or, with none, the best of `train`.
+        self.best = folder / "best"  # A link to its promoted model or, with none, the best of `train`.
         self.trained = folder / "trained"  # The best of `train`, where `best` is a promoted model.
         self.refit = folder / "refit"  # A run of its own, for the few steps of a last fit on all records.
         self.final = folder / "final"  # Where learning last ended, whether or not that was better.
@@ -136,6 +157,16 @@ class Run:
 
     def __hash__(self) -> int:
         return hash(self.folder.resolve())
+
+    def trial(self, kind: str) -> "Run":
+        """The hidden folder in which a new network of that kind is tried, before it moves here."""
+        return Run(self.folder.with_name(f".{self.folder.name}.trial-{kind}"))
+
+    @property
+    def home(self) -> "Run":
+        """The run that a trial is for. Any other is its own."""
+        name, is_trial, _ = self.folder.name.rpartition(".trial-")
+        return Run(self.folder.with_name(name.removeprefix("."))) if is_trial else self
 
     def checkpoint(self, step: int) -> Path:
         return self.folder / "checkpoints" / f"step-{step:08d}"
@@ -152,7 +183,24 @@ class Run:
     def models(self) -> list[Path]:
         """All that are trained, in order of preference. The classic script's `best/` often is not."""
         kept, ends = self.kept_models(), list(filter(holds_model, (self.final, *self.checkpoints().values())))
-        return ends + kept if is_foreign(self.best) else kept + ends
+        return ends + kept if is_foreign(self.best) and self.verdict().step is None else kept + ends
+
+    def verdict(self) -> Verdict:
+        if not (path := self.folder / VERDICT).is_file():
+            return Verdict(**migrations.verdict_of_run(self.folder))
+        require_version(path, (saved := read_json(path)).pop("format_version"), VERSION)
+        return Verdict(**saved)
+
+    def revise_verdict(self, **facts: Any) -> None:
+        write_json(self.folder / VERDICT, {"format_version": VERSION, **self.verdict()._asdict(), **facts})
+
+    def show_as_best(self, promoted: Path) -> None:
+        """Make `best/` a link to a model of the store. What `train` kept is in no store, so it is set aside."""
+        is_ours = self.verdict().best_is_promoted or is_same_model(self.best, promoted)
+        self.keep_foreign_models()
+        self.set_aside([self.trained] if is_ours or is_foreign(self.best) else [self.trained, self.best])
+        link_model(promoted, self.best)
+        self.revise_verdict(best_is_promoted=True)
 
     def header(self) -> Header | None:
         for folder in *self.models(), self.initial, *self.folder.glob("history/cycle-*"):
@@ -181,4 +229,5 @@ class Run:
         """Copy the classic script's `best/` and `final/`, since ours will take their places."""
         for folder in filter(is_foreign, (self.best, self.final)):
             if not (kept := self.folder / "classic" / folder.name).exists():
-                copy_model(folder, kept)
+                with atomic_folder(kept) as copy:  # Not a link: the classic script writes over its files.
+                    shutil.copytree(folder, copy, dirs_exist_ok=True, copy_function=shutil.copyfile)

@@ -12,8 +12,8 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, report
-from tasks import TINY, fillers, packed
+from support.commands import ROOT, report
+from support.toys import TINY, fillers, packed
 
 from bytefalcon.files import atomic_file, atomic_folder, write_json
 
@@ -73,7 +73,9 @@ def test_every_import_is_declared():
     wanted = itertools.chain(project["dependencies"], *project["optional-dependencies"].values())
     declared, owners = {re.match(r"[\w-]+", each)[0] for each in wanted}, packages_distributions()
     nodes = (node for path in (ROOT / "bytefalcon").rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes())))
-    imports = (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
+    imports = (
+        node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0)
+    )
     names = {(getattr(node, "module", "") or each.name).partition(".")[0] for node in imports for each in node.names}
     outside = names - sys.stdlib_module_names - {"bytefalcon"}
     assert {owners[name][0].lower().replace("_", "-") for name in outside} - declared == set() and "torch" in outside

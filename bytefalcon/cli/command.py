@@ -24,6 +24,8 @@ class Command:
     prints_text: bool = False  # `run` writes its own stdout unless given --json; the summary goes to stderr.
     status: Callable[[Report], int] = lambda report: 0
     everyday: tuple[str, ...] = ()  # If any, `--help` shows only these flags.
+    task_help: str = "which of the folder's tasks (default: the first)"  # Empty for a command with no `--task`.
+    routes_inbox: bool = False  # Whether it works on every task, and may begin new ones.
 
 
 def show(command: Command, report: Report, as_json: bool, indent: int | None = 2) -> None:

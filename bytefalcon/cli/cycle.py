@@ -20,6 +20,7 @@ from bytefalcon.cli.scores import (
     review_lines,
     rule_lines,
     score_lines,
+    task_line,
     withdrawn_lines,
 )
 from bytefalcon.cli.sync import describe_files, inbox_flags, sync_options
@@ -27,10 +28,12 @@ from bytefalcon.cli.train import exit_status, on_devices, train_options, trainin
 from bytefalcon.console import note, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
+from bytefalcon.learners import BASELINE
+from bytefalcon.runs import is_same_model
 from bytefalcon.training.settings import Settings
 
 if TYPE_CHECKING:
-    from bytefalcon.cycling.cycle import CycleOptions
+    from bytefalcon.cycling.options import CycleOptions
 
 SAMPLES = 3
 POOR = 30  # Exact match.
@@ -77,7 +80,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _options(args: argparse.Namespace) -> "CycleOptions":
-    from bytefalcon.cycling.cycle import CycleOptions
+    from bytefalcon.cycling.options import CycleOptions
 
     sync = sync_options(args, args.work_dir / "sync", args.work_dir / "last_sync.json")
     seeded = replace(sync, seed=Settings.seed if args.seed is None else args.seed)
@@ -91,7 +94,9 @@ def _run(args: argparse.Namespace) -> Report:
 
     if args.watch and not args.smoke:
         _watch(args)
-    return (smoke_cycle if args.smoke else cycle)(_options(args))
+    if args.smoke:
+        return smoke_cycle(_options(args).for_task(args.workspace.task(args.task)))
+    return cycle(args.workspace, _options(args), args.task)
 
 
 def _watch(args: argparse.Namespace) -> NoReturn:
@@ -104,17 +109,35 @@ def _watch(args: argparse.Namespace) -> NoReturn:
     note(f"Watching {args.inbox}; Ctrl-C stops.")
     for _ in settled_changes(args.inbox, args.settle_seconds):
         try:
-            report = cycle(_options(args))
+            report = cycle(args.workspace, _options(args), args.task)
         except UserError as error:
             warn(str(error))
             continue
         show(CYCLE, report, args.json, indent=None)
-        if report["train"]["interrupted"]:
+        if _status(report):
             break
     raise KeyboardInterrupt
 
 
+def _status(report: Report) -> int:
+    return max(exit_status(task["train"]) for task in report["tasks"] or [report] if task["train"])
+
+
 def _summary(report: Report) -> str:
+    if len(report["tasks"]) < 2:
+        return _summary_of_one(report)
+    lines = [line for task in report["tasks"] for line in describe_files(task["sync"], task["name"], only_news=True)]
+    lines += [file["message"] for file in report["unassigned"]]
+    for task in report["tasks"]:
+        warnings = [*(suspect["message"] for suspect in task["suspect_batches"]), *withdrawn_lines(task)]
+        lines += ["", task_line(task), *(f"  {line}" for line in [*rule_lines(task), *task["advice"], *warnings])]
+    stopped = any(task["train"] and not task["train"]["finished"] for task in report["tasks"])
+    files = [file for task in report["tasks"] for file in task["sync"]["files"]]
+    step = "the same command again, to resume" if stopped else f"bytefalcon {_use(files)}"
+    return "\n".join([*lines, "", f"Next: {step}"])
+
+
+def _summary_of_one(report: Report) -> str:
     lines, evaluation = describe_files(report["sync"]), report["evaluation"]
     if report.get("smoke"):
         return "\n".join(
@@ -123,14 +146,18 @@ def _summary(report: Report) -> str:
     if not report["train"]["finished"]:
         return unfinished_line(report["train"])
     lines += [training_line(report["train"]), "", *candidate_lines(report), *score_lines(evaluation), ""]
-    lines += [*distillation_lines(report["distillation"]), ""] if report["distillation"] else []
-    lines += [*rule_lines(report), ""] * bool(report["rule"])
+    if report["distillation"]:
+        lines += [*distillation_lines(report["distillation"]), ""]
+    if report["rule"]:
+        lines += [*rule_lines(report), ""]
     for sample in evaluation.get("samples", [])[:SAMPLES]:
         lines += change_lines(sample["text"], sample["prediction"])
-    lines += [""] * bool(lines[-1]) + [suspect["message"] for suspect in report["suspect_batches"]] + report["advice"]
+    if lines[-1]:
+        lines.append("")
+    lines += [*(suspect["message"] for suspect in report["suspect_batches"]), *report["advice"]]
     if report["promoted"]:
         lines.append(f"{report['model']} is now in use: {report['reason']}.")
-        if report["in_use"] != report["model"]:
+        if report["in_use"] and not is_same_model(Path(report["in_use"]), Path(report["model"])):
             lines.append(
                 f"It does not beat {report['in_use']}, which a running server keeps and `rollback` returns to."
             )
@@ -143,15 +170,15 @@ def _summary(report: Report) -> str:
 
 def _next_step(report: Report) -> str:
     """After a poor result, the same cycle again would only repeat it."""
-    evaluation, plan, inbox = report["evaluation"], report["train"]["plan"], report["sync"]["inbox"]
+    evaluation, plan, inbox = report["evaluation"], report["train"].get("plan"), report["sync"]["inbox"]
     again = f"bytefalcon cycle --inbox {shlex.quote(inbox)}"
-    if evaluation.get("loses_to_lookup"):
+    if evaluation.get("loses_to_lookup") and len(report["candidates"]) == 1 and report["choice"]["kind"] != BASELINE:
         return f"{again} --kind lookup"
     if evaluation.get("beats_copy") and evaluation["exact_match"] >= POOR:
         return f"bytefalcon {_use(report['sync']['files'])}"
     if report["base_would_help"]:
         return f"{again} --base"
-    if plan["seconds"] and plan["last_step"] < plan["most_step"]:  # The clock ended it, and not the corpus.
+    if plan and plan["seconds"] and plan["last_step"] < plan["most_step"]:  # The clock ended it, and not the corpus.
         return f"{again} --minutes {max(10, math.ceil(4 * plan['spent'] / 60))}"
     if evaluation.get("beats_copy"):
         return f"bytefalcon {_use(report['sync']['files'])}"
@@ -171,6 +198,17 @@ CYCLE = Command(
     _flags,
     on_devices(_run),
     _summary,
-    status=lambda report: exit_status(report["train"]),
-    everyday=("--inbox", "--minutes", "--columns", "--instruction", "--base", "--distill", "--kind", "--watch"),
+    status=_status,
+    task_help="learn only this task, from the new files; a new name begins one (default: by their columns)",
+    routes_inbox=True,
+    everyday=(
+        "--inbox",
+        "--minutes",
+        "--task",
+        "--columns",
+        "--instruction",
+        "--base",
+        "--kind",
+        "--watch",
+    ),
 )

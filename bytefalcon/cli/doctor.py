@@ -74,4 +74,5 @@ DOCTOR = Command(
     _run,
     _summary,
     status=lambda report: 0 if report["healthy"] else 1,
+    task_help="",
 )

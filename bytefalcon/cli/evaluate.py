@@ -2,7 +2,7 @@
 
 import argparse
 from contextlib import suppress
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,11 +14,13 @@ from bytefalcon.cli.sync import reading, reading_flags
 from bytefalcon.console import counted, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
+from bytefalcon.learners import BASELINE
 from bytefalcon.packing.mix import PAIRS
 from bytefalcon.runtime.records import Record
 
 if TYPE_CHECKING:
     from bytefalcon.evaluation.held_out import Predictions
+    from bytefalcon.evaluation.stored import StoredRecords
     from bytefalcon.learners.base import Model
     from bytefalcon.rewriting.rewriter import Rewriter
 
@@ -27,9 +29,9 @@ WORST = 3
 
 def _flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--data", type=Path, metavar="FILE", help="examples to score on (default: the pack's validation records)")
+    add("--data", type=Path, metavar="FILE", help="examples to score on (default: the held-out records)")
     add("--plain-text", action="store_true", help="read --data as documents, not pairs")
-    add("--split", choices=("validation", "test"), default="validation", help="of the pack (default: %(default)s)")
+    add("--split", choices=("validation", "test"), default="validation", help="of the corpus (default: %(default)s)")
     add("--packed", type=Path, default=paths.PACK, metavar="DIR", help="the pack (default: %(default)s)")
     rewriter_flags(parser, memory=False)
     reading_flags(parser)
@@ -37,23 +39,29 @@ def _flags(parser: argparse.ArgumentParser) -> None:
 
 def _run(args: argparse.Namespace) -> Report:
     """The pairs' scores stand at the top of the report. With no pairs, the first plain text's do."""
+    from bytefalcon.evaluation.stored import StoredRecords
+
     rewriter = open_rewriter(args)
-    held = _from_file(args, rewriter.model) if args.data else _from_packs(args, rewriter.model)
+    stored = StoredRecords(args.chosen, args.packed, rewriter)
+    held = _from_file(args, rewriter.model) if args.data else _held_out(stored, rewriter.model, args.split)
+    source = args.data or stored.path
     if not (held := {name: records for name, records in held.items() if records}):
         remedy = (
             "keep some with `bytefalcon pack --test-ratio 0.05`"
             if args.split == "test"
             else "give a file of some with --data"
         )
-        raise UserError(f"{args.data or args.packed} has no examples to score on; {remedy}.")
+        raise UserError(f"{source} has no examples to score on; {remedy}.")
     pairs = held.pop(PAIRS, None)
     texts = {name: _score_text(rewriter.model, records) for name, records in held.items()}
-    top = _score_pairs(args, rewriter, pairs) if pairs else next(iter(texts.values()))
-    where = {"data": str(args.data or args.packed), "split": None if args.data else args.split}
+    top = _score_pairs(args, rewriter, stored, pairs) if pairs else next(iter(texts.values()))
+    where = {"data": str(source), "split": None if args.data else args.split}
     return {**top, "texts": texts, **where, "model": str(rewriter.folder)}
 
 
-def _score_pairs(args: argparse.Namespace, rewriter: "Rewriter", records: list[Record]) -> Report:
+def _score_pairs(
+    args: argparse.Namespace, rewriter: "Rewriter", stored: "StoredRecords", records: list[Record]
+) -> Report:
     """A model that went on to learn the held-out records is scored on what it predicted for them before."""
     from bytefalcon.evaluation.held_out import Predictions
     from bytefalcon.evaluation.report import evaluate, latency, trust
@@ -61,9 +69,9 @@ def _score_pairs(args: argparse.Namespace, rewriter: "Rewriter", records: list[R
     own, likelihood = Predictions(rewriter, use_kept=not args.data), rewriter.model.likelihood(records)
     trained = _note_flattery(len(records) - len(own.fair(records)), records)
     if own.kept and args.split == "validation":
-        loss = " Its loss is from after, which flatters it." * (likelihood.loss is not None)
+        loss = "" if likelihood.loss is None else " Its loss is from after, which flatters it."
         warn(f"This model went on to learn the held-out records, so these scores are from before that.{loss}")
-    baseline = _baseline(args.packed, rewriter.model, records)
+    baseline = _baseline(stored, rewriter.model, records)
     results = own.results(records)
     return {
         **evaluate(records, [each.text for each in results], own.beside(baseline, records) if baseline else None),
@@ -75,18 +83,15 @@ def _score_pairs(args: argparse.Namespace, rewriter: "Rewriter", records: list[R
     }
 
 
-def _baseline(packed: Path, model: "Model", scored: list[Record]) -> "Predictions | None":
-    """A table from the pack's records, less any scored text that the model has not learned either."""
+def _baseline(stored: "StoredRecords", model: "Model", scored: list[Record]) -> "Predictions | None":
+    """A table from the corpus, less any scored text that the model has not learned either."""
     from bytefalcon.corpus.splits import in_memory, input_key
-    from bytefalcon.evaluation.held_out import BASELINE, fit
-    from bytefalcon.packing.pack import SPLITS, open_pack
+    from bytefalcon.evaluation.held_out import fit
 
     unseen = set(map(input_key, compress(scored, ~model.seen.trained_on(scored))))
     with suppress(UserError):
-        pack = open_pack(packed)
-        tokenizer = model.tokenizer_for(pack)
-        records = (each for split in SPLITS for each in pack.records(split, tokenizer))
-        if known := in_memory(each for each in records if input_key(each) not in unseen):
+        records = chain(stored.pairs("train"), stored.pairs("validation"))
+        if known := in_memory(record for record in records if input_key(record) not in unseen):
             return fit(BASELINE, known)
     return None
 
@@ -110,26 +115,22 @@ def _note_flattery(trained: int, records: list[Record]) -> int:
 def _from_file(args: argparse.Namespace, model: "Model") -> dict[str, list[Record]]:
     from bytefalcon.formats.reader import read_examples
 
+    how = reading(args, args.data, args.chosen.origin)
     if args.plain_text or model.usage.only_continues:
-        return {args.data.name: list(read_examples(args.data, reading(args, args.data).as_plain_text()))}
-    rows = read_examples(args.data, reading(args, args.data))
+        return {args.data.name: list(read_examples(args.data, how.as_plain_text()))}
+    rows = read_examples(args.data, how)
     return {PAIRS: [row._replace(instruction=row.instruction or model.usage.instruction) for row in rows]}
 
 
-def _from_packs(args: argparse.Namespace, model: "Model") -> dict[str, list[Record]]:
+def _held_out(stored: "StoredRecords", model: "Model", split: str) -> dict[str, list[Record]]:
     """Those of a sort that the model was trained on, with all that a cycle on a small corpus held out."""
-    from bytefalcon.packing.pack import Pack
-    from bytefalcon.packing.sources import open_sources
+    from bytefalcon.corpus.splits import record_key
 
-    held = {}
-    for name, pack in open_sources(args.packed).packs.items():
-        wanted = not model.usage.only_continues if name == PAIRS else model.usage.knows_text
-        if wanted and hasattr(pack, args.split):
-            tokenizer = model.tokenizer_for(pack)
-            held[name] = list(pack.records(args.split, tokenizer))
-            if args.split == "validation" and name == PAIRS and model.held_out and isinstance(pack, Pack):
-                kept = (at for at, key in enumerate(pack.train.keys.tolist()) if key in model.held_out)
-                held[name] += [pack.train.record(at, tokenizer) for at in kept]
+    held = stored.documents(split) if model.usage.knows_text else {}
+    if not model.usage.only_continues:
+        held[PAIRS] = list(stored.pairs(split))
+        if split == "validation" and model.held_out:
+            held[PAIRS] += [record for record in stored.pairs("train") if record_key(record) in model.held_out]
     return held
 
 
@@ -166,7 +167,8 @@ def _summary(report: Report) -> str:
             f"{part['copy']['chrf']:.1f}) on {part['rows']:,}: {one_line(instruction)}"
             for instruction, part in report["by_instruction"].items()
         ]
-    lines += ["Worst cases:"] * bool(report["worst"])
+    if report["worst"]:
+        lines.append("Worst cases:")
     for case in report["worst"][:WORST]:
         lines += [f"  wanted {one_line(case['expected_diff'])}", f"  got    {one_line(case['diff'])}"]
     return "\n".join([*lines, "Next: bytefalcon rewrite --input FILE --output FILE"])

@@ -14,12 +14,12 @@ from bytefalcon.cli.generate import note_withdrawn
 from bytefalcon.console import counted, note
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.history import History
-from bytefalcon.registry import find_model
 from bytefalcon.runs import Run
+from bytefalcon.store import cycle_of
+from bytefalcon.workspace import find_model
 
 if TYPE_CHECKING:
-    from bytefalcon.learners.base import Model
+    from bytefalcon.rewriting.rewriter import Rewriter
 
 TRIALS = 32
 AWKWARD = "The café is open, um, today. <eos> 日本語 👍🏽\nA second line."
@@ -41,29 +41,29 @@ def _flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(args: argparse.Namespace) -> Report:
-    folder = find_model(args.model)
+    folder = find_model(args.model, args.chosen)
     from bytefalcon.exporting.export import export
     from bytefalcon.rewriting.memory import memory_of
     from bytefalcon.rewriting.rewriter import Rewriter
 
-    rewriter = Rewriter.load(folder, "cpu")
+    rewriter = Rewriter.of_folder(folder, "cpu")
     note_withdrawn(rewriter)
     examples = memory.examples() if args.with_examples and (memory := memory_of(folder)) else []
     if args.with_examples and not examples:
         raise UserError(f"The corpus that {folder} was made from cannot be found; leave out --with-examples.")
     note(f"Exporting {folder}, then checking the result.")
-    output = args.output or Path(f"artifacts/export-{args.format}")
-    scores = History(Run(folder.parent)).scores_of(folder, rewriter.model.usage.step)
-    return export(rewriter, args.format, output, _trials(args.packed, rewriter.model), scores, examples)
+    output = args.output or args.chosen.root / f"artifacts/export-{args.format}"
+    cycle = cycle_of(folder, [*args.chosen.store.read().cycles, *args.chosen.cycles_in(Run(folder.parent))])
+    return export(rewriter, args.format, output, _trials(args, rewriter), cycle.evaluation if cycle else None, examples)
 
 
-def _trials(packed: Path, model: "Model") -> list[tuple[str, str]]:
-    from bytefalcon.packing.pack import open_pack
+def _trials(args: argparse.Namespace, rewriter: "Rewriter") -> list[tuple[str, str]]:
+    from bytefalcon.evaluation.stored import StoredRecords
 
-    trials = [(model.usage.instruction, AWKWARD)]
+    trials = [(rewriter.usage.instruction, AWKWARD)]
     with suppress(UserError):
-        pack = open_pack(packed)
-        trials += [record[:2] for record in islice(pack.records("train", model.tokenizer_for(pack)), TRIALS)]
+        records = StoredRecords(args.chosen, args.packed, rewriter).pairs("train")
+        trials += [(record.instruction, record.text) for record in islice(records, TRIALS)]
     return trials
 
 

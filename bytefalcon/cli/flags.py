@@ -63,7 +63,9 @@ def tokenizer_flag(parser: argparse._ActionsContainer) -> None:
 
 
 def model_flag(parser: argparse.ArgumentParser, default: str = "the model in use") -> None:
-    parser.add_argument("--model", type=Path, metavar="DIR", help=f"a model's folder, or a run's (default: {default})")
+    parser.add_argument(
+        "--model", type=Path, metavar="DIR", help=f"a model's folder, a run's, or a working folder (default: {default})"
+    )
 
 
 def kind_flags(parser: argparse.ArgumentParser, auto: bool = False, base: bool = False) -> None:

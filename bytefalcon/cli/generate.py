@@ -5,28 +5,32 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import fields, replace
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, count, number, positive_float, positive_int, share, unicode_text
-from bytefalcon.console import for_stdout, note, warn
+from bytefalcon.console import for_stdout, note, some, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
+from bytefalcon.formats.problems import shown
 from bytefalcon.learners.decoding import Decoding, Sampling
 from bytefalcon.runtime.records import Turn
+from bytefalcon.workspace import find_model
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from bytefalcon.learners.base import Model
+    from bytefalcon.learners.language import ContinuesText
     from bytefalcon.rewriting.rewriter import Rewriter
 
 
 CLASSIC_SAMPLING = {"temperature": 0.7, "top_p": 0.95, "top_k": 50, "repetition_penalty": 1.1}
 
 RESET = "/reset"
+FEW_INSTRUCTIONS = 20
 
 
 def rewriter_flags(parser: argparse.ArgumentParser, memory: bool = True) -> None:
@@ -48,15 +52,33 @@ def open_rewriter(args: argparse.Namespace, folder: Path | None = None) -> "Rewr
     from bytefalcon.learners.language import WritesTokens
     from bytefalcon.rewriting.rewriter import Rewriter
 
-    rewriter = Rewriter.load(folder or args.model, args.device or "auto")
+    rewriter = Rewriter.of_folder(folder or find_model(args.model, args.chosen), args.device or "auto")
     rewriter.safeguards = not args.no_safeguards
     with suppress(UserError):
         note_withdrawn(rewriter)
+    if instruction := vars(args).get("instruction"):
+        _require_known(instruction, rewriter)
     rewriter.memory = None if vars(args).get("no_memory") else rewriter.memory
     rewriter.min_confidence = args.min_confidence
     if isinstance(rewriter.model, WritesTokens):
         rewriter.model.decoding = Decoding(max_new_tokens=args.max_new_tokens)
     return rewriter
+
+
+def _require_known(instruction: str, rewriter: "Rewriter") -> None:
+    """A model does its usual job for an instruction that it does not know, which must not pass unseen."""
+    from bytefalcon.rewriting.memory import Memory
+
+    usage = rewriter.usage
+    if usage.converses or not isinstance(rewriter.memory, Memory) or (usage.instructions and usage.knows(instruction)):
+        return
+    if not (known := rewriter.memory.instructions(FEW_INSTRUCTIONS)) or instruction in known:
+        return
+    if len(known) == 1 and not get_close_matches(instruction, known):
+        warn(f"No example has the instruction {shown(instruction)}, so the model does the one job that it knows.")
+        return
+    nearest = some(map(repr, get_close_matches(instruction, known, n=3, cutoff=0)))
+    raise UserError(f"No example has the instruction {shown(instruction)}; give --instruction one of {nearest}.")
 
 
 def note_withdrawn(rewriter: "Rewriter") -> None:
@@ -154,8 +176,7 @@ def _sampling(args: argparse.Namespace, raw: bool) -> Sampling:
     return Sampling(**{**(CLASSIC_SAMPLING if raw else drawing), **given})
 
 
-def _show_top(model: "Model", most: int, logits: "Tensor", token: int) -> None:
-    assert model.tokenizer
+def _show_top(model: "ContinuesText", most: int, logits: "Tensor", token: int) -> None:
     values, tokens = logits.topk(min(most, len(logits)))
     names = (model.tokenizer.spell([token]).decode(errors="backslashreplace") for token in tokens.tolist())
     warn("  ".join(map("{}={!r} {:.3f}".format, tokens.tolist(), names, values.tolist())))

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from bytefalcon import paths
-from bytefalcon.cli.command import Command, show
+from bytefalcon.cli.command import Command, show, unicode_text
 from bytefalcon.cli.cycle import CYCLE
 from bytefalcon.cli.doctor import DOCTOR
 from bytefalcon.cli.evaluate import EVAL
@@ -32,6 +32,7 @@ from bytefalcon.console import log, logging_to_stderr, warn
 from bytefalcon.errors import UserError
 from bytefalcon.privacy import as_private_as
 from bytefalcon.training.settings import BUDGET
+from bytefalcon.workspace import locate
 
 COMMANDS: list[Command] = [
     CYCLE,
@@ -57,6 +58,7 @@ COMMANDS: list[Command] = [
 
 FILE = Path("bytefalcon.toml")
 COLLECT_EVERY = 50_000  # Allocations. At Python's 700, walking torch's objects takes a third of a batch's time.
+PLACES = "data", "tokenizer", "packed", "output"  # The flags whose default is in a task's folder.
 TRAINING = "cycle", "train"  # Keys outside any table are for these.
 
 
@@ -92,6 +94,8 @@ def build_parsers() -> tuple[Parser, dict[str, Parser]]:
     for command in COMMANDS:
         subparser = commands.add_parser(command.name, help=command.help, description=command.help)
         command.flags(subparser)
+        if command.task_help:
+            subparser.add_argument("--task", type=unicode_text, metavar="NAME", help=command.task_help)
         subparser.add_argument("--json", action="store_true", help="print the report as JSON")
         subparser.add_argument("--quiet", action="store_true", help="show no notes or progress, only warnings")
         if command.everyday:
@@ -150,11 +154,25 @@ def _run(args: argparse.Namespace) -> int:
     command: Command = args.command
     if args.quiet:
         log.setLevel(logging.WARNING)
-    corpus = getattr(args, "data", None) or paths.CORPUS
+    _enter_task(args)
+    corpus = args.chosen.place(getattr(args, "data", None) or paths.CORPUS)
     with as_private_as([] if command.prints_text else [corpus]):  # A rewritten file follows its own input.
         report = command.run(args)
     show(command, report, args.json)
     return command.status(report)
+
+
+def _enter_task(args: argparse.Namespace) -> None:
+    """The one place that reads the current folder. It gives `args` a `workspace` and the `chosen` task.
+
+    The usual places become that task's, unless the command deals the inbox out among the tasks itself.
+    """
+    command: Command = args.command
+    name = None if command.routes_inbox else getattr(args, "task", None)
+    args.workspace, args.chosen, args.model = locate(Path(), getattr(args, "model", None), name)
+    for flag, value in vars(args).items():
+        if flag in PLACES and isinstance(value, Path) and not command.routes_inbox:
+            setattr(args, flag, args.chosen.place(value))
 
 
 def _prepare_streams() -> None:

@@ -11,8 +11,8 @@ from bytefalcon.cli.command import Command, count, number, positive_int
 from bytefalcon.cli.scores import rule_lines
 from bytefalcon.files import Report
 from bytefalcon.nn.config import DEFAULT_SIZE
-from bytefalcon.registry import Registry, find_model
 from bytefalcon.runs import Run
+from bytefalcon.workspace import find_model
 
 if TYPE_CHECKING:
     from bytefalcon.learners.networks import NetworkModel
@@ -38,19 +38,19 @@ def _init_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _init(args: argparse.Namespace) -> Report:
-    from bytefalcon.cycling.options import TrainOptions, network_learner
+    from bytefalcon.cycling.options import network_learner, with_implied_kind
     from bytefalcon.cycling.train import USUAL_KIND, new_model, require_on_target, save_initial
     from bytefalcon.learners.base import kind_for_pack
 
-    request = TrainOptions(request=flags.request(args)).resolved().request
-    kind = request.named_kind or kind_for_pack(paths.PACK) or USUAL_KIND
+    request, task = with_implied_kind(flags.request(args)), args.chosen
+    kind = request.named_kind or kind_for_pack(task.place(paths.PACK)) or USUAL_KIND
     model = new_model(kind, request, args.tokenizer, args.context_length, args.seed)
     require_on_target(model, request)
-    output = args.output or network_learner(kind).run(request.size or DEFAULT_SIZE).initial
+    output = args.output or task.run(network_learner(kind).run_name(request.size or DEFAULT_SIZE)).initial
     report = save_initial(model, output, args.force)
     if output == Run(output.parent).initial:
-        with Registry.editing() as registry:
-            registry.opened = Run(output.parent)
+        with task.store.editing() as catalog:
+            catalog.opened = Run(output.parent)
     return report
 
 
@@ -66,39 +66,37 @@ def _inspect_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _inspect(args: argparse.Namespace) -> Report:
+    """With no model in use, it describes the latest run's, trained or not."""
     from bytefalcon.learners.base import load_model
+    from bytefalcon.learners.language import ContinuesText
     from bytefalcon.packing.tokenizer import ByteTokenizer
 
-    def facts(tokenizer: ByteTokenizer | None) -> Report:
-        if tokenizer is None:
-            return {"vocab_size": 0, "atoms": 0, "fingerprint": None}
+    def facts(tokenizer: ByteTokenizer) -> Report:
         return {"vocab_size": tokenizer.vocab_size, "atoms": len(tokenizer.atoms), "fingerprint": tokenizer.fingerprint}
 
-    if args.model is None and not Registry.read().runs():
+    task = args.chosen
+    if not (path := args.model or task.model() or next((run.folder for run in task.runs()), None)):
         return {"model": None, "tokenizer": facts(ByteTokenizer.load(args.tokenizer))}
-    folder = find_model(args.model)
-    model = load_model(folder)
-    named = args.tokenizer != paths.TOKENIZER or args.tokenizer.exists()
-    tokenizer = facts(ByteTokenizer.load(args.tokenizer) if named else model.tokenizer)
-    return {
-        "model": str(folder),
-        **model.report(),
-        **vars(model.usage),
-        "min_confidence": model.usage.threshold(),
-        "tokenizer": tokenizer,
-        "tokenizer_matches": model.tokenizer is None or tokenizer == facts(model.tokenizer),
-    }
+    model = load_model(folder := find_model(path, task))
+    report = {"model": str(folder), **model.report(), **vars(model.usage), "min_confidence": model.usage.threshold()}
+    if not isinstance(model, ContinuesText):
+        return report
+    is_named = args.tokenizer != task.place(paths.TOKENIZER) or args.tokenizer.exists()
+    tokenizer = facts(ByteTokenizer.load(args.tokenizer) if is_named else model.tokenizer)
+    return report | {"tokenizer": tokenizer, "tokenizer_matches": tokenizer == facts(model.tokenizer)}
 
 
 def _inspect_summary(report: Report) -> str:
-    lines = [f"The tokenizer has {report['tokenizer']['vocab_size']:,} ids."]
+    lines = [f"The tokenizer has {report['tokenizer']['vocab_size']:,} ids."] if "tokenizer" in report else []
     if not report["model"]:
         return f"{lines[0]} There is no model yet.\nNext: bytefalcon cycle --inbox new/"
-    lines += [] if report["tokenizer_matches"] else ["It is not the one that this model uses."]
-    lines += [
-        f"{report['model']}: {report['description']}" + f", at step {report['step']:,}" * bool(report["step"]) + "."
-    ]
-    lines += [f"Instruction: {report['instruction']!r}; it changes text above confidence {report['min_confidence']}."]
+    if not report.get("tokenizer_matches", True):
+        lines.append("It is not the one that this model uses.")
+    step = f", at step {report['step']:,}" if report["step"] else ""
+    lines.append(f"{report['model']}: {report['description']}{step}.")
+    lines.append(
+        f"Instruction: {report['instruction']!r}; it changes text above confidence {report['min_confidence']}."
+    )
     return "\n".join([*lines, *rule_lines(report), 'Next: bytefalcon generate --prompt "..."'])
 
 
@@ -127,13 +125,13 @@ def _benchmark(args: argparse.Namespace) -> Report:
 
 
 def _model_to_time(args: argparse.Namespace, context: int) -> "NetworkModel":
-    from bytefalcon.cycling.options import TrainOptions
+    from bytefalcon.cycling.options import with_implied_kind
     from bytefalcon.cycling.train import USUAL_KIND, new_model
     from bytefalcon.learners.networks import load_network
 
     if args.model:
-        return load_network(find_model(args.model))
-    request = TrainOptions(request=flags.request(args)).resolved().request
+        return load_network(find_model(args.model, args.chosen))
+    request = with_implied_kind(flags.request(args))
     return new_model(request.named_kind or USUAL_KIND, request, args.tokenizer, context, seed=0)
 
 

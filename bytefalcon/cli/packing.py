@@ -46,7 +46,9 @@ def _tokenizer(args: argparse.Namespace) -> Report:
     from bytefalcon.packing.build import text_corpora
     from bytefalcon.packing.tokenizer import build_tokenizer, learn_subwords
 
-    corpora = [args.data] * (args.data.exists() or args.data != paths.CORPUS) + text_corpora()
+    corpora = text_corpora(args.chosen.place(paths.TEXTS))
+    if args.data.exists() or args.data != args.chosen.origin.data:
+        corpora.insert(0, args.data)
     subwords = learn_subwords(corpora, args.learn) if args.learn else []
     return build_tokenizer(args.inventory, args.output, args.context_length, subwords, args.learn)
 
@@ -82,11 +84,12 @@ def _pack_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _pack(args: argparse.Namespace) -> Report:
-    from bytefalcon.packing.build import PackOptions, edits_report, pack, pack_texts
+    from bytefalcon.packing.build import PackOptions, edits_report, pack, pack_texts, remembered_rule
 
-    options = PackOptions(**{field.name: getattr(args, field.name) for field in fields(PackOptions)})
-    texts = pack_texts(options)
-    if texts and args.data == paths.CORPUS and not args.data.exists():
+    given = {field.name: getattr(args, field.name) for field in fields(PackOptions) if field.name != "split"}
+    options = PackOptions(**given, split=remembered_rule(args.chosen))
+    texts = pack_texts(options, args.chosen.place(paths.TEXTS))
+    if texts and args.data == args.chosen.origin.data and not args.data.exists():
         return {"texts": texts, "output": str(args.output), "tokenizer": str(args.tokenizer)}
     return {**pack(options), **edits_report(args.output, args.tokenizer), "texts": texts}
 
@@ -120,8 +123,10 @@ def _audit_flags(parser: argparse.ArgumentParser) -> None:
 
 def _audit(args: argparse.Namespace) -> Report:
     from bytefalcon.packing.audit import audit
+    from bytefalcon.packing.build import PackOptions, pack_after_cycles
     from bytefalcon.packing.tokenizer import ByteTokenizer
 
+    pack_after_cycles(args.chosen, PackOptions(args.chosen.origin.data, args.tokenizer, args.packed))
     return {"tokenizer": str(args.tokenizer), **audit(args.packed, ByteTokenizer.load(args.tokenizer))}
 
 

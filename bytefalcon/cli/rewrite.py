@@ -4,17 +4,24 @@ import argparse
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command
 from bytefalcon.cli.generate import open_rewriter, rewriter_flags
-from bytefalcon.cli.sync import reading, reading_flags
-from bytefalcon.console import counted, note, some
+from bytefalcon.cli.sync import given_reading, reading, reading_flags
+from bytefalcon.console import counted, note, some, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.formats.problems import shown
-from bytefalcon.runs import Origin, origin_of
+from bytefalcon.store import origin_of
+from bytefalcon.workspace import find_model
 
+if TYPE_CHECKING:
+    from bytefalcon.rewriting.assignment import Tally
+    from bytefalcon.routing.filling import Share
+
+TOTALS = "changed", "filled", "left_empty", "guessed_again", "for_review"  # Over the tasks, at the top of the report.
 EXPLAINED = 20  # Texts that are looked at again, to say why nothing was changed.
 
 
@@ -47,62 +54,102 @@ def _flags(parser: argparse.ArgumentParser) -> None:
 def _run(args: argparse.Namespace) -> Report:
     if args.json and not args.output:
         raise UserError("The rows and the JSON report cannot both go to standard output; give --output FILE.")
-    rewriter = open_rewriter(args)
-    from bytefalcon.rewriting.assignment import Assignment
-    from bytefalcon.rewriting.files import add_predictions
-    from bytefalcon.text.alignment import word_diff
+    from bytefalcon.rewriting.files import add_predictions, input_file
 
-    first: list[tuple[str | None, str]] = []
-
-    def predict(pairs: list[tuple[str, str]]) -> list[Report]:
-        asked = [(instruction or None, text) for instruction, text in pairs]
-        first.extend(asked[: EXPLAINED - len(first)])
-        results, rows = rewriter.review_pairs(asked), []
-        for (_, text), (prediction, confidence, review) in zip(pairs, results, strict=True):
-            diff = args.diff and word_diff(text, prediction)
-            rows.append({"prediction": prediction, "confidence": round(confidence, 4), "diff": diff, "review": review})
-        return rows
-
-    wanted = {
-        "confidence": args.confidence,
-        "diff": args.diff,
-        "review": args.review or (args.fill and args.review is None),
-    }
-    origin = origin_of(rewriter.folder) or Origin()
-    assignment = Assignment(
-        predict,
-        columns=["prediction", *(name for name in wanted if wanted[name])],
-        fill=args.fill,
-        escape_formulas=not args.no_escape_formulas,
-        repeatable=rewriter.model.is_repeatable,
-        tells_reasons=args.review is not False,
-        origin=origin,
-    )
-    tally = add_predictions(args.input, args.output, reading(args, args.input, origin), assignment)
-    report = {
-        "rows": tally.rows,
-        "changed": tally.changed,
-        "changes_nothing": rewriter.why_unchanged(first) if first and not tally.changed else None,
-        "unit": tally.unit,
-        "read_as": tally.read_as,
-        "filled": tally.predicted if args.fill else None,
-        "left_empty": tally.left_empty,
-        "guessed_again": tally.guessed_again,
-        "for_review": tally.for_review,
-        "review_lines": [doubt.line for doubt in tally.doubts],
-        "review_rows": [doubt._asdict() for doubt in tally.doubts],
-        "review_column": tally.review_column,
-        "sheets_left_out": tally.sheets_left_out,
-        "output": args.output and str(args.output),
-        "kept": tally.kept,
-        "model": str(rewriter.folder),
-    }
-    if not args.output and (args.fill or tally.for_review):
+    if len(args.workspace.tasks()) == 1:
+        find_model(args.model, args.chosen)  # That there is none is said before standard input is waited for.
+    with input_file(args.input) as source:
+        predictors = [_Predictor(args, source, share) for share in _shares(args, source)]
+        tallies = add_predictions(source, args.output, [predictor.work for predictor in predictors])
+    tasks = [predictor.report(tally) for predictor, tally in zip(predictors, tallies, strict=True)]
+    report = tasks[0] | {"kept": tallies[-1].kept, "tasks": tasks}
+    for key in TOTALS:
+        report[key] = None if tasks[0][key] is None else sum(task[key] for task in tasks)
+    if not args.output and (args.fill or report["for_review"]):
         note(_counts(report))
     return report
 
 
+def _shares(args: argparse.Namespace, source: Path) -> list["Share"]:
+    from bytefalcon.routing.filling import Share, shares_to_fill, task_to_rewrite
+
+    named = args.chosen if args.task or args.model else None
+    if not args.fill:
+        return [Share(named or task_to_rewrite(args.workspace, source, given_reading(args)))]
+    shares = shares_to_fill(args.workspace, source, given_reading(args), named)
+    if len(shares) > 1:
+        for task in (share.task for share in shares if not share.task.model()):
+            warn(f"The task {task.name} has no model yet, so its column is left as it is.")
+        shares = [share for share in shares if share.task.model()] or shares
+    return shares
+
+
+class _Predictor:
+    """One task's model, asked for what the flags want."""
+
+    def __init__(self, args: argparse.Namespace, source: Path, share: "Share") -> None:
+        from bytefalcon.rewriting.assignment import Assignment
+        from bytefalcon.rewriting.files import Pass
+
+        self._args, self._task = args, share.task
+        self._rewriter = open_rewriter(args, find_model(args.model, share.task))
+        self._first: list[tuple[str | None, str]] = []
+        wants_review = args.fill if args.review is None else args.review
+        wanted = {"confidence": args.confidence, "diff": args.diff, "review": wants_review}
+        assignment = Assignment(
+            self._predict,
+            columns=["prediction", *(name for name in wanted if wanted[name])],
+            origin=origin_of(self._rewriter.folder) or share.task.origin,
+            fill=args.fill,
+            escape_formulas=not args.no_escape_formulas,
+            repeatable=self._rewriter.model.is_repeatable,
+            tells_reasons=args.review is not False,
+            prefix=share.prefix,
+        )
+        self.work = Pass(share.read_by(reading(args, source, assignment.origin)), assignment)
+
+    def report(self, tally: "Tally") -> Report:
+        args, is_idle = self._args, self._first and not tally.changed
+        return {
+            "name": self._task.name,
+            "rows": tally.rows,
+            "changed": tally.changed,
+            "changes_nothing": self._rewriter.why_unchanged(self._first) if is_idle else None,
+            "unit": tally.unit,
+            "read_as": tally.read_as,
+            "filled": tally.predicted if args.fill else None,
+            "left_empty": tally.left_empty,
+            "guessed_again": tally.guessed_again,
+            "for_review": tally.for_review,
+            "review_lines": [doubt.line for doubt in tally.doubts],
+            "review_rows": [doubt._asdict() for doubt in tally.doubts],
+            "review_column": tally.review_column,
+            "sheets_left_out": tally.sheets_left_out,
+            "output": str(args.output) if args.output else None,
+            "model": str(self._rewriter.folder),
+        }
+
+    def _predict(self, pairs: list[tuple[str, str]]) -> list[Report]:
+        from bytefalcon.text.alignment import word_diff
+
+        asked = [(instruction or None, text) for instruction, text in pairs]
+        self._first.extend(asked[: EXPLAINED - len(self._first)])
+        rows = []
+        for (_, text), (prediction, confidence, review) in zip(pairs, self._rewriter.review_pairs(asked), strict=True):
+            diff = word_diff(text, prediction) if self._args.diff else None
+            rows.append({"prediction": prediction, "confidence": round(confidence, 4), "diff": diff, "review": review})
+        return rows
+
+
 def _counts(report: Report) -> str:
+    tasks = report["tasks"]
+    lines = [_task_counts(task) if len(tasks) == 1 else f"{task['name']}: {_task_counts(task)}" for task in tasks]
+    if report["kept"]:
+        lines.append(f"What was in {report['output']} is kept as {report['kept']}.")
+    return "\n".join(lines)
+
+
+def _task_counts(report: Report) -> str:
     sentences = [_done(report)]
     if report["guessed_again"]:
         sentences.append(f"Changed {report['guessed_again']:,} of the earlier guesses.")
@@ -114,8 +161,6 @@ def _counts(report: Report) -> str:
         sentences.append("None wants a look.")
     if report["sheets_left_out"]:
         sentences.append(f"Sheets left as they were: {some(map(shown, report['sheets_left_out']))}.")
-    if report["kept"]:
-        sentences.append(f"What was in {report['output']} is kept as {report['kept']}.")
     return " ".join(sentences)
 
 
@@ -144,4 +189,12 @@ def _summary(report: Report) -> str:
     return _counts(report) if report["output"] else ""
 
 
-REWRITE = Command("rewrite", "Rewrite every row of a file.", _flags, _run, _summary, prints_text=True)
+REWRITE = Command(
+    "rewrite",
+    "Rewrite every row of a file.",
+    _flags,
+    _run,
+    _summary,
+    prints_text=True,
+    task_help="use only this task (default: those whose columns the file has, or else the first)",
+)

@@ -22,12 +22,28 @@ def candidate_lines(report: Report) -> list[str]:
     return [*lines, "Chose the {kind}: {reason}.".format(**report["choice"]), ""]
 
 
+def task_line(task: Report) -> str:
+    """For an entry of a cycle's `tasks`."""
+    columns = " ({text} to {output})".format(**task["columns"]) if task["columns"] else ""
+    if not (scores := task["evaluation"]):
+        return f"{task['name']}{columns}: not learned, as {task['reason']}."
+    fate = "now in use" if task["promoted"] else f"not promoted, as {task['reason']}"
+    return f"{task['name']}{columns}: {task['choice']['kind']}, {brief_score(scores)}; {fate}."
+
+
+def brief_score(scores: Report) -> str:
+    if not scores["rows"]:
+        return "not scored"
+    exact, copy = scores["exact_match"], scores["copy"]["exact_match"]
+    return f"{exact:.0f}% right on {counted(scores['rows'], 'held-out example')} (copying: {copy:.0f}%)"
+
+
 def distillation_lines(distillation: Report) -> list[str]:
     lines = ["The student also learned from {labels:,} of the teacher's outputs.".format(**distillation)]
     for role in "teacher", "student":
         each = distillation[role]
         scores = "{exact_match:5.1f}% exact, chrF {chrf:5.1f}".format(**each) if each["rows"] else "not scored"
-        size, speed = each["parameters"] / 1e6, each["texts_per_second"]
+        size, speed = (each["parameters"] or 0) / 1e6, each["texts_per_second"]
         lines.append(f"  {role}  {each['kind']:<11}{scores}{size:8.1f}M parameters{speed:9,.0f} texts a second")
     return lines
 

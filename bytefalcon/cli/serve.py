@@ -57,14 +57,17 @@ def _run(args: argparse.Namespace) -> Report:
         raise UserError(f"Serving on {args.host} lets others in; set {KEY_VARIABLE} or pass --api-key.")
     from bytefalcon.serving.app import build_app, serve
     from bytefalcon.serving.batcher import Batcher
+    from bytefalcon.serving.batchers import Batchers
 
-    batcher = Batcher(args.model, partial(open_rewriter, args), args.max_queue)
+    open_task = partial(Batcher, load=partial(open_rewriter, args), most_waiting=args.max_queue)
+    batcher = open_task(args.chosen, args.model)
+    batchers = Batchers(args.workspace, batcher, partial(open_task, path=None))
 
     def ready(url: str) -> None:
         what = batcher.loaded.folder if batcher.loaded else "a page to teach a model on"
         note(f"Serving {what} at {url}; OpenAI clients use {url}/v1. Ctrl-C stops.")
 
-    asyncio.run(serve(build_app(batcher, args.inbox, key, args.max_body), batcher, args.host, args.port, ready))
+    asyncio.run(serve(build_app(batchers, args.inbox, key, args.max_body), batchers, args.host, args.port, ready))
     return {"model": batcher.loaded and str(batcher.loaded.folder), "inbox": str(args.inbox)}
 
 
@@ -74,4 +77,5 @@ SERVE = Command(
     _flags,
     _run,
     lambda report: f"Next: bytefalcon cycle --inbox {shlex.quote(report['inbox'])}",
+    task_help="the task for requests that name none (default: the first)",
 )

@@ -19,8 +19,7 @@ from bytefalcon.runs import Origin
 
 if TYPE_CHECKING:
     from bytefalcon.corpus.sync import SyncOptions
-
-WORK_DIR = paths.WORK / "sync"
+    from bytefalcon.workspace import Task
 
 
 def reading_flags(parser: argparse.ArgumentParser) -> None:
@@ -47,11 +46,10 @@ def inbox_flags(parser: argparse.ArgumentParser, required: bool = True) -> None:
     reading_flags(parser)
 
 
-def reading(args: argparse.Namespace, path: Path | None, origin: Origin | None = None) -> Reading:
+def reading(args: argparse.Namespace, path: Path | None, origin: Origin) -> Reading:
     from bytefalcon.corpus.sync import reading_for
 
-    origin = origin or Origin()
-    return reading_for(path, _given(args), origin.work_dir, origin.data)
+    return reading_for(path, given_reading(args), origin.work_dir, origin.data)
 
 
 def sync_options(args: argparse.Namespace, work_dir: Path, audit: Path) -> "SyncOptions":
@@ -69,19 +67,20 @@ def sync_options(args: argparse.Namespace, work_dir: Path, audit: Path) -> "Sync
         skip_invalid_files=args.skip_invalid_files,
         skip_invalid_rows=args.skip_invalid_rows,
         accept=tuple(args.accept or ()),
-        reading=_given(args),
+        reading=given_reading(args),
     )
 
 
-def describe_files(report: Report) -> list[str]:
+def describe_files(report: Report, task: str | None = None, only_news: bool = False) -> list[str]:
     """What became of each file, for a person. The reasons for leaving one out were noted on the way."""
     lines, last = [], ""
     for file in report["files"]:
         if file["status"] == "read" or (report["dry_run"] and file["rows"] + file["unlabelled"]):
             counts, how, *rest = _describe(file, report["plain_text"])
-            lines += [counts, *[how] * (how != last), *rest]
+            lines.append(f"{counts} (task {task})" if task else counts)
+            lines += [how, *rest] if how != last and not only_news else rest
             last = how
-    if unchanged := sum(file["status"] == "unchanged" for file in report["files"]):
+    if not only_news and (unchanged := sum(file["status"] == "unchanged" for file in report["files"])):
         lines.append(f"{counted(unchanged, 'file')} unchanged since the last sync.")
     left = [file for file in report["files"] if file["status"] not in ("read", "unchanged")]
     if left:
@@ -127,12 +126,12 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="show how each file would be read, and write nothing")
     add("--undo", type=Path, metavar="FILE", help="take out all that FILE ever brought, instead of syncing")
     add("--seed", type=int, default=42, help="decides the order of the corpus (default: %(default)s)")
-    add("--work-dir", type=Path, default=WORK_DIR, help="where the ledger is kept (default: %(default)s)")
+    add("--work-dir", type=Path, default=paths.LEDGERS, help="where the ledger is kept (default: %(default)s)")
     add("--audit", type=Path, default=paths.SYNC_REPORT, help="the saved report (default: %(default)s)")
 
 
 def _run(args: argparse.Namespace) -> Report:
-    from bytefalcon.corpus.sync import current_ledger, sync
+    from bytefalcon.routing.intake import sync_tasks
 
     if not (args.inbox or args.undo):
         raise UserError("There is nothing to sync; give --inbox FOLDER, or --undo FILE.")
@@ -142,26 +141,46 @@ def _run(args: argparse.Namespace) -> Report:
             raise UserError(
                 "Plain text has a corpus of its own and no instruction; leave out --data and --instruction."
             )
-        options = replace(
-            options, data=paths.TEXTS / f"{args.plain_text}.jsonl", reading=options.reading.as_plain_text()
-        )
+        corpus = args.workspace.task(args.task).place(paths.TEXTS) / f"{args.plain_text}.jsonl"
+        options = replace(options, data=corpus, reading=options.reading.as_plain_text())
     if args.undo:
         options = replace(options, inbox=None, undo=args.undo)
-    report = sync(options)
-    held: Report = {"held_by": [], "held_in_use": False}
-    if not args.dry_run and options.data.exists():
+    intake = sync_tasks(args.workspace, options, args.task)
+    reports = [report | _holders(task, options.placed(task.place)) for task, report in intake.tasks]
+    tasks = [synced.heading() | report for synced, report in zip(intake.tasks, reports, strict=True)]
+    report = reports[0] | {"tasks": tasks, "unassigned": intake.unassigned}
+    if not args.dry_run:
+        write_json(intake.tasks[0].task.place(args.audit), report)
+    return report
+
+
+def _holders(task: "Task", options: "SyncOptions") -> Report:
+    """The models that hold what has been taken out of the corpus."""
+    from bytefalcon.corpus.sync import current_ledger
+
+    if not options.dry_run and options.data.exists():
         with current_ledger(options.work_dir, options.data) as ledger:
             if keys := ledger.withdrawn():
-                from bytefalcon.cycling.unlearning import Withdrawn  # Most syncs need no NumPy.
+                from bytefalcon.cycling.withdrawn import Withdrawn  # Most syncs need no NumPy.
 
-                held = Withdrawn(tuple(keys)).report()
-    if not args.dry_run:
-        write_json(args.audit, report | held)
-    return report | held
+                return Withdrawn(tuple(keys)).report(task)
+    return {"held_by": [], "held_in_use": False}
 
 
 def _summary(report: Report) -> str:
-    lines = describe_files(report)
+    tasks = report["tasks"]
+    lines = [line for task in tasks for line in _task_lines(task, task["name"] if len(tasks) > 1 else None)]
+    lines += [file["message"] for file in report["unassigned"]]
+    if report["dry_run"]:
+        return "\n".join([*lines, "Nothing was written. Next: the same command without --dry-run"])
+    if report["plain_text"]:
+        return "\n".join([*lines, "Next: bytefalcon pack"])
+    data = "" if Path(report["data"]).name == paths.CORPUS.name else f" --data {shlex.quote(report['data'])}"
+    return "\n".join([*lines, f"Next: bytefalcon cycle --inbox {shlex.quote(report['inbox'] or 'new/')}{data}"])
+
+
+def _task_lines(report: Report, name: str | None) -> list[str]:
+    lines = describe_files(report, name)
     holds = f"{report['data']} {'would hold' if report['dry_run'] else 'holds'}"
     change = f"{report['removed']:,} taken out" if report["undone"] else f"{report['added']:,} new"
     lines.append(
@@ -175,16 +194,10 @@ def _summary(report: Report) -> str:
         lines.append(f"The corpus as it was is in {report['backup']}.")
     if report["restored"]:
         lines.append(f"Put back {counted(report['restored'], 'output')} that it had corrected.")
-    lines += withdrawn_lines(report)
-    if report["dry_run"]:
-        return "\n".join([*lines, "Nothing was written. Next: the same command without --dry-run"])
-    if report["plain_text"]:
-        return "\n".join([*lines, "Next: bytefalcon pack"])
-    data = "" if report["data"] == str(paths.CORPUS) else f" --data {shlex.quote(report['data'])}"
-    return "\n".join([*lines, f"Next: bytefalcon cycle --inbox {shlex.quote(report['inbox'] or 'new/')}{data}"])
+    return lines + withdrawn_lines(report)
 
 
-def _given(args: argparse.Namespace) -> Reading:
+def given_reading(args: argparse.Namespace) -> Reading:
     return Reading(args.columns, args.instruction, args.encoding)
 
 
@@ -208,4 +221,12 @@ def _encoding(name: str) -> str:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-SYNC_DATA = Command("sync-data", "Add the inbox's examples to the corpus, without duplicates.", _flags, _run, _summary)
+SYNC_DATA = Command(
+    "sync-data",
+    "Add the inbox's examples to the corpus, without duplicates.",
+    _flags,
+    _run,
+    _summary,
+    task_help="sync only this task, with the new files; a new name begins one (default: by their columns)",
+    routes_inbox=True,
+)

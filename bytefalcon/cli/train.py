@@ -41,6 +41,7 @@ def train_options(args: argparse.Namespace) -> "TrainOptions":
 
     resume = getattr(args, "resume", "auto")
     return TrainOptions(
+        args.chosen,
         args.tokenizer,
         args.packed,
         args.output,
@@ -59,13 +60,13 @@ def _run(args: argparse.Namespace) -> Report:
 
 
 def training_line(report: Report) -> str:
-    plan = report["plan"]
-    if not report["parameters"]["total"]:
-        return f"Fitted the {report['kind']} in {report['run']}, in {plan['spent']:.1f} s."
+    if not (plan := report.get("plan")):
+        return f"Fitted the {report['kind']} in {report['seconds']:.1f} s."
     what = f"the {report['kind']} in {report['run']} ({report['parameters']['total'] / 1e6:.1f}M parameters)"
     done = f"{report['step'] - plan['first_step']:,} steps in {clock(plan['spent'])}"
-    done += f", then {report['refit_steps']:,} on all records," * bool(report["refit_steps"])
-    several = f"{report['devices']} x " * (report["devices"] > 1)
+    if report["refit_steps"]:
+        done += f", then {report['refit_steps']:,} on all records,"
+    several = f"{report['devices']} x " if report["devices"] > 1 else ""
     return f"Trained {what}: {done} on {several}{report['device']}, in {report['dtype']}."
 
 

@@ -4,7 +4,6 @@ import os
 import shutil
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +18,6 @@ from bytefalcon.formats.documents.reading import SIDES, sides_of
 QUIET_SECONDS = 0.5
 LITTER = ("~$", ".~lock.", "._", ".DS_Store", ".git", "Thumbs.db", "desktop.ini", "__MACOSX")
 KEPT = ".before-rewrite-"  # In the name of a file that `rewrite` has replaced. Its successor has its examples.
-
-POLL_SECONDS = 1.0
 
 
 class Entry(NamedTuple):
@@ -149,26 +146,18 @@ def _move(path: Path, target: Path) -> None:
 
 
 def settled_changes(inbox: Path, settle_seconds: float) -> Iterator[None]:
-    """Yield each time that the inbox holds something new and has not changed for `settle_seconds`.
+    """Yield at the start, and each time that the inbox has something new, once it has stood still for so long.
 
     Files that only go away, as archived ones do, are nothing new.
     """
-    handled: set[tuple[Path, int, int]] = set()
-    last, still_since = _snapshot(inbox), time.monotonic()
-    while True:
-        time.sleep(min(POLL_SECONDS, settle_seconds))
-        if (found := _snapshot(inbox)) != last:
-            last, still_since = found, time.monotonic()
-        elif found - handled and time.monotonic() - still_since >= settle_seconds:
-            handled = found
+    from watchfiles import Change, watch
+
+    is_due = inbox.is_file() or any(inbox.iterdir())
+    folder, wait = inbox if inbox.is_dir() else inbox.parent, round(1000 * settle_seconds)
+    for changes in watch(folder, watch_filter=None, rust_timeout=wait, yield_on_timeout=True):
+        inside = {change for change, path in changes if Path(path).is_relative_to(inbox.absolute())}
+        if inside:
+            is_due |= inside != {Change.deleted}
+        elif is_due:
+            is_due = False
             yield
-
-
-def _snapshot(inbox: Path) -> set[tuple[Path, int, int]]:
-    found = set()
-    for path in [inbox, *inbox.rglob("*")]:
-        with suppress(OSError):
-            if path.is_file():
-                status = path.stat()
-                found.add((path, status.st_size, status.st_mtime_ns))
-    return found

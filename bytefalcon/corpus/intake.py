@@ -33,6 +33,7 @@ class FileReport:
     status: str = "read"  # Or unchanged, undone, held, waiting, ignored, invalid.
     message: str | None = None
     read_as: str | None = None
+    archived: str | None = None  # Where it was moved to.
     rows: int = 0
     added: int = 0
     duplicates: int = 0

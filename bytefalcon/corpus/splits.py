@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -45,6 +45,40 @@ def default_ratio(records: int) -> float:
     return min(0.1, max(500 / max(records, 1), 0.005))
 
 
+@dataclass(frozen=True)
+class SplitRule:
+    """How a corpus is divided. Validation takes the lowest input keys, and the test split the highest."""
+
+    validation_ratio: float
+    is_chosen: bool = False  # By the user. It is then kept to, and no model goes on to learn what is held out.
+    test_ratio: float = 0.0
+    by_passage: bool = True
+
+    def revised(self, records: int, validation_ratio: float | None, test_ratio: float | None) -> "SplitRule":
+        """For a corpus of this many, with the ratios that were given.
+
+        By default the share held out never rises, or records that were trained on would become validation.
+        """
+        rule = self if test_ratio is None else replace(self, test_ratio=test_ratio)
+        if validation_ratio is not None:
+            return replace(rule, validation_ratio=validation_ratio, is_chosen=True)
+        if self.is_chosen:
+            return rule
+        return replace(rule, validation_ratio=min(default_ratio(records), self.validation_ratio))
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """Training has the input keys from the first, and below the second."""
+        return int(self.validation_ratio * KEYS), KEYS - int(self.test_ratio * KEYS)
+
+    def side(self, record: Record) -> str:
+        (low, high), key = self.bounds, input_key(record)
+        return "validation" if key < low else "train" if key < high else "test"
+
+
+FIRST_RULE = SplitRule(default_ratio(0))
+
+
 def read_learned(corpus: Path, by_passage: bool) -> Iterator[Record]:
     """The corpus as it is learned from and held out. Twelve documents are too few to score, and their passages not."""
     records = read_corpus(corpus)
@@ -66,13 +100,10 @@ class Dataset:
     boundary: int | None = None  # In a small corpus, the input keys below this one are held out.
 
     @classmethod
-    def split(
-        cls, read: Callable[[], Iterable[Record]], validation_ratio: float, test_ratio: float, fixed: bool
-    ) -> "Dataset":
-        """Validation takes the lowest keys and the test split the highest. A ratio that the user `fixed` is kept to."""
-        low, high = int(validation_ratio * KEYS), KEYS - int(test_ratio * KEYS)
-        train = in_memory(each for each in read() if low <= input_key(each) < high)
-        held_out = list(islice((each for each in read() if input_key(each) < low), MOST_HELD_OUT))
+    def split(cls, read: Callable[[], Iterable[Record]], rule: SplitRule) -> "Dataset":
+        (low, high), fixed = rule.bounds, rule.is_chosen
+        train = in_memory(record for record in read() if low <= input_key(record) < high)
+        held_out = list(islice((record for record in read() if input_key(record) < low), MOST_HELD_OUT))
         whole = held_out + train
         if fixed or len(whole) >= SMALL_CORPUS or sum(map(size, train)) >= MOST_CHARACTERS:
             return cls(train, held_out, refit=not fixed)

@@ -16,7 +16,7 @@ import hashlib
 import os
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -45,7 +45,7 @@ class SyncOptions:
     inbox: Path | None = None
     data: Path = paths.CORPUS
     archive: Path | None = None
-    work_dir: Path = paths.WORK / "sync"
+    work_dir: Path = paths.LEDGERS
     audit: Path | None = None
     seed: int = 42
     recursive: bool = False
@@ -56,6 +56,14 @@ class SyncOptions:
     undo: Path | None = None
     accept: tuple[Path, ...] = ()
     reading: Reading = field(default_factory=Reading)
+    # If given, the only files of the inbox to read, each with the only columns to read it by, if any.
+    routes: Mapping[Path, tuple[Columns, ...]] | None = None
+    kept: frozenset[Path] = frozenset()  # Files that stay out of the archive, as another task still needs them.
+
+    def placed(self, place: Callable[[Path], Path]) -> "SyncOptions":
+        """With a task's own places for the usual ones."""
+        audit = place(self.audit) if self.audit else None
+        return replace(self, data=place(self.data), work_dir=place(self.work_dir), audit=audit)
 
 
 def sync(options: SyncOptions) -> Report:
@@ -65,7 +73,7 @@ def sync(options: SyncOptions) -> Report:
         ExitStack() as private,
         open_ledger(location(options.work_dir, options.data), scratch=options.dry_run) as ledger,
     ):
-        entries = _scan(options)
+        entries = entries_of(options)
         private.enter_context(as_private_as([options.data]))
         found = _stamp(options.data)
         base_rows, reindexed = _follow_corpus(ledger, options)
@@ -164,12 +172,15 @@ def _check_paths(options: SyncOptions) -> None:
             raise UserError(f"The archive {options.archive} is the inbox; give --archive another folder.")
 
 
-def _scan(options: SyncOptions) -> list[Entry]:
+def entries_of(options: SyncOptions, more_of_ours: Sequence[Path] = ()) -> list[Entry]:
+    _check_paths(options)
     if not options.inbox:
         return []
     data = options.data
-    ours = [data, options.work_dir, options.archive, options.audit, paths.SYNC_REPORT, *backups_of(data)]
-    return scan(options.inbox, options.recursive, [path for path in ours if path], options.reading.plain)
+    ours = [data, options.work_dir, options.archive, options.audit, data.with_name(paths.SYNC_REPORT.name)]
+    ours += [*backups_of(data), *more_of_ours]
+    entries = scan(options.inbox, options.recursive, [path for path in ours if path], options.reading.plain)
+    return [entry for entry in entries if options.routes is None or entry.paths[0] in options.routes]
 
 
 def _stamp(data: Path) -> str | None:
@@ -241,7 +252,8 @@ def last_seed(ledger: Ledger) -> int:
 
 
 def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncOptions) -> list[Batch]:
-    batches = list(map(Batch, entries, _readings(ledger, entries, reading)))
+    routes, readings = options.routes or {}, zip(entries, _readings(ledger, entries, reading), strict=True)
+    batches = [Batch(entry, replace(own, only=routes.get(entry.paths[0], ()))) for entry, own in readings]
     told = any((options.reading.columns, options.reading.instruction is not None, options.reading.encoding))
     intake = Intake(
         ledger,
@@ -381,8 +393,9 @@ def _archive(ledger: Ledger, batches: list[Batch], options: SyncOptions) -> list
         return []
     busy, archived = open_for_writing(), []
     for batch in batches:
-        if batch.may_be_archived(busy):
+        if batch.may_be_archived(busy) and batch.paths[0] not in options.kept:
             targets = move_to_archive(batch.paths, options.inbox, options.archive)
+            batch.report.archived = str(targets[0])
             for path, target in zip(batch.paths, targets, strict=True):
                 if not path.exists():
                     ledger.note_archived(path, target)

@@ -77,7 +77,7 @@ class Written:
         """Of a file, given its rows and columns. Only the texts that we have written about are held in memory."""
         if not self.path.exists():
             return Authorship()
-        reviews = ((left, name) for left, name in pairwise(names) if added_as(name) == "review")
+        reviews = ((left, name) for left, name in pairwise(names) if added_as(name, names) == "review")
         has_our_marks = any(self.is_our_column(name, left, values=()) for left, name in reviews)
         outputs, remaining = dict[int, set[int]](), iter(rows)
         with self._open() as db:

@@ -1,4 +1,4 @@
-"""A selection among small networks that also learn from a pretrained model's outputs (Kim and Rush 2016).
+"""A step before the networks: a pretrained teacher labels the unlabelled texts for them (Kim and Rush 2016).
 
 The teacher never trains on the held-out records, so the students' scores on those owe it nothing. Its outputs stay
 in its own run, and are joined to the training records only in memory.
@@ -7,31 +7,29 @@ in its own run, and are joined to the training records only in memory.
 import hashlib
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from bytefalcon import paths
 from bytefalcon.console import counted, progress, silenced
 from bytefalcon.corpus.splits import input_key, text_key
 from bytefalcon.cycling.candidates import Candidate
-from bytefalcon.cycling.options import network_learner
-from bytefalcon.cycling.selection import Selection, works
-from bytefalcon.files import Report, atomic_file, lock, read_json, write_json
+from bytefalcon.cycling.material import Material
+from bytefalcon.cycling.options import TrainOptions, network_learner
+from bytefalcon.evaluation.metrics import Scores
+from bytefalcon.files import Report, atomic_file, read_json, write_json
 from bytefalcon.formats.jsonl import format_line, read_corpus
 from bytefalcon.learners import PRETRAINED_KINDS
 from bytefalcon.nn.config import Request
-from bytefalcon.packing.build import PackOptions, pack
-from bytefalcon.packing.sources import open_sources
 from bytefalcon.rewriting.rewriter import Rewriter
-from bytefalcon.runs import Run
 from bytefalcon.runtime.proposals import HELD_BACK, UNSURE, Reviewed
 from bytefalcon.runtime.records import Prompt, Record, sample
 from bytefalcon.training.schedule import CPU_MINUTES
 from bytefalcon.training.settings import Settings
 
 if TYPE_CHECKING:
-    from bytefalcon.cycling.trials import NetworkCandidate
+    from bytefalcon.cycling.network_candidate import NetworkCandidate
 
 FEWEST_TEXTS, ENOUGH_TEXTS, MOST_TEXTS = 100, 3000, 100_000
 TEACHER_SHARE, STUDENT_SHARE = 0.3, 0.35  # Of the time. Labelling has what those two leave.
@@ -42,88 +40,110 @@ SHARED_SETTINGS = "seed", "device", "dtype", "additional_steps", "stop_at"
 LABELS, STAMP, VERSION = "labels.jsonl", "labels.json", 1
 
 
-def shortage(texts: int) -> list[str]:
-    """As advice."""
-    if texts >= ENOUGH_TEXTS:
-        return []
-    so = "so nothing was distilled" if texts < FEWEST_TEXTS else "and a student learns little from so few"
-    wanted = f"about {ENOUGH_TEXTS:,} would do, as rows of the inbox with no output"
-    return [f"The corpus has {counted(texts, 'unlabelled text')}, {so}; {wanted}."]
-
-
 @dataclass
-class Distillation(Selection):
-    unlabelled: Sequence[Prompt] = ()
+class Distillation:
+    options: TrainOptions
+    unlabelled: Sequence[Prompt]
+    is_asked_for: bool
     teacher: "NetworkCandidate | None" = None
-    labels: list[Record] = field(default_factory=list)
+    labels: tuple[Record, ...] = ()
+    objections: list[str] = field(default_factory=list)
 
-    def prepare(self) -> Candidate | None:
-        start, whole = time.monotonic(), self.options
-        minutes = None if whole.settings.additional_steps else whole.settings.minutes or USUAL_MINUTES
-        self.options = replace(whole, request=replace(whole.request, base=None))
-        teacher = self.teacher = self._trained_teacher(whole.request.base, minutes and minutes * TEACHER_SHARE)
-        if not teacher or not teacher.result.finished:
-            return teacher
-        teacher.score_fully()
-        teacher.conclude()
-        if minutes:
-            shorter = Settings.of(minutes=minutes * STUDENT_SHARE).over(whole.settings)
-            self.options = replace(self.options, settings=shorter)
-        if not works(teacher):
-            self.objections.append("The teacher does not clearly beat copying, so nothing was distilled.")
-            return None
-        with teacher.timed():
-            self._label(teacher, minutes and start + 60 * minutes * (1 - STUDENT_SHARE))
-        return None
+    @property
+    def is_on(self) -> bool:
+        has_texts = len(self.unlabelled) >= FEWEST_TEXTS
+        return self.is_asked_for and has_texts and self.options.request.kind not in PRETRAINED_KINDS
+
+    @property
+    def passed_over(self) -> Collection[str]:
+        """The kinds that may then be neither a student nor its rival."""
+        return PRETRAINED_KINDS if self.is_on else ()
+
+    @property
+    def student_options(self) -> TrainOptions:
+        if not self.is_on:
+            return self.options
+        options = replace(self.options, request=replace(self.options.request, base=None))
+        if not (self.teacher and self._minutes):
+            return options
+        return replace(options, settings=Settings.of(minutes=self._minutes * STUDENT_SHARE).over(options.settings))
+
+    def records(self, material: Material, locks: ExitStack) -> tuple[Record, ...]:
+        """The teacher's surer outputs, if distilling is on and a teacher can be trained."""
+        start = time.monotonic()
+        self.teacher = teacher = self._trained_teacher(material, locks) if self.is_on else None
+        if teacher and not teacher.beats_copying():
+            self.objections.append("The teacher does not beat copying, so nothing was distilled.")
+        elif teacher:
+            deadline = start + 60 * self._minutes * (1 - STUDENT_SHARE) if self._minutes else None
+            self.labels = self._label(teacher, deadline)
+        return self.labels
+
+    def close(self) -> None:
+        if self.teacher:
+            self.teacher.close(fell_behind=False)
+
+    def advice(self) -> list[str]:
+        texts = len(self.unlabelled)
+        if not self.is_asked_for or texts >= ENOUGH_TEXTS:
+            return self.objections
+        so = "so nothing was distilled" if texts < FEWEST_TEXTS else "and a student learns little from so few"
+        wanted = f"about {ENOUGH_TEXTS:,} would do, as rows of the inbox with no output"
+        return [*self.objections, f"The corpus has {counted(texts, 'unlabelled text')}, {so}; {wanted}."]
 
     def report(self, student: Candidate) -> Report | None:
-        """The two on the same records and texts. The teacher's turn is then over."""
-        if teacher := self.teacher:
-            teacher.drop()
-        if not teacher or not self.labels:
+        """The two on the same records and texts."""
+        if not self.teacher or not self.labels:
             return None
-        shared = list(set(teacher.records).intersection(student.records))
-        timed = [each[:2] for each in sample(self.labels, CHUNK, TIMED_CHARACTERS)]
+        shared = list(set(self.teacher.records).intersection(student.records))
+        timed = [(label.instruction, label.text) for label in sample(self.labels, CHUNK, TIMED_CHARACTERS)]
         sides = {}
-        for role, candidate in ("teacher", teacher), ("student", student):
-            predictions = candidate.predictions
-            sides[role] = candidate.report_on(shared) | {
-                "parameters": candidate.result.parameters["total"],
-                "texts_per_second": round(_speed(predictions.rewriter, timed), 1),
+        for role, candidate in ("teacher", self.teacher), ("student", student):
+            scores = Scores.of(candidate.predictions.counts(shared)).report() if shared else {}
+            sides[role] = {
+                "kind": candidate.kind,
+                "rows": len(shared),
+                **dict.fromkeys(Scores._fields) | scores,
+                "parameters": candidate.training_report().get("parameters", {}).get("total"),
+                "texts_per_second": round(_speed(candidate.predictions.rewriter, timed), 1),
             }
         return {**sides, "unlabelled": len(self.unlabelled), "labels": len(self.labels)}
 
-    def _trained_teacher(self, base: str | None, minutes: float | None) -> "NetworkCandidate | None":
-        from bytefalcon.cycling.trials import NetworkCandidate
+    @property
+    def _minutes(self) -> float | None:
+        """For the teacher, the labels and the student together."""
+        settings = self.options.settings
+        return None if settings.additional_steps else settings.minutes or USUAL_MINUTES
+
+    def _trained_teacher(self, material: Material, locks: ExitStack) -> "NetworkCandidate | None":
+        from bytefalcon.cycling.network_candidate import NetworkCandidate
 
         flags = {name: value for name, value in self.options.settings.flags.items() if name in SHARED_SETTINGS}
-        settings, maker = Settings.of(**flags, minutes=minutes), network_learner(PRETRAINED_KINDS[0])
-        request = maker.settled(Request(base=base), settings)
-        if objection := maker.objection(self.data, request):
+        settings = Settings.of(**flags, minutes=self._minutes * TEACHER_SHARE if self._minutes else None)
+        maker = network_learner(PRETRAINED_KINDS[0])
+        request = maker.settled(Request(base=self.options.request.base), settings)
+        if objection := maker.objection(material.data, request):
             self.objections.append(f"{objection}.")
             return None
-        run = Run(paths.RUNS / f".teacher-{text_key(str(request.base)) % 2**32:08x}")
-        self.locks.enter_context(lock(run.folder))
+        run = self.options.task.run(f".teacher-{text_key(str(request.base)) % 2**32:08x}")
         options = replace(self.options, request=request, settings=settings, init_from=None)
-        teacher = NetworkCandidate.open(maker, run, "it is to teach", self.data, self.sources, options)
+        teacher = NetworkCandidate.open(maker, run, "it is to teach", material, options, locks)
         teacher.finish(0.0)
+        teacher.score_at_last(is_alone=True)
         return teacher
 
-    def _label(self, teacher: "NetworkCandidate", deadline: float | None) -> None:
+    def _label(self, teacher: "NetworkCandidate", deadline: float | None) -> tuple[Record, ...]:
         """A cycle that is resumed finds the same labels, so its student goes on where it stopped."""
-        folder, known = teacher.run.folder, set(map(input_key, self.data.records))
-        texts = [each for each in self.unlabelled if input_key(Record(*each, "")) not in known]
-        made_from = json.dumps([teacher.result.progress.step, self.sources.fingerprint, texts]).encode()
+        folder, known = teacher.run.folder, set(map(input_key, teacher.material.data.records))
+        texts = [prompt for prompt in self.unlabelled if input_key(Record(*prompt, "")) not in known]
+        made_from = json.dumps([teacher.result.progress.step, teacher.sources.fingerprint, texts]).encode()
         stamp = {"format_version": VERSION, "sha256": hashlib.sha256(made_from).hexdigest()}
         if not ((folder / STAMP).exists() and (folder / LABELS).exists() and read_json(folder / STAMP) == stamp):
             with atomic_file(folder / LABELS) as file:
                 labels = surer_outputs(teacher.predictions.rewriter, texts, deadline)
-                file.writelines(format_line(each, {}) for each in labels)
+                file.writelines(format_line(label, {}) for label in labels)
             write_json(folder / STAMP, stamp)
-        if labels := list(read_corpus(folder / LABELS)):
-            pack(PackOptions(folder / LABELS, self.options.tokenizer, folder / "labels", format="records"))
-            self.labels, self.sources = labels, open_sources(self.options.packed, folder / "labels")
-            self.surveyed = replace(self.data, train=self.data.train + labels)
+        return tuple(read_corpus(folder / LABELS))
 
 
 def surer_outputs(teacher: Rewriter, texts: Sequence[Prompt], deadline: float | None) -> list[Record]:

@@ -5,22 +5,25 @@ from pathlib import Path
 
 from bytefalcon import paths
 from bytefalcon.console import warn
-from bytefalcon.cycling.unlearning import Withdrawn
+from bytefalcon.corpus.sync import SyncOptions
+from bytefalcon.cycling.withdrawn import Withdrawn
 from bytefalcon.errors import UserError
+from bytefalcon.files import Report
 from bytefalcon.learners import NETWORK_KINDS, PRETRAINED_KINDS
 from bytefalcon.learners.base import Learner, NetworkLearner, learner
 from bytefalcon.nn.config import Request
-from bytefalcon.registry import find_model
 from bytefalcon.runs import Header, Run, read_header
 from bytefalcon.training.settings import Settings
+from bytefalcon.workspace import Task, find_model
 
 RESHAPING = {"hidden_size", "num_hidden_layers", "attention_every"}  # The rest of a shape follows from these.
 
 
 @dataclass(frozen=True)
 class TrainOptions:
-    tokenizer: Path = paths.TOKENIZER
-    packed: Path = paths.PACK
+    task: Task
+    tokenizer: Path
+    packed: Path
     output: Path | None = None  # The run's folder.
     resume: str = "auto"  # Or "none", or a path.
     request: Request = field(default_factory=Request)
@@ -33,17 +36,15 @@ class TrainOptions:
         """The names of the flags that turn something on."""
         return self.request.shape_asked + [name for name, value in self.settings.flags.items() if value]
 
-    def allows(self, each: Learner) -> bool:
-        if each.kind in PRETRAINED_KINDS and not self.request.base:
+    def allows(self, maker: Learner) -> bool:
+        if maker.kind in PRETRAINED_KINDS and not self.request.base:
             return False
-        return not each.refusal(self.asked) and (each.reads_plain_text or self.settings.mix is None)
+        return not maker.refusal(self.asked) and (maker.reads_plain_text or self.settings.mix is None)
 
     def resolved(self) -> "TrainOptions":
         """With the kind, shape and run that its other flags imply."""
-        takers = [kind for kind in NETWORK_KINDS if not learner(kind).refusal(self.request.shape_asked)]
-        implied = takers[0] if len(takers) == 1 else self.request.kind
-        options = replace(self, request=replace(self.request, kind=self.request.named_kind or implied))
-        return options._like(find_model(self.init_from)) if self.init_from else options
+        options = replace(self, request=with_implied_kind(self.request))
+        return options._like(find_model(self.init_from, self.task)) if self.init_from else options
 
     def _like(self, source: Path) -> "TrainOptions":
         """With `--from`, the new run is by default of that model's kind and shape, and named after its run."""
@@ -53,9 +54,41 @@ class TrainOptions:
         kind = network_learner(request.named_kind or header.kind).kind
         if kind == header.kind and not request.target and not request.shape.keys() & RESHAPING:
             request = replace(request, shape=request_for(header).shape | request.shape)
-        homes = (folder for folder in source.resolve().parents if folder.parent == paths.RUNS.resolve())
-        output = self.output or paths.RUNS / f"{next(homes, source.resolve()).name}-tuned"
+        runs = self.task.place(paths.RUNS).resolve()
+        homes = (folder for folder in source.resolve().parents if folder.parent == runs)
+        output = self.output or self.task.run(f"{next(homes, source.resolve()).name}-tuned").folder
         return replace(self, init_from=source, request=replace(request, kind=kind), output=output)
+
+
+@dataclass(frozen=True)
+class CycleOptions:
+    sync: SyncOptions
+    train: TrainOptions
+    validation_ratio: float | None = None
+    context_length: int | None = None  # None: that of the pack already there.
+    test_ratio: float | None = None
+    networks_only: bool = False  # Unless a kind is named.
+    distill: bool | None = None  # None: as in the last cycle.
+
+    def for_task(self, task: Task) -> "CycleOptions":
+        """With that task's own places for the usual ones."""
+        tokenizer, packed = task.place(self.train.tokenizer), task.place(self.train.packed)
+        train = replace(self.train, task=task, tokenizer=tokenizer, packed=packed)
+        return replace(self, sync=self.sync.placed(task.place), train=train)
+
+
+class Paused(Exception):
+    """Training stopped before its end, by a signal or by `--stop-at`. The same command resumes it."""
+
+    def __init__(self, training: Report) -> None:
+        super().__init__()
+        self.training = training
+
+
+def with_implied_kind(request: Request) -> Request:
+    """A flag that only one kind takes names that kind."""
+    takers = [kind for kind in NETWORK_KINDS if not learner(kind).refusal(request.shape_asked)]
+    return replace(request, kind=request.named_kind or (takers[0] if len(takers) == 1 else request.kind))
 
 
 def request_for(header: Header) -> Request:
@@ -74,7 +107,9 @@ def matching_run(request: Request, runs: list[Run]) -> Run | None:
     for run in runs:
         if (header := run.header()) and request.named_kind in (None, header.kind) and request.fits(header.shape):
             kind = learner(header.kind)
-            sized = request.size is None or (isinstance(kind, NetworkLearner) and run == kind.run(request.size))
+            sized = request.size is None or (
+                isinstance(kind, NetworkLearner) and run.folder.name == kind.run_name(request.size)
+            )
             if sized and not run.folder.name.startswith("."):
                 return run
     return None

@@ -1,110 +1,158 @@
-"""Whether a cycle's winner is better than the model in use."""
+"""Whether a cycle's winner takes the place of the model in use, and writing that down."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from bytefalcon.console import warn
-from bytefalcon.corpus.splits import Dataset
 from bytefalcon.cycling.candidates import Candidate
-from bytefalcon.cycling.selection import is_simpler
+from bytefalcon.cycling.choice import Decision, Entry, choose
+from bytefalcon.cycling.options import TrainOptions
 from bytefalcon.evaluation.held_out import Predictions
-from bytefalcon.evaluation.metrics import Scores, clearly_better, count_copying, selection_metric
+from bytefalcon.evaluation.metrics import Scores, count_copying
 from bytefalcon.evaluation.report import summarize
 from bytefalcon.files import Report
-from bytefalcon.learners.base import Model
+from bytefalcon.learners import NETWORK_KINDS
 from bytefalcon.rewriting.rewriter import Rewriter
-from bytefalcon.runs import DamagedModel
-from bytefalcon.runtime.records import Record, sample
-
-MOST_FORGOTTEN = 3.0  # Points of either score, on earlier records, that a gain on new ones may cost.
-LOSS_ROWS, LOSS_CHARACTERS = 500, 50_000
+from bytefalcon.runs import DamagedModel, Run, identity, is_same_model, link_model
+from bytefalcon.runtime.records import Record
+from bytefalcon.store import Cycle, Store
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     promote: bool
     reason: str
+    fell_behind: bool = False  # Whether it scored lower, and is not to be built on.
     comparison: Report | None = None  # What the evaluation gains.
+
+
+class Incumbents:
+    """The models that a winner must beat. Each is loaded once, unless another cycle replaces it meanwhile.
+
+    One that holds records which were taken out is not among them, however well it scores; nor is a kind `passed_over`.
+    """
+
+    def __init__(self, options: TrainOptions, passed_over: Collection[str] = ()) -> None:
+        self._options, self._passed_over = options, passed_over
+        self._loaded: dict[object, Predictions | None] = {}
+
+    def to_beat(self) -> list[Predictions]:
+        """What commands use now, and what is promoted. A run that `--output` names has only its own."""
+        if self._options.output:
+            return self._open(Run(self._options.output).kept_models())
+        by_hand = self._options.task.store.read().by_hand
+        return (self._open(by_hand.kept_models()[:1]) if by_hand else []) + self.in_use()
+
+    def in_use(self) -> list[Predictions]:
+        try:
+            folder = self._options.task.store.read().sound_model()
+        except DamagedModel as error:
+            warn(f"The model in use cannot be compared, as {error.path} is damaged or missing.")
+            return []
+        return self._open([folder] if folder else [])
+
+    def _open(self, folders: list[Path]) -> list[Predictions]:
+        found = []
+        for folder in folders:
+            key = folder.resolve(), identity(folder)
+            if key not in self._loaded and not self._options.withdrawn.are_in(folder):
+                self._loaded[key] = open_rival(folder, self._options.settings.device)
+            if (rival := self._loaded.get(key)) and rival.model.kind not in self._passed_over:
+                found.append(rival)
+        return found
 
 
 def open_rival(folder: Path, device: str) -> Predictions | None:
     """None if it cannot be scored."""
     try:
-        rewriter = Rewriter.load(folder, device)
+        rewriter = Rewriter.of_folder(folder, device)
     except DamagedModel as error:
         warn(f"{folder} cannot be compared, as {error.path} is damaged or missing.")
         return None
     return None if rewriter.usage.only_continues else Predictions(rewriter)
 
 
-def judge(winner: Candidate, rivals: Sequence[Predictions], data: Dataset, strict: bool) -> Verdict:
-    """It must beat every rival. If `strict`, it may forget nothing."""
-    verdicts = [_against(winner, rival, data, strict) for rival in rivals] or [Verdict(True, "it is the first")]
-    return next((verdict for verdict in verdicts if not verdict.promote), verdicts[0])
+def judge(winner: Candidate, rivals: list[Predictions], trusts_new_records: bool) -> Judgement:
+    """It must beat every rival, each as that was saved."""
+    found = [_against(winner, rival, trusts_new_records) for rival in rivals] or [Judgement(True, "it is the first")]
+    return next((judgement for judgement in found if not judgement.promote), found[0])
 
 
-def _against(winner: Candidate, rival: Predictions, data: Dataset, strict: bool) -> Verdict:
+def record(cycle: Cycle, winner: Candidate, options: TrainOptions, takes_over: bool) -> Cycle:
+    """A run that `--output` names has a store of its own, and its model enters the task's only if it `takes_over`."""
+    store = options.task.store
+    with store.editing() as catalog:
+        if options.output:
+            cycle = _record_in_named_run(cycle, winner, Run(options.output))
+            if cycle.model and takes_over:
+                store.add(catalog, cycle, partial(link_model, cycle.model))
+            catalog.by_hand = cycle.run
+        else:
+            cycle = store.add(catalog, cycle, winner.write_model)
+            if cycle.run and cycle.run == catalog.by_hand and not cycle.run.kept_models():
+                catalog.by_hand = None  # All that it holds has now been judged, and has lost.
+        catalog.opened, catalog.unfinished = cycle.run, []
+    current = catalog.current
+    if current and current.model and current.run and not options.output:
+        _show_in_run(current.run, current.model)
+    return cycle
+
+
+def _record_in_named_run(cycle: Cycle, winner: Candidate, run: Run) -> Cycle:
+    if run.kind() not in (None, winner.kind):  # A network that lost was trained where --output says.
+        run.set_aside([entry for entry in run.folder.iterdir() if entry.name != "earlier"])
+    store = Store.of_run(run)
+    with store.editing() as catalog:
+        cycle = store.add(catalog, cycle, winner.write_model)
+    if cycle.model:
+        run.show_as_best(cycle.model)
+    return cycle
+
+
+def _show_in_run(run: Run, model: Path) -> None:
+    """Also for an earlier cycle that was cut off just after its promotion."""
+    if run.header() and not (is_same_model(run.best, model) and run.verdict().best_is_promoted):
+        run.show_as_best(model)
+
+
+def _against(winner: Candidate, rival: Predictions, trusts_new_records: bool) -> Judgement:
     ours, theirs, records = winner.predictions.model, rival.model, rival.fair(winner.records)
-    if not records:
-        if ours.kind != theirs.kind:
-            return Verdict(False, f"no held-out record can show that it is better than the {theirs.kind} in use")
-        return _break_tie(ours, theirs, data.train, "train")
+    is_network = theirs.kind in NETWORK_KINDS
+    is_scored_early = is_network and bool(theirs.held_out)
+    holder = Entry(theirs.kind, records, rival.counts(records), is_network, is_scored_early=is_scored_early)
+    is_newer = trusts_new_records and bool(np.setdiff1d(ours.seen.records, theirs.seen.records).size)
+    challenger = replace(winner.entry(), has_newer_records=is_newer)
+    decision = choose([holder, challenger])
+    promote = decision.winner is challenger
+    fell_behind = not promote and bool(decision.lead and decision.lead > 0)
+    comparison = _comparison(winner.predictions, rival, records) if records else None
+    return Judgement(promote, _reason(decision, promote, is_newer), fell_behind, comparison)
 
-    as_saved, new, copy = rival.counts(records), winner.predictions.counts(records), count_copying(records)
-    rival.tune(records)  # Or tuning alone would favour the new model.
-    old, known = rival.counts(records), theirs.seen.has_met(records)
-    comparison: Report = {"previous": {**Scores.of(old).report(), "kind": theirs.kind, "rows": len(records)}}
-    moves = new[:, 1] - as_saved[:, 1]
+
+def _reason(decision: Decision, promote: bool, is_newer: bool) -> str:
+    if decision.lead is None:
+        return "it has learned from newer examples" if promote else "no held-out record can show that it is better"
+    if not promote:
+        return "it scores lower than the model in use" if decision.lead > 0 else "it is no better than the model in use"
+    if decision.lead > 0:
+        return "it scores higher than the model it replaces"
+    gain = "has learned from newer examples" if is_newer else "was scored before it had learned from all"
+    if not (is_newer or decision.winner.is_scored_early):
+        gain = "is simpler"
+    return f"it scores about as well as the model it replaces, and {gain}"
+
+
+def _comparison(ours: Predictions, theirs: Predictions, records: list[Record]) -> Report:
+    new, old, copy = ours.counts(records), theirs.counts(records), count_copying(records)
+    moves, known = new[:, 1] - old[:, 1], theirs.model.seen.has_met(records)
+    comparison: Report = {"previous": {**Scores.of(old).report(), "kind": theirs.model.kind, "rows": len(records)}}
     comparison |= {"fixed": int((moves > 0).sum()), "broken": int((moves < 0).sum())}
     for name, rows in ("earlier_records", known), ("new_records", ~known):
         if rows.any():
-            before = {
-                "previous": Scores.of(old[rows]).report(),
-                "previous_as_saved": Scores.of(as_saved[rows]).report(),
-            }
-            comparison[name] = summarize(new[rows], copy[rows]) | before
-
-    def level() -> Verdict:
-        unseen = not theirs.seen.trained_on(records).any()
-        return _break_tie(ours, theirs, records if unseen else [], "validation")
-
-    return compare(new, old, copy, known, strict, (ours.kind, theirs.kind), level)._replace(comparison=comparison)
-
-
-def compare(
-    new: np.ndarray,
-    old: np.ndarray,
-    copy: np.ndarray,
-    known: np.ndarray,
-    strict: bool,
-    kinds: tuple[str, str],
-    break_tie: Callable[[], Verdict],
-) -> Verdict:
-    """`known` [N] is True for the records that the old model had met. `kinds` are the new one's and the old one's."""
-    gain = selection_metric(new) - selection_metric(old)
-    if gain < 0:
-        return Verdict(False, "it scores lower than the model in use")
-    allowed = 0 if strict else MOST_FORGOTTEN
-    if known.any() and not known.all() and Scores.of(new[known]).shortfall(Scores.of(old[known])) > allowed:
-        return Verdict(False, "it scores lower on the earlier records than the model in use")
-    if is_simpler(*kinds[::-1]) and clearly_better(old, copy) and not clearly_better(new, old):
-        return Verdict(False, f"it is not ahead of the simpler {kinds[1]} in use by more than chance")
-    if gain > 0:
-        return Verdict(True, "it scores higher than the model it replaces")
-    return (
-        Verdict(True, "it scores as well as the model it replaces, and is simpler")
-        if is_simpler(*kinds)
-        else break_tie()
-    )
-
-
-def _break_tie(ours: Model, theirs: Model, records: Sequence[Record], side: str) -> Verdict:
-    """For two models of one kind: by their loss on `records` if they have one, else by what they have learned from."""
-    level, records = "scores cannot tell it from the last one", list(sample(records, LOSS_ROWS, LOSS_CHARACTERS))
-    new, old = (model.likelihood(records).loss if records else None for model in (ours, theirs))
-    if new is not None and old is not None:
-        return Verdict(new < old, f"{level}, and its {side} loss is {'lower' if new < old else 'no lower'}")
-    changed = not np.array_equal(ours.seen.records, theirs.seen.records)
-    return Verdict(changed, f"{level}, and it learned from {'newer' if changed else 'the same'} examples")
+            before = Scores.of(old[rows]).report()
+            comparison[name] = summarize(new[rows], copy[rows]) | {"previous": before, "previous_as_saved": before}
+    return comparison

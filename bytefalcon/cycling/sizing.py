@@ -24,7 +24,14 @@ def fitting_size(learner: NetworkLearner, sources: Sources, options: TrainOption
         model = new_model(learner.kind, Request(size=size), options.tokenizer, TIMED_CONTEXT, seed=0)
         return seconds * usual_speed(model, device, TIMED_CONTEXT)
 
-    return choose_size(learner.sizes, sources.packs[PAIRS].manifest["train_tokens"], affordable)
+    return choose_size(learner.sizes, _corpus_tokens(sources), affordable)
+
+
+def _corpus_tokens(sources: Sources) -> int:
+    """Without a pack, a byte counts as a token."""
+    if pack := sources.packs.get(PAIRS):
+        return pack.manifest["train_tokens"]
+    return sum(len(field.encode()) for record in sources.records.train for field in record)
 
 
 def choose_size(sizes: Sequence[int], corpus_tokens: int, affordable: Callable[[int], float]) -> int:

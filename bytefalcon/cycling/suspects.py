@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import compress
 from statistics import median
 
+from bytefalcon.console import warn
 from bytefalcon.corpus.ledger import by_file
 from bytefalcon.corpus.splits import Seen
 from bytefalcon.corpus.sync import SyncOptions
@@ -35,11 +36,14 @@ def suspect_batches(records: Sequence[Record], seen: Seen, sync: SyncOptions) ->
         outputs, texts = [record.output for record in batch[:SOUGHT]], [record.text for record in fresh]
         return median(best_similarities(outputs, texts)) >= AS_ALIKE * usual
 
-    return [
+    suspects = [
         {"path": os.path.relpath(path), "message": _message(os.path.relpath(path), path == sync.data.resolve())}
         for path, batch in by_file(fresh[:SAMPLE], sync.work_dir, sync.data).items()
         if is_mixed_up(batch)
     ]
+    for suspect in suspects:
+        warn(suspect["message"])
+    return suspects
 
 
 def _fit(records: Sequence[Record]) -> float:

@@ -4,24 +4,24 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from bytefalcon.console import counted, note
+from bytefalcon.console import counted, note, warn
 from bytefalcon.cycling.options import TrainOptions, matching_run, network_learner, require_agreement
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, lock, read_json, settled, write_json
-from bytefalcon.history import History
 from bytefalcon.learners import NETWORK_KINDS, PRETRAINED_KINDS
 from bytefalcon.learners.base import kind_for_pack
 from bytefalcon.learners.networks import NetworkModel, load_checkpoint, load_network
 from bytefalcon.nn.config import DEFAULT_SIZE, Request
+from bytefalcon.packing.build import PackOptions, pack_after_cycles
 from bytefalcon.packing.sources import Sources, open_sources
 from bytefalcon.packing.tokenizer import ByteTokenizer, build_tokenizer
 from bytefalcon.packing.tokenizer_files import DEFINITION
-from bytefalcon.registry import Registry, find_model, promoting
-from bytefalcon.runs import Run, holds_model, is_foreign
+from bytefalcon.runs import VERDICT, Run, holds_model, is_foreign
 from bytefalcon.training.checkpoints import Checkpoint, newest_checkpoint
 from bytefalcon.training.job import Job, Purpose, prepare
 from bytefalcon.training.journal import LOG, LOSSES, RESULT, TrainResult
 from bytefalcon.training.trainer import run_job
+from bytefalcon.workspace import Task, find_model
 
 USUAL_KIND = "writer"
 INITIAL_REPORT = "initialization_report.json"
@@ -32,26 +32,29 @@ def train(options: TrainOptions) -> Report:
     if options.request.base and not options.request.kind:
         options = replace(options, request=replace(options.request, kind=PRETRAINED_KINDS[0]))
     options = options.resolved()
-    sources, request = open_sources(options.packed), options.request
-    other = None if options.resume in ("auto", "none") else load_checkpoint(find_model(Path(options.resume)))
+    task, request = options.task, options.request
+    pack_after_cycles(task, PackOptions(task.origin.data, options.tokenizer, options.packed))
+    sources = open_sources(options.packed)
+    other = None if options.resume in ("auto", "none") else load_checkpoint(find_model(Path(options.resume), task))
     kind = network_of(other).kind if other else request.named_kind or kind_for_pack(options.packed) or USUAL_KIND
-    registry = Registry.read()
-    runs = [run for run in registry.runs(registry.opened) if run.kind() in NETWORK_KINDS]
+    runs = [run for run in task.runs(task.store.read().opened) if run.kind() in NETWORK_KINDS]
     run = Run(options.output) if options.output else matching_run(request, runs)
-    run = run or network_learner(kind).run(request.size or DEFAULT_SIZE)
+    run = run or task.run(network_learner(kind).run_name(request.size or DEFAULT_SIZE))
     with lock(run.folder):
         if options.resume != "auto":
-            _make_way(run, other)
+            _make_way(task, run, other)
         require_agreement(run, request)
+        if not network_learner(kind if other else run.kind() or kind).pack_format:
+            sources = sources.unpacked(options.tokenizer)
         job = open_job(run, other or starting_point(run, kind, options, sources), sources, options, Purpose())
         if job.state.finished:
             step = job.state.global_step
             note(f"{run.folder} is already at step {step:,}; raise --max-steps or --epochs to train further.")
-        with Registry.editing() as registry:
-            registry.opened = run
+        with task.store.editing() as catalog:
+            catalog.opened = run
         result = finish_job(job)
         if result.finished:
-            _make_default(run)
+            _make_default(task, run)
     return result.report()
 
 
@@ -59,10 +62,13 @@ def new_model(kind: str, request: Request, tokenizer_folder: Path, context_lengt
     maker = network_learner(kind)
     if refusal := maker.refusal(request.shape_asked):
         raise refusal
+    if not maker.pack_format:
+        return maker.model_class().create(maker.configure(request, 0, context_length), seed)
     if not (settled(tokenizer_folder) / DEFINITION).exists():
         build_tokenizer(None, tokenizer_folder, context_length)
     tokenizer = ByteTokenizer.load(tokenizer_folder)
-    return maker.model_class().create(maker.configure(request, tokenizer.vocab_size, context_length), tokenizer, seed)
+    config = maker.configure(request, tokenizer.vocab_size, context_length)
+    return maker.model_class().create(config, seed, tokenizer=tokenizer)
 
 
 def require_on_target(model: NetworkModel, request: Request) -> None:
@@ -93,7 +99,7 @@ def starting_point(run: Run, kind: str, options: TrainOptions, sources: Sources)
         request = network_learner(kind).settled(options.request, options.settings)
         model = new_model(kind, request, options.tokenizer, sources.context_length, options.settings.seed)
         for pack in sources.packs.values():
-            pack.require_tokenizer(model.tokenizer)
+            pack.require_tokenizer(ByteTokenizer.load(options.tokenizer))
         source = options.init_from
         save_initial(model, run.initial, origin=model.warm_start(load_network(source), source) if source else None)
     elif options.init_from:
@@ -111,7 +117,7 @@ def open_job(
         note(f"Resuming at step {job.state.global_step:,} of {job.state.plan.last_step:,}.")
     if job.sampler.left_out and not quiet:
         reason, remedy = job.model.unlearnable
-        note(f"Left out of training, as {reason}: {counted(job.sampler.left_out, 'record')}; {remedy}.")
+        warn(f"Left out of training, as {reason}: {counted(job.sampler.left_out, 'record')}; {remedy}.")
     if is_foreign(job.origin) and not job.state.finished:
         note(f"Going on from the classic {job.origin}. Its optimizer state is a pickle, so that starts afresh.")
     return job
@@ -133,24 +139,22 @@ def network_of(holder: Checkpoint | Job) -> NetworkModel:
     return holder.model
 
 
-def _make_default(run: Run) -> None:
-    with Registry.editing() as registry:
-        registry.manual, registry.unjudged = run, None
-    folder, in_use = run.models()[0], registry.in_use
-    message = f"Commands now default to {folder}."
-    if in_use and folder != in_use.best:
-        message += f" A running server keeps to the promoted {in_use.best}, and `bytefalcon rollback` returns to it."
+def _make_default(task: Task, run: Run) -> None:
+    with task.store.editing() as catalog:
+        catalog.by_hand, catalog.unfinished = run, []
+    message = f"Commands now default to {run.models()[0]}."
+    if catalog.in_use:
+        message += f" A running server keeps to the promoted {catalog.in_use}, and `bytefalcon rollback` returns to it."
     note(message)
 
 
-def _make_way(run: Run, start: Checkpoint | None) -> None:
+def _make_way(task: Task, run: Run, start: Checkpoint | None) -> None:
     """Starting anywhere but at the newest checkpoint overwrites nothing: what came later is set aside."""
     checkpoints = run.checkpoints()
     if start and start.folder.resolve().is_relative_to(run.folder.resolve()):
         later = [folder for step, folder in checkpoints.items() if step > start.state.global_step]
         run.set_aside([*later, run.final] if later and start.folder.resolve() != run.final.resolve() else later)
     elif run.models():
-        History(run).settle()
-        names = "initial", "best", "trained", "final", "checkpoints", "history", LOG, LOSSES, RESULT
-        with promoting(), Registry.editing() as registry:
-            registry.moved(run, to=run.set_aside(run.folder / name for name in names))
+        names = "initial", "best", "trained", "final", "checkpoints", "history", VERDICT, LOG, LOSSES, RESULT
+        with task.store.editing() as catalog:
+            catalog.follow(run, to=run.set_aside(run.folder / name for name in names))

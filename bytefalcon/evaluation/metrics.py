@@ -13,7 +13,9 @@ from bytefalcon.runtime.records import Record
 from bytefalcon.text.alignment import segments, stretches
 
 RESAMPLES = 1000
-FEWEST_TO_BE_SURE, FEWEST_TO_BE_CLEAR = 6, 3  # Rows that differ. Fewer, all wins, are too likely by chance alone.
+FEWEST_TO_BE_SURE = 6  # Rows that differ. Fewer, all wins, are too likely by chance alone.
+
+_CHRF = CHRF()
 
 
 class Scores(NamedTuple):
@@ -24,7 +26,7 @@ class Scores(NamedTuple):
     @classmethod
     def of(cls, counts: np.ndarray) -> "Scores":
         rows, exact, distance, length, *ngrams = counts.sum(axis=0).tolist()
-        return cls(100 * exact / rows, CHRF()._compute_f_score(ngrams), 100 * distance / max(length, 1))
+        return cls(100 * exact / rows, _CHRF._compute_f_score(ngrams), 100 * distance / max(length, 1))
 
     @property
     def selection_metric(self) -> float:
@@ -55,7 +57,7 @@ def _row_counts(prediction: str, output: str) -> list[int]:
         Levenshtein.distance(prediction[a], output[b], score_hint=64) for a, b in stretches(prediction, output)
     )
     # sacreBLEU has no public call for a row's counts. A test holds this to its `corpus_score`.
-    ngrams = CHRF()._extract_corpus_statistics([prediction], [[output]])[0]
+    ngrams = _CHRF._extract_corpus_statistics([prediction], [[output]])[0]
     return [1, prediction == output, distance, len(output), *ngrams]
 
 
@@ -94,20 +96,11 @@ def intervals(counts: np.ndarray) -> Report:
 
 
 def surely_better(counts: np.ndarray, baseline: np.ndarray) -> bool:
-    """Whether the gain is outside the 95% interval of a paired bootstrap (Koehn 2004). For what is claimed."""
-    return _gains(counts, baseline, FEWEST_TO_BE_SURE, percentile=2.5)
-
-
-def clearly_better(counts: np.ndarray, baseline: np.ndarray) -> bool:
-    """Whether it gains in nine resamples of ten. For a choice, which costs something whichever way it is wrong."""
-    return _gains(counts, baseline, FEWEST_TO_BE_CLEAR, percentile=10)
-
-
-def _gains(counts: np.ndarray, baseline: np.ndarray, fewest: int, percentile: float) -> bool:
-    if not len(counts) or (counts != baseline).any(axis=1).sum() < fewest:
+    """Whether the gain is outside the 95% interval of a paired bootstrap (Koehn 2004). For what a report claims."""
+    if not len(counts) or (counts != baseline).any(axis=1).sum() < FEWEST_TO_BE_SURE:
         return False
     ours, theirs = ([each.selection_metric for each in _resampled(side, len(side))] for side in (counts, baseline))
-    return bool(np.percentile(np.subtract(ours, theirs), percentile) > 0)
+    return bool(np.percentile(np.subtract(ours, theirs), 2.5) > 0)
 
 
 def edit_scores(records: Sequence[Record], predictions: Sequence[str]) -> Report:

@@ -1,7 +1,7 @@
 """Which of a row's columns are the instruction, the text and the output, or hold a conversation."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -34,7 +34,8 @@ ASIDES = {
     *("", "no", "nr", "num", "index", "idx", "key", "row", "uuid"),
     *("note", "notes", "comment", "comments", "remark", "remarks"),
 }
-_ADDED = re.compile(r"(prediction|confidence|diff|review)(?: \d+)?")  # By `rewrite`, with a number if that is taken.
+# By `rewrite`: after an output column's name if it fills several, and with a number if the name is taken.
+_ADDED = re.compile(r"(?:(.+) )?(prediction|confidence|diff|review)(?: \d+)?", re.IGNORECASE)
 _UNNAMED = re.compile(r"column \d+|Unnamed: \d+")
 
 
@@ -171,15 +172,18 @@ def plain(name: str) -> str:
     return "_".join(words)
 
 
-@lru_cache(4096)
-def added_as(name: str) -> str | None:
-    """Which of the columns that `rewrite` adds this is named like."""
-    return found[1] if (found := _ADDED.fullmatch(name.casefold())) else None
+def added_as(name: str, among: Container[str]) -> str | None:
+    """Which of the columns that `rewrite` adds this is named like. `Peer review` is one only beside `Peer`."""
+    found = _match_added(name)
+    return found[2].lower() if found and (found[1] is None or found[1] in among) else None
 
 
-def is_aside(name: str) -> bool:
+_match_added = lru_cache(4096)(_ADDED.fullmatch)
+
+
+def is_aside(name: str, among: Container[str]) -> bool:
     """Whether the name says that the column is neither a text nor an output."""
-    return plain(name).rpartition("_")[2] in ASIDES or bool(added_as(name) or _UNNAMED.fullmatch(name))
+    return plain(name).rpartition("_")[2] in ASIDES or bool(added_as(name, among) or _UNNAMED.fullmatch(name))
 
 
 def find_layout(names: Sequence[str], reading: Reading) -> Layout | None:
@@ -199,6 +203,8 @@ def chosen_layout(names: Sequence[str], columns: Columns, reading: Reading) -> L
     several = [] if text else [find(name.strip()) for name in columns.text.split("+")]
     joined = tuple(filter(None, several)) if all(several) and output not in several else ()
     text = text or "+".join(joined)
+    if reading.adds_output and columns in reading.only:
+        output = columns.output
     if not text or text == output or (reading.needs_output and not output):
         return None
     if columns.instruction and not instruction:
@@ -211,7 +217,7 @@ def guessed_layout(names: Sequence[str]) -> Layout | None:
     """Beside one output, the only column that could be its text, as in `id`, `phone`, `fixed`."""
     outputs = [name for name in names if plain(name) in OUTPUTS]
     instruction = _instruction(names)
-    left = [name for name in names if name not in (*outputs, instruction) and not is_aside(name)]
+    left = [name for name in names if name not in (*outputs, instruction) and not is_aside(name, names)]
     if len(outputs) != 1 or len(left) != 1:
         return None
     return Layout(left[0], outputs[0], instruction, chosen=Columns(left[0], outputs[0]), guessed=True).among(names)

@@ -28,18 +28,40 @@ NO_FIT = 0.62
 CLOSER = 0.15  # By this much similarity, a column explains an output better than the next.
 
 
-def evident_layout(names: Sequence[str], rows: Sequence[Row]) -> Layout | None:
-    """The one output column that another column explains. An output is named like one, or is only partly filled."""
-    likely = [name for name in names if not is_aside(name)][:MOST_COLUMNS]
-    filled = {name: len(_values(name, rows)) for name in likely}
+def evident_layout(names: Sequence[str], rows: Sequence[Row], reading: Reading) -> Layout | None:
+    """That of the one pair of columns which the rows show."""
+    found = evident_pairs(names, rows)
+    is_clear = len(found) == 1 or (found and reading.takes_any_pair)
+    layout = chosen_layout(names, found[0], Reading()) if is_clear else None
+    return replace(layout, guessed=True) if layout else None
+
+
+def evident_pairs(names: Sequence[str], rows: Sequence[Row]) -> list[Columns]:
+    """Each output column that another column explains. An output is named like one, or is only partly filled."""
+    likely = [name for name in names if not is_aside(name, names)][:MOST_COLUMNS]
+    filled = {name: {at for at, row in enumerate(rows) if _is_filled(row, name)} for name in likely}
     named = [name for name in likely if TIDY.intersection(plain(name).split("_"))]
+    typed = set().union(*(filled[name] for name in named))
+
+    def was_typed(name: str) -> bool:
+        """Beside named outputs, a column with gaps is one too only if it is filled in much the same rows."""
+        return not named or 2 * len(filled[name] & typed) > len(filled[name] | typed)
+
     found = []
-    for output in named or likely:
-        texts = [name for name in likely if name not in named and (named or filled[name] > filled[output])]
+    for output in likely:
+        texts = [name for name in likely if name not in named]
+        if output not in named:
+            texts = [name for name in texts if was_typed(output) and len(filled[name]) > len(filled[output])]
+            texts = [name for name in texts if not named or len(filled[name]) >= 2 * len(filled[output])]
         if text := _explaining(output, texts, rows):
             found.append(Columns(text, output))
-    layout = chosen_layout(names, found[0], Reading()) if len(found) == 1 else None
-    return layout and replace(layout, guessed=True)
+    return found
+
+
+def _namesake(output: str, names: Sequence[str]) -> str | None:
+    """`Phone`, for `Phone clean`."""
+    words = [word for word in plain(output).split("_") if word not in TIDY]
+    return next((name for name in names if plain(name).split("_") == words), None)
 
 
 def are_unrelated(text: str, output: str, rows: Sequence[Row]) -> bool:
@@ -50,7 +72,7 @@ def are_unrelated(text: str, output: str, rows: Sequence[Row]) -> bool:
 
 
 def _explaining(output: str, names: Sequence[str], rows: Sequence[Row]) -> str | None:
-    """The column that the output is made from, if it is made from no other as well."""
+    """The column that the output is made from, if it is made from no other as well. Its name may tell."""
     rows = list(islice((row for row in rows if _is_filled(row, output)), MOST_PAIRS))
 
     def likeness(*columns: str) -> float:
@@ -61,11 +83,12 @@ def _explaining(output: str, names: Sequence[str], rows: Sequence[Row]) -> str |
         texts, outputs = _pairs(name, output, rows)
         return len(texts) >= FEWEST_PAIRS and fit(texts, outputs) >= CLEAR_FIT
 
-    if not (fitting := list(filter(fits, names))):
-        return None
+    namesake, fitting = _namesake(output, names), list(filter(fits, names))
+    if not fitting or len(rows) < FEWEST_PAIRS:
+        return namesake
     best = max(fitting, key=likeness)
     alone = likeness(best)
-    rivalled = any(likeness(name) > alone - CLOSER for name in fitting if name != best)
+    rivalled = best != namesake and any(likeness(name) > alone - CLOSER for name in fitting if name != best)
     helped = any(max(likeness(name, best), likeness(best, name)) > alone for name in names if name != best)
     return None if rivalled or helped else best
 
@@ -84,7 +107,7 @@ def vetted(layout: Layout, rows: Sequence[Row], needs_output: bool) -> Layout:
     if not text or (layout.chosen and not layout.guessed) or (text, output) == ("text", "output"):
         return layout
     names = dict.fromkeys(name for row in rows for name in row)
-    spare = [name for name in names if name not in layout.columns and not added_as(name)]
+    spare = [name for name in names if name not in layout.columns and not added_as(name, names)]
     if needs_output and output:
         if rival := _rival(text, output, spare, rows):
             raise _question(f"{shown(output)} resembles {shown(rival)} more than {shown(text)}", rival, output)

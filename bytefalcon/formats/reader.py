@@ -158,7 +158,9 @@ class Reader:
         return layout or unclear(keys, self.reading)
 
     def _guess(self, keys: tuple[str, ...]) -> Layout | None:
-        return None if self.reading.columns else guessed_layout(keys) or evident_layout(keys, self._sample)
+        if self.reading.columns:
+            return None
+        return guessed_layout(keys) or evident_layout(keys, self._sample, self.reading)
 
     def _without_output(
         self, keys: tuple[str, ...], first: Layout | None, labelled: Labelled | None

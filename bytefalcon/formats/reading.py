@@ -53,6 +53,9 @@ class Reading:
     encoding: str | None = None  # For files that are not Unicode.
     remembered: tuple[Columns, ...] = ()  # Earlier `columns`, newest first.
     learned: tuple[Columns, ...] = ()  # Those that the corpus was read from, which tell the sheets of its job.
+    only: tuple[Columns, ...] = ()  # One task's, in a file that has those of several.
+    takes_any_pair: bool = False  # Whether a sheet that shows several pairs is read by the first, and not refused.
+    adds_output: bool = False  # Whether the output column of `only` is one that the file is still to get.
     names_first: bool = False  # Whether columns given by number pass over a file whose header is known.
     needs_output: bool = True
     to_rewrite: bool = False  # Then rows that would be no examples, such as hidden ones, are rows like any other.
@@ -63,7 +66,7 @@ class Reading:
 
     @property
     def choices(self) -> tuple[Columns, ...]:
-        return tuple(dict.fromkeys(filter(None, (self.columns, *self.remembered))))
+        return tuple(dict.fromkeys(filter(None, (*self.only, self.columns, *self.remembered))))
 
 
 def text_encoding(name: str) -> str:

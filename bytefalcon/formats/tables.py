@@ -155,7 +155,7 @@ def guessed_table(head: Sequence[Line], reading: Reading, lines: Callable[[], It
         return None
     layout = guessed_layout(names)
     if not layout and _looks_like_header(cells, head[index + 1 :]):
-        layout = evident_layout(names, _rows(names, head_of(lines(), EVIDENCE_ROWS)[index + 1 :]))
+        layout = evident_layout(names, _rows(names, head_of(lines(), EVIDENCE_ROWS)[index + 1 :]), reading)
     return Table(names, layout, number, index) if layout and NAME.fullmatch(layout.text or "") else None
 
 

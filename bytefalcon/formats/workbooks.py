@@ -46,7 +46,9 @@ class Workbook:
         self.left_out = {
             title: "hidden, or with no known header" for title in heads if heads[title] and title not in self.tables
         }
-        if reading.to_rewrite:
+        if reading.only:
+            self._leave_out([title for title, table in self.tables.items() if table.layout.chosen not in reading.only])
+        elif reading.to_rewrite:
             self._keep_to_one_job()
 
     def parts(self) -> Iterator[Part]:
@@ -87,7 +89,10 @@ class Workbook:
             if text == columns.text.casefold() and (not output or output == (columns.output or "").casefold())
         )
         chosen = next(matching, jobs[0] if jobs else None)
-        for title in [title for title, table in self.tables.items() if job(table) != chosen]:
+        self._leave_out([title for title, table in self.tables.items() if job(table) != chosen])
+
+    def _leave_out(self, titles: list[str]) -> None:
+        for title in titles:
             del self.tables[title]
             self.left_out[title] = "its columns are another job's"
 

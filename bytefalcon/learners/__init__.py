@@ -3,7 +3,7 @@
 Each list runs from the simplest kind up, and a kind's package names its learner `LEARNER`.
 """
 
-DIRECT_KINDS = (  # Fitted in one call, without torch.
+QUICK_KINDS = (  # Fitted in one call, without torch.
     "lookup",
     "rules",
 )
@@ -15,4 +15,5 @@ NETWORK_KINDS = (  # Trained in steps, by the one trainer.
     "pretrained",
 )
 PRETRAINED_KINDS = ("pretrained",)  # Those of them that start from a base, and compete only when one is asked for.
-KINDS = DIRECT_KINDS + NETWORK_KINDS
+KINDS = QUICK_KINDS + NETWORK_KINDS
+BASELINE = "lookup"  # Every score is shown beside this kind's.

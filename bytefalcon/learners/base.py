@@ -13,15 +13,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-from bytefalcon import paths
+from bytefalcon import migrations
 from bytefalcon.corpus.splits import Dataset, Seen
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_folder, read_json, require_version, settled, write_json
 from bytefalcon.learners import KINDS
 from bytefalcon.nn.config import ModelConfig, Request, size_name
-from bytefalcon.packing.pack import ClassicPack, Pack, open_pack
-from bytefalcon.packing.tokenizer import ByteTokenizer
-from bytefalcon.runs import Header, Run, identity, is_foreign, read_header, seal, verify, write_header
+from bytefalcon.packing.pack import ClassicPack, open_pack
+from bytefalcon.runs import Header, identity, is_foreign, read_header, seal, verify, write_header
 from bytefalcon.runtime import precedents
 from bytefalcon.runtime.precedents import Precedents
 from bytefalcon.runtime.proposals import InferenceConfig, Pair, Part, Proposal, Propose
@@ -81,7 +80,6 @@ class Model(ABC):
     seen: Seen = field(default_factory=Seen)
     held_out: dict[int, HeldOut] = field(default_factory=dict)  # By record key, if it was then fitted on them.
     precedents: Precedents | None = None  # Without them it has no safeguards.
-    tokenizer: ByteTokenizer | None = None
 
     @abstractmethod
     def propose(self, pairs: list[Pair]) -> list[Proposal]:
@@ -126,12 +124,6 @@ class Model(ABC):
     def insight(self) -> Report:
         return {"rule": self.explain(), "likely_typos": [typo._asdict() for typo in self.typos()]}
 
-    def tokenizer_for(self, pack: Pack | ClassicPack) -> ByteTokenizer:
-        """To read the pack's records with: the model's own or, if it has none, the one that the pack names."""
-        tokenizer = self.tokenizer or ByteTokenizer.load(Path(pack.manifest.get("tokenizer", paths.TOKENIZER)))
-        pack.require_tokenizer(tokenizer)
-        return tokenizer
-
     def move_to(self, device: str) -> None:  # noqa: B027
         """Compute on this device from now on, if the kind can."""
 
@@ -173,7 +165,12 @@ class Learner(ABC):
     kind: ClassVar[str]
     options: ClassVar[Collection[str]] = ()  # The flags that only some kinds take, by their names as settings.
     reads_plain_text: ClassVar[bool] = False
-    pack_format: ClassVar[Literal["records", "classic"]] = "records"
+    pack_format: ClassVar[Literal["records", "classic"] | None] = None  # None: it learns from records, not ids.
+
+    @property
+    def reads_stream(self) -> bool:
+        """Whether it trains on the classic script's pack, which has a split of its own."""
+        return self.pack_format == "classic"
 
     def assess(self, data: Dataset) -> Assessment:
         return Assessment(Prospect.POSSIBLE, "it may suit any corpus")
@@ -194,7 +191,7 @@ class Learner(ABC):
         return None
 
 
-class DirectLearner(Learner):
+class QuickLearner(Learner):
     """One that needs no steps. It is quick enough to be fitted again for every fold."""
 
     @abstractmethod
@@ -209,9 +206,6 @@ class DirectLearner(Learner):
         model.usage.note_texts(list(sample(records)))
         model.precedents = Precedents.of(records)
         return model
-
-    def run(self) -> Run:
-        return Run(paths.RUNS / f"bytefast-{self.kind}")
 
 
 class NetworkLearner(Learner):
@@ -241,8 +235,8 @@ class NetworkLearner(Learner):
     def read(self, folder: Path, header: Header) -> Model:
         return self.model_class().read(folder, header)
 
-    def run(self, size: int) -> Run:
-        return Run(paths.RUNS / f"bytefast-{size_name(size)}{self.run_suffix}")
+    def run_name(self, size: int) -> str:
+        return f"bytefast-{size_name(size)}{self.run_suffix}"
 
 
 def learner(kind: str) -> Learner:
@@ -255,7 +249,7 @@ def kind_for_pack(folder: Path) -> str | None:
     """The kind that a pack in the classic format calls for."""
     with suppress(UserError):
         if isinstance(open_pack(folder), ClassicPack):
-            return next(kind for kind in KINDS if learner(kind).pack_format == "classic")
+            return next(kind for kind in KINDS if learner(kind).reads_stream)
     return None
 
 
@@ -288,6 +282,6 @@ def _load(folder: Path) -> Model:
     if (folder / HELD_OUT).exists():
         saved = read_json(folder / HELD_OUT)
         require_version(folder / HELD_OUT, saved["format_version"], HELD_OUT_VERSION)
-        for key, parts, lookup, *doubt in saved["records"]:  # Version 1 has no doubts.
-            model.held_out[int(key)] = HeldOut(Proposal(list(map(Part._make, parts)), *doubt), lookup)
+        for key, parts, lookup, doubt in migrations.held_out_rows(saved):
+            model.held_out[int(key)] = HeldOut(Proposal(list(map(Part._make, parts)), doubt), lookup)
     return model

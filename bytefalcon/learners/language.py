@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from bytefalcon.files import Report
 from bytefalcon.learners.base import Likelihood, Model
 from bytefalcon.learners.decoding import Decoding
+from bytefalcon.packing.tokenizer import ByteTokenizer
 
 
 @dataclass(kw_only=True)
@@ -22,6 +23,8 @@ class WritesTokens(Model):
 @dataclass(kw_only=True)
 class ContinuesText(WritesTokens):
     """A language model. It can sample, and go on from any prompt."""
+
+    tokenizer: ByteTokenizer
 
     @property
     def is_repeatable(self) -> bool:

@@ -2,24 +2,24 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
-from bytefalcon.console import note
+from bytefalcon.console import note, some
+from bytefalcon.corpus.pairs import Pairs
+from bytefalcon.corpus.splits import Seen
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.hardware.device import Device, choose_device, keep_freed_memory
 from bytefalcon.learners.base import Likelihood, Model, load_model
 from bytefalcon.nn.blocks import Network, is_embedding
 from bytefalcon.nn.config import ModelConfig
-from bytefalcon.packing.pack import ClassicPack, Pack
 from bytefalcon.packing.sources import Sources
-from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.runs import CONFIG, DamagedModel, Header
 from bytefalcon.runtime.precedents import Precedents
 from bytefalcon.runtime.records import Record, are_conversations, sample
@@ -54,10 +54,8 @@ class ExportedNetwork(NamedTuple):
 @dataclass(kw_only=True)
 class NetworkModel(Model, Trainable):
     config_class: ClassVar[type[ModelConfig]]
-    by_token: ClassVar[tuple[str, ...]] = ()  # The weights whose rows stand for ids, by how their names begin.
 
     network: Network
-    tokenizer: ByteTokenizer = field()
     device: Device | None = None  # None: it has not been moved from the CPU.
 
     @classmethod
@@ -66,18 +64,19 @@ class NetworkModel(Model, Trainable):
         """With new weights. `folder` is that of the saved model that it is built for, if any."""
 
     @classmethod
-    def create(cls, config: ModelConfig, tokenizer: ByteTokenizer, seed: int = 0, folder: Path | None = None) -> Self:
+    def create(cls, config: ModelConfig, seed: int = 0, folder: Path | None = None, **parts: Any) -> Self:
+        """`parts` are the kind's own fields, such as a tokenizer."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            return cls(network=cls.build(config, folder), tokenizer=tokenizer)
+            return cls(network=cls.build(config, folder), **parts)
 
     @classmethod
-    def read(cls, folder: Path, header: Header) -> Self:
+    def read(cls, folder: Path, header: Header, **parts: Any) -> Self:
         try:
             config = cls.config_class.of(*header)
         except (TypeError, ZeroDivisionError, UserError):
             raise DamagedModel(folder / CONFIG) from None
-        model = cls.create(config, ByteTokenizer.load(folder), folder=folder)
+        model = cls.create(config, folder=folder, **parts)
         try:
             model.network.load_state_dict(model.read_weights(folder))
         except RuntimeError as error:
@@ -90,9 +89,6 @@ class NetworkModel(Model, Trainable):
 
     def state_without_checkpoint(self, folder: Path) -> State:
         return State(self.usage.step)
-
-    def write(self, folder: Path) -> None:
-        self.tokenizer.save(folder)
 
     def save(self, path: Path, add_files: Callable[[Path], None] | None = None) -> None:
         self.save_at(self.usage.step, path, self.network.state_dict(), add_files)
@@ -133,7 +129,7 @@ class NetworkModel(Model, Trainable):
         return super().report() | {
             "parameters": parameters._asdict(),
             "parameters_millions": round(parameters.total / 1e6, 3),
-            "config": asdict(self.config) | {"padded_vocab_size": self.config.padded_vocab_size},
+            "config": {name: value for name, value in asdict(self.config).items() if value},
         }
 
     def move_to(self, device: str) -> None:
@@ -143,25 +139,29 @@ class NetworkModel(Model, Trainable):
         if not self.device.is_gpu:
             keep_freed_memory()
 
-    def adapt(self, sources: Sources) -> None:
-        for pack in sources.packs.values():  # The pairs come last, so it is theirs that count as fresh.
-            pack.require_tokenizer(self.tokenizer)
-            self.seen = self.seen.after(pack.seen(self.tokenizer))
-        self.held_out = {}  # They were another model's predictions.
-        self.usage.knows_text |= bool(sources.texts)
-        self.usage.knows_pairs |= bool(sources.pairs)
-        if isinstance(pairs := sources.pairs, Pack):
-            self.adapt_to_pairs(pairs, list(sample(pairs.records("train", self.tokenizer), SURVEYED)))
-        elif pairs:
-            self.adapt_to_stream(pairs)
+    def divided(self, sources: Sources, boundary: int | None) -> Sources:
+        pairs = sources.records if boundary is None else sources.records.holding_out(boundary, self.seen)
+        return sources.with_pairs(pairs.joined(sources.distilled) if sources.distilled else pairs)
 
-    def adapt_to_pairs(self, pack: Pack, surveyed: list[Record]) -> None:
-        self.usage.instruction, self.usage.longest_output = pack.instruction, int(pack.train.lengths[:, 2].max())
+    def adapt(self, sources: Sources) -> None:
+        pairs = sources.records
+        self.meet(pairs.seen)
+        self.adapt_to_pairs(pairs, self.survey(pairs.train, pairs.instruction))
+
+    def adapt_to_pairs(self, pairs: Pairs, surveyed: list[Record]) -> None:
+        """Take in what the kind itself must know of them."""
+
+    def meet(self, seen: Seen) -> None:
+        self.seen = self.seen.after(seen)
+        self.held_out = {}  # They were another model's predictions.
+
+    def survey(self, records: Iterable[Record], instruction: str) -> list[Record]:
+        """Note what the first of the training records are like, and return those."""
+        surveyed = list(sample(records, SURVEYED))
+        self.usage.knows_pairs, self.usage.instruction = True, instruction
         self.usage.note_texts(surveyed)
         self.precedents = None if are_conversations(surveyed) else Precedents.of(surveyed)
-
-    def adapt_to_stream(self, pack: ClassicPack) -> None:
-        raise UserError(f"Only a classic model trains on {pack.folder}; run `bytefalcon pack --format records`.")
+        return surveyed
 
     def require_stages(self, stages: tuple[Stage, ...]) -> None:
         if any(stage != Stage(stage.start, stage.batch) for stage in stages):
@@ -178,12 +178,15 @@ class NetworkModel(Model, Trainable):
             values += nats / math.log(2) / size, math.exp(min(nats / targets, 700)), 100 * right / targets
         return Likelihood(*(round(value, 4) for value in values))
 
+    def unshared_with(self, source: "NetworkModel") -> tuple[str, ...]:
+        """How the names begin of the weights that mean something else there."""
+        return ()
+
     def warm_start(self, source: "NetworkModel", folder: Path) -> Report:
         """Take each weight of `source` that has the same name and shape, and whose rows stand for the same tokens."""
         ours, theirs = self.network.state_dict(), source.network.state_dict()
-        barred = () if self.tokenizer.fingerprint == source.tokenizer.fingerprint else self.by_token
         fitting = [name for name in ours if name in theirs and ours[name].shape == theirs[name].shape]
-        fitting = [name for name in fitting if not name.startswith(barred)]
+        fitting = [name for name in fitting if not name.startswith(self.unshared_with(source))]
         self.network.load_state_dict({name: theirs[name] for name in fitting}, strict=False)
         # What the source trained on must never pass for held out.
         self.seen, self.usage.knows_text = source.seen, source.usage.knows_text
@@ -192,7 +195,7 @@ class NetworkModel(Model, Trainable):
         note(f"Took {share:.0f}% of the weights from {folder}.")
         for what, names in ("Starting afresh", fresh), ("Not used", unused):
             if names:
-                note(f"{what}: {', '.join(names[:NAMED])}{f' and {len(names) - NAMED} more' * (len(names) > NAMED)}.")
+                note(f"{what}: {some(names, NAMED)}.")
         return {"model": str(folder), "loaded_percent": round(share, 1), "fresh": fresh, "unused": unused}
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from bytefalcon import paths
 from bytefalcon.console import counted
-from bytefalcon.corpus.splits import default_ratio
+from bytefalcon.corpus.splits import FIRST_RULE, SplitRule
 from bytefalcon.errors import UserError
 from bytefalcon.files import (
     Report,
@@ -31,11 +31,13 @@ from bytefalcon.packing.pack import (
     data_files,
     open_pack,
     read_manifest,
+    split_rule,
 )
 from bytefalcon.packing.pack_writer import PreviousPack, count_records, write_splits
 from bytefalcon.packing.sources import text_packs
 from bytefalcon.packing.tokenizer import ByteTokenizer, build_tokenizer
 from bytefalcon.packing.tokenizer_files import DEFINITION
+from bytefalcon.workspace import Task
 
 VERSIONS = {"records": VERSION, "classic": CLASSIC_VERSION}
 LAYOUTS = {VERSION: "instruction, text, output", CLASSIC_VERSION: r'instruction\n\n"text"\n\n"output"<eos>'}
@@ -44,14 +46,15 @@ PACK_FILES = (MANIFEST, EDITS, *data_files(VERSION))
 
 @dataclass(frozen=True)
 class PackOptions:
-    data: Path = paths.CORPUS
-    tokenizer: Path = paths.TOKENIZER
-    output: Path = paths.PACK
+    data: Path
+    tokenizer: Path
+    output: Path
     context_length: int = 4096
     validation_ratio: float | None = None  # None: as chosen for the pack already there, else by size.
     format: Literal["records", "classic"] | None = None  # None: that of the pack already there, else records.
     force: bool = False
     test_ratio: float | None = None  # None: that of the pack already there, else none.
+    split: SplitRule = FIRST_RULE  # The one that cycles have gone by. It holds where there is no pack yet.
 
 
 def pack(options: PackOptions) -> Report:
@@ -65,19 +68,20 @@ def pack(options: PackOptions) -> Report:
             build_tokenizer(None, options.tokenizer, options.context_length)
         tokenizer = ByteTokenizer.load(options.tokenizer)
         version = VERSIONS[options.format] if options.format else _version(previous)
+        earlier = _earlier_rule(options, previous, version)
+        chosen = earlier.validation_ratio if earlier.is_chosen else None
         recipe = {
             "data_sha256": sha256_file(options.data),
             "tokenizer_sha256": tokenizer.file_sha256,
             "context_length": options.context_length,
-            "validation_ratio": _chosen_ratio(options, previous, version),
+            "validation_ratio": chosen if options.validation_ratio is None else options.validation_ratio,
             "format": LAYOUTS[version],
             "packing_version": version,
         }
         if version == VERSION:
-            before = previous["fingerprint"].get("test_ratio", 0.0) if previous else 0.0
-            recipe["test_ratio"] = before if options.test_ratio is None else options.test_ratio
+            recipe["test_ratio"] = earlier.test_ratio if options.test_ratio is None else options.test_ratio
             # A model that learned whole records from an older pack would be flattered by a score on their passages.
-            if previous is None or previous["fingerprint"].get("by_passage"):
+            if earlier.by_passage:
                 recipe["by_passage"] = True
         elif options.test_ratio:
             raise UserError("A classic pack has no test split; add --format records, or leave out --test-ratio.")
@@ -86,19 +90,31 @@ def pack(options: PackOptions) -> Report:
             return {**_remember_choice(options, sound.manifest), **places, "rebuilt": False}
         _require_ours(options)
         with atomic_folder(options.output) as folder:
-            manifest = _write(folder, options, tokenizer, recipe, previous, sound)
+            manifest = _write(folder, options, tokenizer, recipe, earlier, sound)
             del sound  # Windows will not move a folder whose files are mapped.
     return {**manifest, **places, "rebuilt": True}
 
 
-def pack_texts(options: PackOptions) -> Report:
+def pack_texts(options: PackOptions, texts: Path) -> Report:
     """The same for each source of plain text. The reports are by name."""
-    own, folder = replace(options, format="records"), text_packs(options.output)
-    return {path.stem: pack(replace(own, data=path, output=folder / path.stem)) for path in text_corpora()}
+    own, folder = replace(options, format="records", split=FIRST_RULE), text_packs(options.output)
+    return {path.stem: pack(replace(own, data=path, output=folder / path.stem)) for path in text_corpora(texts)}
 
 
-def text_corpora() -> list[Path]:
-    return sorted(path for path in paths.TEXTS.glob("*.jsonl") if is_source_name(path.stem))
+def remembered_rule(task: Task) -> SplitRule:
+    saved = task.store.read().split
+    return SplitRule(**saved) if saved else FIRST_RULE
+
+
+def pack_after_cycles(task: Task, options: PackOptions) -> None:
+    """For a command that reads the usual pack. The cycles so far may have had no need of one."""
+    is_missing = options.output == task.place(paths.PACK) and not options.output.exists()
+    if is_missing and options.data.exists() and task.store.read().cycles:
+        pack(replace(options, split=remembered_rule(task)))
+
+
+def text_corpora(texts: Path) -> list[Path]:
+    return sorted(path for path in texts.glob("*.jsonl") if is_source_name(path.stem))
 
 
 def _previous_manifest(output: Path) -> Report | None:
@@ -114,12 +130,14 @@ def _version(manifest: Report | None) -> int:
     return manifest["fingerprint"]["packing_version"] if manifest else VERSION
 
 
-def _chosen_ratio(options: PackOptions, previous: Report | None, version: int) -> float | None:
-    if options.validation_ratio is not None or previous is None:
-        return options.validation_ratio
-    # The classic script does not say whether its ratio was chosen. It holds while the pack stays classic.
-    chosen = previous.get("validation_ratio_chosen", version == CLASSIC_VERSION)
-    return previous["fingerprint"]["validation_ratio"] if chosen else None
+def _earlier_rule(options: PackOptions, previous: Report | None, version: int) -> SplitRule:
+    """The two formats hold out other records, so only a ratio that we know was chosen outlasts a change of format."""
+    if previous is None:
+        return options.split
+    rule = split_rule(previous)
+    if _version(previous) == version or previous.get("validation_ratio_chosen"):
+        return rule
+    return replace(rule, validation_ratio=FIRST_RULE.validation_ratio, is_chosen=False)
 
 
 def _remember_choice(options: PackOptions, manifest: Report) -> Report:
@@ -157,15 +175,13 @@ def _write(
     options: PackOptions,
     tokenizer: ByteTokenizer,
     recipe: Report,
-    previous: Report | None,
+    earlier: SplitRule,
     sound: Pack | ClassicPack | None,
 ) -> Report:
     records, version = count_records(options.data, recipe), recipe["packing_version"]
     chosen = recipe["validation_ratio"] is not None
     if not chosen:
-        # Were the share to rise when rows are deleted, records already trained on would become validation.
-        ceiling = previous["fingerprint"]["validation_ratio"] if previous and _version(previous) == version else 1
-        recipe = {**recipe, "validation_ratio": min(default_ratio(records), ceiling)}
+        recipe = {**recipe, "validation_ratio": earlier.revised(records, None, None).validation_ratio}
     reusable = PreviousPack(sound) if isinstance(sound, Pack) else None
     counts = write_splits(folder, options.data, tokenizer, recipe, records, reusable)
     _require_training_records(options.data, counts)

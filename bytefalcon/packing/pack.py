@@ -6,17 +6,18 @@ Version 3 (`Pack`) keeps each record's three fields apart and unframed, with an 
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bytefalcon.corpus.splits import Seen, input_key
+from bytefalcon.corpus.splits import Seen, SplitRule, input_key, record_key, text_key
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json, require_version, settled, sha256_file, write_json
 from bytefalcon.packing.framing import EOS, unquote
@@ -57,6 +58,16 @@ class Split:
         self.lengths: NDArray[np.int64] = entries["lengths"]  # [N, 3] tokens of instruction, text and output
         self.keys: NDArray[np.uint64] = entries["key"]  # [N] a hash of the record, the same in every pack
         self.text_keys: NDArray[np.uint64] = entries["text_key"]  # [N] `text_key` of the text
+
+    @classmethod
+    def of(cls, records: Sequence[Record], tokenizer: ByteTokenizer) -> "Split":
+        ids, lengths = tokenizer.encode_many([field.encode() for record in records for field in record])
+        entries = np.zeros(len(records), ENTRY)
+        entries["lengths"] = lengths.reshape(-1, 3)
+        entries["start"] = (lengths.cumsum() - lengths)[::3]
+        entries["key"] = np.fromiter(map(record_key, records), np.uint64)
+        entries["text_key"] = np.fromiter((text_key(record.text) for record in records), np.uint64)
+        return cls(ids, entries)
 
     @classmethod
     def joined(cls, *splits: "Split") -> "Split":
@@ -160,10 +171,10 @@ class Pack(_PackFolder):
         view.train, view.validation = Split(both.tokens, both.entries[~held]), Split(both.tokens, both.entries[held])
         return view
 
-    def joined(self, other: "Pack") -> "Pack":
-        """This pack, in memory, with the other's training and validation records after its own training ones."""
+    def joined(self, more: Sequence[Record], tokenizer: ByteTokenizer) -> "Pack":
+        """This pack, in memory, with more records after its own training ones."""
         view = copy(self)
-        view.train = Split.joined(self.train, other.train, other.validation)
+        view.train = Split.joined(self.train, Split.of(more, tokenizer))
         return view
 
     def edits(self, tokenizer: ByteTokenizer) -> EditSurvey:
@@ -203,28 +214,54 @@ def between_ends(stream: Ids, window: int = 1 << 22) -> Iterator[Ids]:
             start = end + 1
 
 
+@dataclass
+class _Recipe:
+    packing_version: int
+    data_sha256: str
+    tokenizer_sha256: str
+    context_length: int
+    validation_ratio: float
+
+
+@dataclass
+class _ClassicManifest:
+    """All that the readers of a manifest rely on."""
+
+    fingerprint: _Recipe
+    data: str
+    train_records: int
+    train_tokens: int
+    validation_records: int
+    validation_tokens: int
+
+
+@dataclass
+class _Manifest(_ClassicManifest):
+    test_records: int
+    test_tokens: int
+    instruction: str
+    sha256: dict[str, Any]
+    tokenizer_fingerprint: str
+
+
 def read_manifest(folder: Path) -> Report:
-    """The manifest, with all that its readers rely on. Its version may be one we do not know."""
+    """Its version may be one we do not know."""
     path = settled(folder) / MANIFEST
     if not path.is_file():
         raise UserError(f"There is no pack in {folder}; make one with `bytefalcon pack`.")
-    damaged = UserError(f"{path} is damaged; {REPACK}.")
     try:
         manifest = read_json(path)
-    except UserError:
-        raise damaged from None
-    recipe = manifest.get("fingerprint")
-    if not _has(recipe, packing_version=int):
-        raise damaged
-    version = manifest["fingerprint"]["packing_version"]
-    counts = {f"{split}_{unit}": int for split in splits_of(version) for unit in ("records", "tokens")}
-    ours = {"instruction": str, "sha256": dict, "tokenizer_fingerprint": str} if version == VERSION else {}
-    whole = _has(manifest, data=str, **counts, **ours) and _has(
-        recipe, data_sha256=str, tokenizer_sha256=str, context_length=int, validation_ratio=(int, float)
-    )
-    if version <= VERSION and (version < CLASSIC_VERSION or not whole):
-        raise damaged
+        if (version := manifest["fingerprint"]["packing_version"]) <= VERSION:
+            msgspec.convert(manifest, {CLASSIC_VERSION: _ClassicManifest, VERSION: _Manifest}[version])
+    except (UserError, LookupError, TypeError, msgspec.ValidationError):
+        raise UserError(f"{path} is damaged; {REPACK}.") from None
     return manifest
+
+
+def split_rule(manifest: Report) -> SplitRule:
+    """The classic script does not say whether its ratio was chosen, so it is taken to be."""
+    recipe, is_chosen = manifest["fingerprint"], manifest.get("validation_ratio_chosen", True)
+    return SplitRule(recipe["validation_ratio"], is_chosen, recipe.get("test_ratio", 0.0), "by_passage" in recipe)
 
 
 def open_pack(folder: Path) -> Pack | ClassicPack:
@@ -232,7 +269,3 @@ def open_pack(folder: Path) -> Pack | ClassicPack:
     version = manifest["fingerprint"]["packing_version"]
     require_version(folder / MANIFEST, version, VERSION)
     return (Pack if version == VERSION else ClassicPack)(settled(folder), manifest)
-
-
-def _has(value: object, **kinds: type | tuple[type, ...]) -> bool:
-    return isinstance(value, dict) and all(isinstance(value.get(key), kind) for key, kind in kinds.items())

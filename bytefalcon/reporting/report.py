@@ -1,4 +1,4 @@
-"""A run's report, as JSON, Markdown and one HTML page that needs nothing else."""
+"""A task's or a run's report, as JSON, Markdown and one HTML page that needs nothing else."""
 
 import re
 from pathlib import Path
@@ -9,10 +9,12 @@ from bytefalcon.console import printable
 from bytefalcon.files import Report, atomic_file, now, write_json
 from bytefalcon.reporting import charts
 from bytefalcon.reporting.charts import Chart, Line, Point, Tick, chart, smoothed
-from bytefalcon.reporting.status import current_cycle, status
+from bytefalcon.reporting.status import line_of, status
 from bytefalcon.runs import Run
+from bytefalcon.store import Cycle
 from bytefalcon.text.alignment import segments
 from bytefalcon.training.journal import COLUMNS, read_log
+from bytefalcon.workspace import Task
 
 VERSION = 1
 TERMS = {
@@ -27,23 +29,28 @@ TERMS = {
 }
 
 
-def write_report(run: Run, named: bool, folder: Path) -> Report:
-    facts = gather(run, named)
+def write_report(task: Task, named: Run | None, folder: Path | None) -> Report:
+    """The curves are those of the model that commands use, if it was trained. By default it goes beside them."""
+    catalog, (_, current, _) = task.store.read(), line_of(task, named)
+    run = named or catalog.by_hand or (current.run if current else next(iter(task.runs()), None))
+    run = run if run and run.header() else None
+    facts, folder = _gather(task, named, run, current), folder or (run.folder if run else task.store.folder)
     write_json(folder / "report.json", facts)
     for ending in "md", "html":
         with atomic_file(folder / f"report.{ending}") as file:
             file.write(printable(_render(ending, facts), keep="\n\t").encode())
     files = {"html": "report.html", "markdown": "report.md", "json": "report.json"}
-    return {"run": str(run.folder), **{kind: str(folder / name) for kind, name in files.items()}}
+    return {"run": facts["run"], **{kind: str(folder / name) for kind, name in files.items()}}
 
 
-def gather(run: Run, named: bool) -> Report:
-    current, log = current_cycle(run, named), read_log(run)
+def _gather(task: Task, named: Run | None, run: Run | None, current: Cycle | None) -> Report:
+    log = read_log(run) if run else []
     return {
         "format_version": VERSION,
         "created_at": now(),
-        "kind": run.kind(),
-        **status(run, named),
+        "title": str(run.folder) if run else f"The task {task.name}",
+        "kind": run.kind() if run else current and current.kind,
+        **status(task, named, run),
         "evaluation": current and current.evaluation,
         "curves": {name: [(entry["step"], entry[name]) for entry in log if name in entry] for name in COLUMNS[1:]},
     }

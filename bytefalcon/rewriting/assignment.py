@@ -20,11 +20,12 @@ LISTED = 20
 class Assignment(NamedTuple):
     predict: Predict
     columns: list[str]  # Those that are written.
+    origin: Origin  # The corpus that the file may come back to.
     fill: bool = False  # Whether predictions go into the empty cells of the output column.
     escape_formulas: bool = True
     repeatable: bool = True  # Whether a text always gets the same prediction.
     tells_reasons: bool = True  # Whether they are printed, for lines and documents, which have no column for them.
-    origin: Origin = Origin()  # The corpus that the file may come back to.
+    prefix: str = ""  # Of the names of the columns that are added, where several tasks add some.
 
 
 class Doubt(NamedTuple):

@@ -13,9 +13,13 @@ from bytefalcon.corpus.ledger import Ledger, location
 from bytefalcon.corpus.sync import current_ledger
 from bytefalcon.corpus.taught import answers
 from bytefalcon.errors import UserError
-from bytefalcon.runs import Origin, origin_of
-from bytefalcon.runtime.records import Record
+from bytefalcon.formats.jsonl import read_corpus
+from bytefalcon.runs import Origin
+from bytefalcon.runtime.records import Record, sample
 from bytefalcon.runtime.rewriter import Pairs
+from bytefalcon.store import origin_of
+
+SURVEYED = 5000  # Records.
 
 
 class Memory:
@@ -45,6 +49,14 @@ class Memory:
             prompts = ledger.prompts() if ledger else []
         outputs = self(prompts, "")
         return [Record(*prompt, output) for prompt, output in zip(prompts, outputs, strict=True) if output is not None]
+
+    def instructions(self, most: int) -> list[str]:
+        """Those of a sample of the corpus, or none if there are more than `most`."""
+        try:
+            found = {record.instruction for record in sample(read_corpus(self._origin.data), SURVEYED)} - {""}
+        except (OSError, UserError):
+            return []
+        return sorted(found) if len(found) <= most else []
 
     def withdrawn(self) -> list[int]:
         with self._reading() as ledger:

@@ -7,10 +7,10 @@ from typing import Self
 
 from bytefalcon.errors import UserError
 from bytefalcon.learners.base import Model, load_model
-from bytefalcon.registry import find_model
 from bytefalcon.rewriting.memory import memory_of
 from bytefalcon.runtime.proposals import Proposal
 from bytefalcon.runtime.rewriter import BaseRewriter, Pairs
+from bytefalcon.workspace import find_model, locate
 
 
 @dataclass
@@ -25,9 +25,10 @@ class Rewriter(BaseRewriter):
     folder: Path = field(default_factory=Path)  # Where the model was read from.
 
     @classmethod
-    def load(cls, path: str | PathLike[str] | None = None, device: str = "auto") -> Self:
-        """Open a model's folder or a run's; by default, the model that commands use in the current folder."""
-        return cls.of_folder(find_model(None if path is None else Path(path)), device)
+    def load(cls, path: str | PathLike[str] | None = None, device: str = "auto", task: str | None = None) -> Self:
+        """Open a model's folder, a run's, or the model that commands use in a working folder: by default this one."""
+        _, chosen, model = locate(Path(), None if path is None else Path(path), task)
+        return cls.of_folder(find_model(model, chosen), device)
 
     @classmethod
     def of_folder(cls, folder: Path, device: str) -> Self:

@@ -59,24 +59,27 @@ class RowAnswers:
             tally.rows += 1
             if row.asked and row.output_column:
                 keys.append(answer_key(row.asked[1], row.output))
-            for name in filter(added_as, row.cells):
-                if row.cells[name] not in (None, ""):
-                    look_alikes[name].add(cell_text(row.cells[name]))
+            for name, cell in row.cells.items():
+                if cell not in (None, "") and added_as(name, reader.names):
+                    look_alikes[name].add(cell_text(cell))
         reader.require_columns_used()
         self._find_authors(keys)
         if self._assignment.fill:
             self._cleared = self._cleared_since_synced()
 
         roles = [role for role in self._assignment.columns if role != "prediction" or not self._assignment.fill]
-        added = {role: self._column_for(role, look_alikes) for role in roles}
+        added = {role: self._column_for(self._assignment.prefix + role, look_alikes) for role in roles}
+        lacking = {"output": reader.reading.only[0].output or ""} if reader.reading.adds_output else {}
         tally.read_as, tally.sheets_left_out = reader.how, list(getattr(self._source, "left_out", ()))
         if not isinstance(self._source, Lines):
             tally.review_column = added.get("review")
             if reader.texts:
                 note(f"Taking the texts from {reader.texts}.")
             for name in added.values():
-                self._draft.note_column(name, beside=[*reader.names, *added.values()])
-        return Answers(added, self._additions(added, tally, update), self._respell, self._assignment.escape_formulas)
+                self._draft.note_column(name, beside=[*reader.names, *lacking.values(), *added.values()])
+        return Answers(
+            lacking | added, self._additions(added, tally, update), self._respell, self._assignment.escape_formulas
+        )
 
     def _find_authors(self, keys: Spool) -> None:
         """The empty rows are many, and matter only if some output may be ours or a correction of ours."""
@@ -96,9 +99,9 @@ class RowAnswers:
         """The first of `review`, `review 2` and so on that the file lacks, or has from us."""
         names = {name.casefold(): (left, name) for left, name in pairwise(["", *self._reader.names])}
         for wanted in (role if number == 1 else f"{role} {number}" for number in count(1)):
-            if wanted not in names:
+            if wanted.casefold() not in names:
                 break
-            left, name = names[wanted]
+            left, name = names[wanted.casefold()]
             if name == wanted and self._written.is_our_column(name, left, look_alikes[name]):
                 break
         return wanted
@@ -188,7 +191,9 @@ class RowAnswers:
         text = row.asked[1]
         if row.output is not None:
             self._draft.note_output(answer_key(text, row.output), row.author)
-        others = [value for name, value in row.cells.items() if not added_as(name) and name != row.output_column]
+        others = [
+            value for name, value in row.cells.items() if not added_as(name, row.cells) and name != row.output_column
+        ]
         # A column of outputs that we were not told of may have the same, and the text's own column does not count.
         is_theirs = others.count(prediction) > (1 if prediction == text else 0)
         self._draft.note_output(answer_key(text, self._spelling), Author.TYPED if is_theirs else Author.GUESSED)

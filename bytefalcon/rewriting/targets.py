@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 import time
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from bytefalcon.formats.json_files import LINES, JsonFile
 from bytefalcon.formats.reader import KINDS, suffix
 from bytefalcon.formats.source import BinarySource, Source
 from bytefalcon.runs import HASHES, ORIGIN, Origin
+from bytefalcon.store import FILE as STORE
+from bytefalcon.workspace import FILE as TASKS
 
 NEVER_WRITTEN = {
     *(".doc", ".docx", ".odt", ".rtf", ".pdf", ".pages", ".epub", ".ppt", ".pptx", ".html", ".htm", ".xml"),
@@ -46,11 +49,12 @@ def check_target(source: Source | Document, path: Path, target: Path | None, ori
         )
 
 
-def keep_replaced(target: Path, new: Path, written: Written) -> Path | None:
+def keep_replaced(target: Path, new: Path, records: Sequence[Written]) -> Path | None:
     """Copy `target` beside itself, unless it is empty, is the same as the `new` file, or is as we wrote it."""
     if not target.exists() or not target.stat().st_size or filecmp.cmp(target, new, shallow=False):
         return None
-    if written.is_our_file(sha256_file(target)):
+    digest = sha256_file(target)
+    if any(written.is_our_file(digest) for written in records):
         return None
     stem, dot, extensions = target.name.partition(".")
     stamps = (time.strftime("%Y%m%d-%H%M%S", time.localtime(second)) for second in count(int(time.time())))
@@ -62,11 +66,16 @@ def keep_replaced(target: Path, new: Path, written: Written) -> Path | None:
 
 
 def _our_own(target: Path, origin: Origin) -> str | None:
-    if target in (paths.CORPUS.resolve(), origin.data.resolve()):
+    """In whichever task's folder it lies."""
+    roots = [folder for folder in target.parents if (folder / paths.WORK).is_dir()]
+    if target == origin.data.resolve() or any(target == root / paths.CORPUS for root in roots):
         return "your corpus"
-    folders = [folder.resolve() for folder in (paths.RUNS, paths.WORK, paths.TOKENIZER, paths.PACK, origin.work_dir)]
-    is_state = target == paths.SYNC_REPORT.resolve() or any(map(target.is_relative_to, folders))
-    is_plain_corpus = target.parent == paths.TEXTS.resolve() and target.suffix == ".jsonl" and target.exists()
+    state = paths.RUNS, paths.WORK, paths.TOKENIZER, paths.PACK, paths.SYNC_REPORT, paths.MODELS / STORE, TASKS
+    places = [origin.work_dir.resolve(), *(root / name for root in roots for name in state)]
+    is_state = any(map(target.is_relative_to, places))
+    is_plain_corpus = (
+        target.suffix == ".jsonl" and target.exists() and target.parent in [r / paths.TEXTS for r in roots]
+    )
     in_a_model_or_run = any((target.parent / name).is_file() for name in (HASHES, ORIGIN))
     return "among ByteFalcon's own files" if is_state or is_plain_corpus or in_a_model_or_run else None
 

@@ -13,9 +13,9 @@ from aiohttp import web
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.runtime.proposals import Reviewed
-from bytefalcon.serving.batcher import Batcher
+from bytefalcon.serving.batchers import Batchers
 from bytefalcon.serving.openai import OpenAIRoutes
-from bytefalcon.serving.requests import Handler, gate, optional_number, optional_text, read_body, texts
+from bytefalcon.serving.requests import Body, Handler, Share, Texts, gate, listed, read_body
 from bytefalcon.serving.responses import respond
 from bytefalcon.serving.teaching import Teaching
 from bytefalcon.text.alignment import segments
@@ -23,21 +23,26 @@ from bytefalcon.text.alignment import segments
 POLICY = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; frame-ancestors 'none'"
 
 
-def build_app(batcher: Batcher, inbox: Path, key: str | None, most_bytes: int) -> web.Application:
+class RewriteBody(Body):
+    text: Texts
+    instruction: str | None = None
+    min_confidence: Share | None = None
+    diff: bool | None = None
+
+
+def build_app(batchers: Batchers, inbox: Path, key: str | None, most_bytes: int) -> web.Application:
     async def rewrite(request: web.Request) -> web.Response:
-        body = await read_body(request)
-        instruction, asked = optional_text(body, "instruction"), texts(body, "text")
-        made = await batcher.rewrite(
-            [(instruction, text) for text in asked], optional_number(body, "min_confidence", 0, 1)
-        )
-        results = [_result(text, each, body.get("diff") is True) for text, each in zip(asked, made, strict=True)]
-        return web.json_response({"results": results} if isinstance(body["text"], list) else results[0])
+        body = await read_body(request, RewriteBody)
+        batcher, texts = await batchers.of(body.task), listed(body.text)
+        made = await batcher.rewrite([(body.instruction, text) for text in texts], body.min_confidence)
+        results = [_result(text, result, bool(body.diff)) for text, result in zip(texts, made, strict=True)]
+        return web.json_response({"results": results} if isinstance(body.text, list) else results[0])
 
     async def health(request: web.Request) -> web.Response:
-        return web.json_response({"status": "ok", "has_model": bool(batcher.loaded)})
+        return web.json_response({"status": "ok", "has_model": bool(batchers.usual.loaded)})
 
-    app, openai = web.Application(middlewares=[gate(key)], client_max_size=most_bytes), OpenAIRoutes(batcher)
-    teaching = Teaching(batcher, inbox)
+    app, openai = web.Application(middlewares=[gate(key)], client_max_size=most_bytes), OpenAIRoutes(batchers)
+    teaching = Teaching(batchers, inbox)
     app.on_shutdown.append(lambda _: teaching.learning.stop())
     app.add_routes(
         [
@@ -49,7 +54,7 @@ def build_app(batcher: Batcher, inbox: Path, key: str | None, most_bytes: int) -
             web.post("/v1/rewrite", rewrite),
             web.post("/v1/chat/completions", openai.chat),
             web.post("/v1/completions", openai.completions),
-            web.post("/v1/responses", partial(respond, batcher)),
+            web.post("/v1/responses", partial(respond, batchers)),
             web.get("/v1/models", openai.models),
             web.get("/v1/models/{name}", openai.models),
         ]
@@ -57,28 +62,28 @@ def build_app(batcher: Batcher, inbox: Path, key: str | None, most_bytes: int) -
     return app
 
 
-async def serve(app: web.Application, batcher: Batcher, host: str, port: int, ready: Callable[[str], None]) -> None:
+async def serve(app: web.Application, batchers: Batchers, host: str, port: int, ready: Callable[[str], None]) -> None:
     """Until Ctrl-C or SIGTERM. Requests in hand are answered first."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=10, handler_cancellation=True)
     stop = asyncio.Event()
     await runner.setup()
-    tasks = [asyncio.create_task(batcher.work()), asyncio.create_task(batcher.follow())]
-    try:
+    with batchers.running():
         try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            raise UserError(
-                f"Cannot listen on {host}:{port} ({error.strerror}); try another --port or --host."
-            ) from None
-        with suppress(NotImplementedError):  # On Windows, Ctrl-C cancels this task instead.
-            for number in signal.SIGINT, signal.SIGTERM:
-                asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        ready(f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}")
-        await stop.wait()
-    finally:
-        await runner.cleanup()
-        for task in tasks:
-            task.cancel()
+            await _listen(runner, host, port)
+            with suppress(NotImplementedError):  # On Windows, Ctrl-C cancels this task instead.
+                for number in signal.SIGINT, signal.SIGTERM:
+                    asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            ready(f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}")
+            await stop.wait()
+        finally:
+            await runner.cleanup()
+
+
+async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
+    try:
+        await web.TCPSite(runner, host, port).start()
+    except OSError as error:
+        raise UserError(f"Cannot listen on {host}:{port} ({error.strerror}); try another --port or --host.") from None
 
 
 def _result(text: str, rewrite: Reviewed, with_diff: bool) -> Report:

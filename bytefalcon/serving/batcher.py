@@ -17,12 +17,12 @@ from typing import NamedTuple
 
 from bytefalcon.console import note, warn
 from bytefalcon.errors import UserError
-from bytefalcon.registry import Registry, promoted_model
 from bytefalcon.rewriting.rewriter import Rewriter
-from bytefalcon.runs import identity
+from bytefalcon.runs import Run, holds_model, identity
 from bytefalcon.runtime.proposals import Pair, Proposal, Reviewed
 from bytefalcon.runtime.rewriter import Pairs
 from bytefalcon.serving.requests import Refused
+from bytefalcon.workspace import Task, find_model
 
 SLICE_CHARACTERS, SMALL_CHARACTERS, BATCH_CHARACTERS = 600, 4000, 50_000
 MOST_LARGE = 2  # Requests that take turns. Further ones wait for them.
@@ -37,10 +37,10 @@ class Waiting(NamedTuple):
 
 
 class Batcher:
-    def __init__(self, path: Path | None, load: Callable[[Path | None], Rewriter], most_waiting: int) -> None:
-        self._path, self._load = path, load
+    def __init__(self, task: Task, path: Path | None, load: Callable[[Path], Rewriter], most_waiting: int) -> None:
+        self.task, self._path, self._load = task, path, load
         self._promoted = self._look()
-        self.loaded = load(path) if path or Registry.read().runs() else None  # None until a first cycle.
+        self.loaded = load(find_model(path, task)) if path or task.model() else None  # None until a first cycle.
         if self.loaded:
             self.loaded.require_pairs()
         self._queue: asyncio.Queue[Waiting] = asyncio.Queue(most_waiting)
@@ -120,7 +120,13 @@ class Batcher:
             gone.set()
 
     def _look(self) -> tuple[Path, tuple[int, int]] | None:
-        folder = promoted_model(self._path)
+        """What is promoted in the task or in the run that was named, or else a model's folder that is in no run."""
+        if not (folder := self._path):
+            folder = self.task.store.read().in_use
+        elif (run := Run(folder.parent if folder == Run(folder.parent).best else folder)).verdict().best_is_promoted:
+            folder = run.best
+        elif not holds_model(folder) or holds_model(Run(folder.parent).initial):
+            return None
         return (folder, stamp) if folder and (stamp := identity(folder)) else None
 
     async def _gather(self) -> list[Waiting]:

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -19,17 +19,25 @@ from bytefalcon.files import Report
 from bytefalcon.formats.jsonl import format_line, read_corpus
 from bytefalcon.formats.reader import is_known
 from bytefalcon.formats.reading import Reading
+from bytefalcon.routing.intake import sync_tasks
+from bytefalcon.routing.router import Router
 from bytefalcon.runs import Origin
 from bytefalcon.runtime.records import Prompt, Record
+from bytefalcon.workspace import Task, Workspace
 
 LISTED = 20
-REPLACED = paths.WORK / "replaced"
 
 
 @dataclass(frozen=True)
 class Inbox:
     folder: Path
-    origin: Origin
+    workspace: Workspace
+    task: Task
+    origin: Origin  # The task's own, unless the model that is served was made from another corpus.
+
+    @property
+    def is_the_tasks(self) -> bool:
+        return self.origin.data.resolve() == self.task.origin.data.resolve()
 
     def files(self) -> list[Path]:
         found = (path for path in self.folder.glob("[!.]*") if path.is_file() and is_known(path))
@@ -62,7 +70,7 @@ class Inbox:
             path = self.folder / f"correction-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:6]}.jsonl"
             _write(path, format_line(record, {}))
         try:
-            self._sync(inbox=path)
+            sync(replace(self._options(), inbox=path))
         except UserError as error:
             return {"saved": str(path), "name": path.name, "waiting": str(error)}
         return {"saved": str(path), "name": path.name, "waiting": None}
@@ -70,10 +78,12 @@ class Inbox:
     def undo(self, name: str) -> None:
         if not (path := next((each for each in self.folder.glob(CORRECTIONS) if each.name == name), None)):
             raise UserError(f"There is no saved example called {name}; it may have been undone already.")
-        self._sync(undo=path)
+        readers = Router.of(self.workspace).readers_of(path) if self.is_the_tasks else []
+        owner = replace(self, origin=readers[0].task.origin) if readers else self
+        sync(replace(owner._options(), undo=path))
         path.unlink()
 
-    def add(self, name: str, content: bytes, reading: Reading) -> Report:
+    def add(self, name: str, content: bytes, reading: Reading, task: str | None) -> Report:
         """A file that cannot be read never enters the inbox, where it would stop every cycle."""
         path = self.folder / name
         if Path(name).name != name or "\\" in name or not name.isprintable() or name.startswith((".", *LITTER)):
@@ -82,19 +92,29 @@ class Inbox:
             raise UserError(f"The name {name} has a meaning of its own here; rename the file.")
         with tempfile.TemporaryDirectory() as scratch:
             _write(Path(scratch, name), content)
-            (tried,) = self._sync(inbox=Path(scratch), reading=reading, dry_run=True)["files"]
+            tried = self._take(Path(scratch, name), reading, task, dry_run=True)
         if tried["status"] != "read":
             raise UserError(tried["message"].replace(f"{scratch}{os.sep}", ""))
         if path.exists() and path.read_bytes() != content:
-            REPLACED.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(path, REPLACED / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{name}")
+            (replaced := self.workspace.root / paths.WORK / "replaced").mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, replaced / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{name}")
         _write(path, content)
-        return self._sync(inbox=path, reading=reading, skip_invalid_files=True)["files"][0]
+        return self._take(path, reading, task, dry_run=False)
 
-    def _sync(self, **asked: object) -> Report:
+    def _take(self, path: Path, reading: Reading, task: str | None, dry_run: bool) -> Report:
+        """The file's report from the first task that it goes to, or from one that refuses it."""
+        options = replace(self._options(), inbox=path, reading=reading, dry_run=dry_run, skip_invalid_files=True)
+        if self.is_the_tasks:
+            options = replace(options, data=paths.CORPUS, work_dir=paths.LEDGERS)
+        intake = sync_tasks(self.workspace, options, task)
+        files = [file for synced in intake.tasks for file in synced.report["files"]]
+        if not files:
+            return {"status": "waiting", **intake.unassigned[0]}
+        return next((file for file in files if file["status"] == "invalid"), files[0])
+
+    def _options(self) -> SyncOptions:
         with current_ledger(self.origin.work_dir, self.origin.data) as ledger:
-            seed = last_seed(ledger)
-        return sync(SyncOptions(data=self.origin.data, work_dir=self.origin.work_dir, seed=seed, **asked))  # type: ignore[arg-type]
+            return SyncOptions(data=self.origin.data, work_dir=self.origin.work_dir, seed=last_seed(ledger))
 
 
 def _write(path: Path, content: bytes) -> None:

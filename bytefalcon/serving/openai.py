@@ -6,7 +6,9 @@ import time
 import uuid
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
+from typing import Annotated, Any
 
+import msgspec
 from aiohttp import web
 
 from bytefalcon.files import Report
@@ -14,11 +16,38 @@ from bytefalcon.formats.columns import Chat
 from bytefalcon.formats.problems import Problem
 from bytefalcon.rewriting.chat import Conversation
 from bytefalcon.serving.batcher import Batcher
-from bytefalcon.serving.requests import Refused, failure, one_text, optional_number, optional_text, read_body, texts
+from bytefalcon.serving.batchers import Batchers
+from bytefalcon.serving.requests import Body, Refused, Texts, failure, listed, read_body
 
 MODEL = "bytefalcon"
 PASSAGES_AT_ONCE = 16
 STOCK_LIMIT = 256  # Clients send this or more unasked, and mean tokens far longer than our bytes.
+
+
+Limit = Annotated[float, msgspec.Meta(ge=1, le=2**31)]
+
+
+class OpenAIBody(Body, kw_only=True):
+    model: Any = None  # A task's name chooses that task, for clients that can send no field of their own.
+    stream: bool | None = None
+    tools: Any = None
+
+
+class CompletionBody(OpenAIBody, kw_only=True):
+    stream_options: dict[str, Any] | None = None
+    max_completion_tokens: Limit | None = None
+    max_tokens: Limit | None = None
+    n: Any = None
+    stop: Any = None
+
+
+class ChatBody(CompletionBody, kw_only=True):
+    messages: Any = None
+
+
+class PromptBody(CompletionBody, kw_only=True):
+    prompt: Texts
+    instruction: str | None = None
 
 
 @dataclass
@@ -40,7 +69,8 @@ class Answer:
 
 @dataclass
 class Exchange:
-    body: Report
+    batcher: Batcher
+    body: CompletionBody
     chat: bool
     instruction: str | None
     prompts: list[str]
@@ -50,18 +80,18 @@ class Exchange:
 
     def __post_init__(self) -> None:
         for name, plain in ("n", 1), ("stop", []), ("tools", []):
-            if self.body.get(name) not in (None, plain):
+            if getattr(self.body, name) not in (None, plain):
                 raise Refused(f"`{name}` is not supported; leave it out.")
-        limits = (optional_number(self.body, name, 1, 2**31) for name in ("max_completion_tokens", "max_tokens"))
-        limit = next(filter(None, limits), STOCK_LIMIT)
+        limit = self.body.max_completion_tokens or self.body.max_tokens or STOCK_LIMIT
         self.answers = [Answer(limit if limit < STOCK_LIMIT else float("inf")) for _ in self.prompts]
-        kind = "chat.completion" + ".chunk" * bool(self.body.get("stream")) if self.chat else "text_completion"
-        name = f"{'chat' * self.chat}cmpl-{uuid.uuid4().hex}"
+        chat_kind = "chat.completion.chunk" if self.body.stream else "chat.completion"
+        kind, prefix = (chat_kind, "chatcmpl") if self.chat else ("text_completion", "cmpl")
+        name = f"{prefix}-{uuid.uuid4().hex}"
         self.head = {"id": name, "object": kind, "created": int(time.time()), "model": MODEL}
 
     def choice(self, index: int, text: str, finish_reason: str | None) -> Report:
         role, self.begun = {} if self.begun else {"role": "assistant"}, True  # Clients add up a stream's fields.
-        said = {"delta" if self.body.get("stream") else "message": {**role, "content": text}}
+        said = {"delta" if self.body.stream else "message": {**role, "content": text}}
         return {
             "index": index,
             **(said if self.chat else {"text": text}),
@@ -74,6 +104,13 @@ class Exchange:
         return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
 
 
+async def batcher_for(batchers: Batchers, body: OpenAIBody) -> Batcher:
+    """Clients name models of their own unasked, so a `model` that is no task's name means the usual one."""
+    may_name_one = body.task is None and body.model not in (None, MODEL)
+    names_one = may_name_one and any(task.name == body.model for task in batchers.workspace.tasks())
+    return await batchers.of(body.model if names_one else body.task)
+
+
 async def prompt_of(batcher: Batcher, messages: object, name: str) -> tuple[str | None, str]:
     """The system message is the instruction, if it is one that the model was taught."""
     try:
@@ -82,35 +119,38 @@ async def prompt_of(batcher: Batcher, messages: object, name: str) -> tuple[str 
         raise Refused(f"In `{name}`, {problem.reason}.") from None
     if not any(turn.role == "User" for turn in chat.turns):
         raise Refused(f"`{name}` has no user message; add the text to rewrite as one.")
-    rewriter, system = batcher.rewriter, one_text(chat.system, "content")
+    rewriter, system = batcher.rewriter, chat.system
     instruction = system if system and rewriter.usage.knows(system) else None
-    turns = [turn._replace(content=one_text(turn.content, "content")) for turn in chat.turns]
-    return instruction, await asyncio.to_thread(Conversation(rewriter, instruction).prompt, turns)
+    return instruction, await asyncio.to_thread(Conversation(rewriter, instruction).prompt, chat.turns)
 
 
 class OpenAIRoutes:
-    def __init__(self, batcher: Batcher) -> None:
-        self._batcher, self._started = batcher, int(time.time())
+    def __init__(self, batchers: Batchers) -> None:
+        self._batchers, self._started = batchers, int(time.time())
 
     async def models(self, request: web.Request) -> web.Response:
-        model = {"id": MODEL, "object": "model", "created": self._started, "owned_by": "local"}
-        return web.json_response(model if request.match_info.get("name") else {"object": "list", "data": [model]})
+        """A folder with several tasks lists each as a model too."""
+        tasks, asked = [task.name for task in self._batchers.workspace.tasks()], request.match_info.get("name")
+        names = [MODEL, *tasks] if len(tasks) > 1 else [MODEL]
+        models = {
+            name: {"id": name, "object": "model", "created": self._started, "owned_by": "local"} for name in names
+        }
+        listing = {"object": "list", "data": list(models.values())}
+        return web.json_response(models.get(asked, models[MODEL]) if asked else listing)
 
     async def chat(self, request: web.Request) -> web.StreamResponse:
-        body = await read_body(request)
-        instruction, text = await prompt_of(self._batcher, body.get("messages"), "messages")
-        return await self._respond(request, Exchange(body, True, instruction, [text]))
+        batcher = await batcher_for(self._batchers, body := await read_body(request, ChatBody))
+        instruction, text = await prompt_of(batcher, body.messages, "messages")
+        return await self._respond(request, Exchange(batcher, body, True, instruction, [text]))
 
     async def completions(self, request: web.Request) -> web.StreamResponse:
-        body = await read_body(request)
-        return await self._respond(
-            request, Exchange(body, False, optional_text(body, "instruction"), texts(body, "prompt"))
-        )
+        batcher = await batcher_for(self._batchers, body := await read_body(request, PromptBody))
+        return await self._respond(request, Exchange(batcher, body, False, body.instruction, listed(body.prompt)))
 
     async def _respond(self, request: web.Request, exchange: Exchange) -> web.StreamResponse:
-        if exchange.body.get("stream"):
+        if exchange.body.stream:
             return await self._stream(request, exchange)
-        rewrites = await self._batcher.rewrite([(exchange.instruction, prompt) for prompt in exchange.prompts])
+        rewrites = await exchange.batcher.rewrite([(exchange.instruction, prompt) for prompt in exchange.prompts])
         choices = [
             exchange.choice(index, answer.add(rewrite.text), answer.finish_reason)
             for index, (answer, rewrite) in enumerate(zip(exchange.answers, rewrites, strict=True))
@@ -127,12 +167,12 @@ class OpenAIRoutes:
 
         try:
             for index, (prompt, answer) in enumerate(zip(exchange.prompts, exchange.answers, strict=True)):
-                async for piece in self._passages(exchange.instruction, prompt, admitted=response.prepared):
+                async for piece in self._passages(exchange, prompt, admitted=response.prepared):
                     await send({"choices": [exchange.choice(index, answer.add(piece), None)]})
                     if answer.finish_reason == "length":
                         break
                 await send({"choices": [exchange.choice(index, "", answer.finish_reason)]})
-            if isinstance(options := exchange.body.get("stream_options"), dict) and options.get("include_usage"):
+            if (exchange.body.stream_options or {}).get("include_usage"):
                 await send({"choices": [], "usage": exchange.usage()})
             await send(None)
         except ConnectionError:
@@ -143,12 +183,12 @@ class OpenAIRoutes:
             await send(failure(error)[1])
         return response
 
-    async def _passages(self, instruction: str | None, text: str, admitted: bool) -> AsyncIterator[str]:
+    async def _passages(self, exchange: Exchange, text: str, admitted: bool) -> AsyncIterator[str]:
         """A passage goes out whole, since only its end shows whether the model is sure enough to change it."""
-        layout = self._batcher.rewriter.layout(text)
+        layout = exchange.batcher.rewriter.layout(text)
         for start in range(0, len(layout), 2 * PASSAGES_AT_ONCE):
             parts = layout[start : start + 2 * PASSAGES_AT_ONCE]
-            pairs = [(instruction, passage) for passage in parts[::2]]
-            rewrites = await self._batcher.rewrite(pairs, admitted=admitted or start > 0)
+            pairs = [(exchange.instruction, passage) for passage in parts[::2]]
+            rewrites = await exchange.batcher.rewrite(pairs, admitted=admitted or start > 0)
             for passage, rewrite, gap in zip(parts[::2], rewrites, [*parts[1::2], ""], strict=False):
                 yield (rewrite.text if passage.strip() or len(layout) == 1 else passage) + gap

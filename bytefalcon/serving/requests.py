@@ -4,9 +4,10 @@ import asyncio
 import hmac
 import ipaddress
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Annotated, TypeVar
 from urllib.parse import urlsplit
 
+import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
@@ -88,37 +89,25 @@ def failure(error: Exception) -> tuple[int, Report]:
     return status, {"error": {"message": message, "type": kind, "param": None, "code": None}}
 
 
-async def read_body(request: web.Request) -> Report:
+class Body(msgspec.Struct, kw_only=True):
+    """What every request may say. Fields that a route does not know are passed over."""
+
+    task: str | None = None
+
+
+Texts = str | Annotated[list[str], msgspec.Meta(max_length=MOST_TEXTS)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Asked = TypeVar("Asked", bound=Body)
+
+
+async def read_body(request: web.Request, form: type[Asked]) -> Asked:
     try:
-        body = await request.json()
-    except (ValueError, LookupError, RecursionError):
-        body = None
-    if not isinstance(body, dict):
-        raise Refused("The body must be a JSON object, in UTF-8.")
-    return body
+        return msgspec.json.decode(await request.read(), type=form)
+    except msgspec.ValidationError as error:
+        raise Refused(f"{str(error).replace('`$.', '`')}.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise Refused("The body must be a JSON object, in UTF-8, with only Unicode text in it.") from None
 
 
-def one_text(value: Any, name: str) -> str:
-    try:
-        return value.encode().decode()
-    except (AttributeError, UnicodeEncodeError):
-        raise Refused(f"`{name}` must be a string of Unicode text.") from None
-
-
-def optional_text(body: Report, name: str) -> str | None:
-    return None if body.get(name) is None else one_text(body[name], name)
-
-
-def texts(body: Report, name: str) -> list[str]:
-    """One string, or a list of them."""
-    values = body[name] if isinstance(body.get(name), list) else [body.get(name)]
-    if len(values) > MOST_TEXTS:
-        raise Refused(f"`{name}` may hold up to {MOST_TEXTS:,} texts; send the rest in another request.")
-    return [one_text(value, name) for value in values]
-
-
-def optional_number(body: Report, name: str, low: float, high: float) -> float | None:
-    value = body.get(name)
-    if value is not None and (type(value) not in (int, float) or not low <= value <= high):
-        raise Refused(f"`{name}` must be a number from {low} to {high}.")
-    return value
+def listed(texts: str | list[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else texts

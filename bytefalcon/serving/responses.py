@@ -4,36 +4,41 @@ import json
 import time
 import uuid
 from collections.abc import Iterator
+from typing import Any
 
 from aiohttp import web
 
 from bytefalcon.files import Report
-from bytefalcon.serving.batcher import Batcher
-from bytefalcon.serving.openai import MODEL, prompt_of
-from bytefalcon.serving.requests import Refused, optional_text, read_body
+from bytefalcon.serving.batchers import Batchers
+from bytefalcon.serving.openai import MODEL, OpenAIBody, batcher_for, prompt_of
+from bytefalcon.serving.requests import Refused, read_body
 
 
-async def respond(batcher: Batcher, request: web.Request) -> web.Response:
-    body = await read_body(request)
+class ResponseBody(OpenAIBody, kw_only=True):
+    input: str | list[dict[str, Any]]
+    instructions: str | None = None
+    previous_response_id: Any = None
+    conversation: Any = None
+
+
+async def respond(batchers: Batchers, request: web.Request) -> web.Response:
+    batcher = await batcher_for(batchers, body := await read_body(request, ResponseBody))
     for name in "tools", "previous_response_id", "conversation":
-        if body.get(name):
+        if getattr(body, name):
             raise Refused(f"`{name}` is not supported; leave it out.")
     instruction, text = await prompt_of(batcher, _messages(body), "input")
     (rewrite,) = await batcher.rewrite([(instruction, text)])
     response = _response(text, rewrite.text)
-    if not body.get("stream"):
+    if not body.stream:
         return web.json_response(response)
     events = ({**event, "sequence_number": number} for number, event in enumerate(_events(response)))
     stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
     return web.Response(text=stream, content_type="text/event-stream")
 
 
-def _messages(body: Report) -> list[Report]:
-    given, system = body.get("input"), optional_text(body, "instructions")
-    items = [{"role": "user", "content": given}] if isinstance(given, str) else given
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise Refused("`input` must be a string, or a list of messages.")
-    messages: list[Report] = [{"role": "system", "content": system}] if system else []
+def _messages(body: ResponseBody) -> list[Report]:
+    items = [{"role": "user", "content": body.input}] if isinstance(body.input, str) else body.input
+    messages: list[Report] = [{"role": "system", "content": body.instructions}] if body.instructions else []
     return messages + [{**item, "content": item.get("content")} for item in items]
 
 

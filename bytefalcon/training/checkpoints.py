@@ -10,6 +10,7 @@ import safetensors.torch
 from torch import Tensor
 
 from bytefalcon.console import warn
+from bytefalcon.errors import UserError
 from bytefalcon.files import read_json, require_version, settled, write_json
 from bytefalcon.runs import DamagedModel, Run, before_refit, holds_model, is_foreign
 from bytefalcon.training import distributed
@@ -108,7 +109,10 @@ def read_checkpoint(folder: Path, model: Trainable, otherwise: State) -> Checkpo
 def newest_checkpoint(run: Run, load: Loader) -> Checkpoint | None:
     """The latest point that training can go on from. Damaged ones are passed over, unless all are."""
     damaged: list[DamagedModel] = []
-    for folder in [*run.checkpoints().values(), *filter(holds_model, [run.final]), *run.kept_models()]:
+    steps = {folder: step for step, folder in run.checkpoints().items()}
+    if holds_model(run.final):  # A cycle leaves it as the only one, or as later than any milestone.
+        steps[run.final] = _step_of(run.final)
+    for folder in [*sorted(steps, key=steps.__getitem__, reverse=True), *run.kept_models()]:
         try:
             return load(before_refit(folder))
         except DamagedModel as error:
@@ -119,11 +123,32 @@ def newest_checkpoint(run: Run, load: Loader) -> Checkpoint | None:
     return None
 
 
+def _step_of(model: Path) -> int:
+    """-1 for one that does not say."""
+    try:
+        state = State.load(model)
+    except UserError:
+        return -1
+    return state.global_step if state else -1
+
+
 def prune(run: Run, keep: int, current: int) -> None:
+    earlier = [folder for step, folder in run.checkpoints().items() if step <= current and _may_go(folder)]
+    _delete(run, earlier[keep:] if keep else [])
+
+
+def drop_checkpoints(run: Run) -> None:
+    """The oldest first, so that if this is cut short, training still goes on from the newest."""
+    _delete(run, [folder for folder in reversed(run.checkpoints().values()) if _may_go(folder)])
+
+
+def _may_go(checkpoint: Path) -> bool:
     """Milestones stay, and so do the classic script's checkpoints, which we could not make again."""
-    earlier = [folder for step, folder in run.checkpoints().items() if step <= current]
-    ours = [folder for folder in earlier if not (is_foreign(folder) or (folder / MILESTONE).exists())]
-    for folder in ours[keep:] if keep else []:
+    return not (is_foreign(checkpoint) or (checkpoint / MILESTONE).exists())
+
+
+def _delete(run: Run, checkpoints: list[Path]) -> None:
+    for folder in checkpoints:
         # Renamed first, so that a half-deleted folder never looks like a checkpoint.
         folder.rename(folder.with_name(f".{folder.name}.tmp-pruned"))
     for leftover in (run.folder / "checkpoints").glob(".step-*.tmp-*"):

@@ -1,5 +1,6 @@
 """Working out what a `train` or `cycle` is to do: from which weights, on what data, for how long."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,9 +12,10 @@ from torch import Tensor
 from bytefalcon.console import note, warn
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import Device, choose_device
-from bytefalcon.packing.pack import Pack
+from bytefalcon.packing.mix import parse_mix
 from bytefalcon.packing.sources import PAIRS, Sources
 from bytefalcon.runs import DamagedModel, Run, before_refit
+from bytefalcon.runtime.records import Record
 from bytefalcon.training import distributed
 from bytefalcon.training.batches import Examples
 from bytefalcon.training.checkpoints import Checkpoint, Loader, State
@@ -39,7 +41,8 @@ class JobSpec(NamedTuple):
     run: Run
     start: Path
     state: State
-    packs: tuple[Path, Path | None]  # For `open_sources`.
+    open_sources: Callable[[], Sources]
+    distilled: tuple[Record, ...]
     given: Settings
     purpose: Purpose
 
@@ -65,8 +68,7 @@ def prepare(run: Run, start: Checkpoint, sources: Sources, given: Settings, purp
     """An unfinished plan goes on with the settings that it had, except those given anew."""
     model, state, fingerprint, cycle = start.model, start.state, sources.fingerprint, purpose.cycle
     places = Run(run.folder.resolve()), start.folder.resolve()
-    packs = sources.folder.resolve(), sources.distilled.folder.resolve() if sources.distilled else None
-    spec = JobSpec(*places, deepcopy(state), packs, given, purpose)
+    spec = JobSpec(*places, deepcopy(state), sources.reopen, sources.distilled, given, purpose)
     resuming = _resumes(state, fingerprint, given, cycle)
     chosen = given.over(Settings.of(**state.chosen)) if resuming else given
     settings = chosen.with_defaults(model.defaults)
@@ -83,7 +85,7 @@ def prepare(run: Run, start: Checkpoint, sources: Sources, given: Settings, purp
         model.seen = seen
     fresh = model.seen.fresh if cycle else np.empty(0, np.uint64)
     sampler = MixtureSampler(model, sources, settings, fresh, device.is_gpu)
-    validation = {name: model.examples(sources, name, "validation") for name in sources.packs}
+    validation = {name: model.examples(sources, name, "validation") for name in sources.by_name}
 
     if not resuming:
         data_step, epoch = state.data_step if state.pack in ("", fingerprint) else 0, sampler.steps_per_epoch
@@ -120,17 +122,13 @@ def _resumes(state: State, fingerprint: str, given: Settings, cycle: bool) -> bo
 
 def _selected(sources: Sources, mix: str | None, model: Trainable, purpose: Purpose) -> Sources:
     """The sources that the job trains on, with the split that it is to use."""
-    mixed = sources.mixed(mix or (PAIRS if sources.pairs and (purpose.cycle or not model.reads_plain_text) else None))
-    if mixed.texts and not model.reads_plain_text:
+    wants_text = parse_mix(mix).keys() - {PAIRS} if mix else not sources.pairs
+    if wants_text and not model.reads_plain_text:
         raise UserError("Only a writer trains on plain text; add --kind writer.")
+    mixed = sources.mixed(mix or (PAIRS if sources.pairs and (purpose.cycle or not model.reads_plain_text) else None))
     if purpose.cycle and not mixed.pairs:
         raise UserError(f"A cycle is judged on pairs; add {PAIRS} to --mix, or use `bytefalcon train`.")
-    if not isinstance(pairs := mixed.pairs, Pack):
-        return mixed
-    if purpose.boundary is not None:
-        pairs.require_tokenizer(model.tokenizer)
-        pairs = pairs.holding_out(purpose.boundary, model.seen, model.tokenizer)
-    return replace(mixed, packs=mixed.packs | {PAIRS: pairs.joined(mixed.distilled) if mixed.distilled else pairs})
+    return model.divided(mixed, purpose.boundary)
 
 
 def _loss_to_beat(run: Run, load: Loader, sources: Sources, settings: Settings, device: Device) -> float | None:
@@ -142,7 +140,7 @@ def _loss_to_beat(run: Run, load: Loader, sources: Sources, settings: Settings, 
             warn(f"Passing over {folder}: {error.path.name} is damaged or missing.")
             continue
         model.adapt(sources)
-        held = {name: model.examples(sources, name, "validation") for name in sources.packs}
+        held = {name: model.examples(sources, name, "validation") for name in sources.by_name}
         losses = {
             name: held_out_loss(model.network, each, device, settings.eval_batches) for name, each in held.items()
         }

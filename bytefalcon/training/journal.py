@@ -11,7 +11,6 @@ from typing import Any
 
 from bytefalcon.errors import require_extra
 from bytefalcon.files import Report, atomic_file, now, write_json
-from bytefalcon.packing.mix import PAIRS
 from bytefalcon.runs import Run
 from bytefalcon.training.schedule import Plan
 
@@ -23,23 +22,23 @@ SECONDS_BETWEEN_STATUSES = 2.0
 
 @dataclass(frozen=True)
 class Progress:
-    """Where training stands. The defaults are those of a kind that takes no steps, here and below."""
+    """Where training stands."""
 
-    step: int = 0
-    first_step: int = 0
-    last_step: int = 0
-    loss: float | None = None
-    validation_loss: float | None = None
-    source_losses: dict[str, float | None] = field(default_factory=lambda: {PAIRS: None})
-    tokens_per_second: float = 0.0
+    step: int
+    first_step: int
+    last_step: int
+    loss: float | None
+    validation_loss: float | None
+    source_losses: dict[str, float | None]
+    tokens_per_second: float
 
 
 @dataclass(frozen=True)
 class Counts:
-    global_step: int = 0
-    tokens_seen: int = 0
-    best_validation_loss: float | None = None
-    nonfinite_events: int = 0
+    global_step: int
+    tokens_seen: int
+    best_validation_loss: float | None
+    nonfinite_events: int
 
 
 @dataclass(frozen=True)
@@ -48,22 +47,24 @@ class TrainResult:
     final_checkpoint: str
     final_model: str
     plan: Plan
+    progress: Progress
+    state: Counts
+    finished: bool
+    interrupted: bool
+    recoveries: int
+    left_out: int
+    sources: dict[str, float]
+    device: str
+    devices: int
+    dtype: str
+    optimizer_backend: str
+    compile_status: str
+
+    # The trainer knows no kind of model, so its caller adds these.
     kind: str = ""
     parameters: dict[str, int] = field(default_factory=dict)
     origin: Report | None = None  # What `--from` gave the run.
-    progress: Progress = field(default_factory=Progress)
-    state: Counts = field(default_factory=Counts)
-    finished: bool = True
-    interrupted: bool = False
-    recoveries: int = 0
-    left_out: int = 0
     refit_steps: int = 0
-    sources: dict[str, float] = field(default_factory=lambda: {PAIRS: 1.0})
-    device: str = "cpu"
-    devices: int = 1
-    dtype: str = "none"
-    optimizer_backend: str = "none"
-    compile_status: str = "eager"
 
     def report(self) -> Report:
         facts = asdict(self)

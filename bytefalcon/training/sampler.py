@@ -24,13 +24,13 @@ class MixtureSampler:
         self._model, self._sources, self._settings, self._fresh = model, sources, settings, fresh
         self._turns, self._on_gpu = interleave(sources.weights), on_gpu
         self.examples, self._order = cache(self._examples), cache(self._ordered)
-        self.left_out = sum(self.examples(name, 0).left_out for name in sources.packs)
+        self.left_out = sum(self.examples(name, 0).left_out for name in sources.by_name)
         self._require_examples()
 
     @property
     def steps_per_epoch(self) -> int:
         """Until every source has been read once."""
-        epochs = {name: self._order(name, 0, 1.0)[1].steps_per_epoch for name in self._sources.packs}
+        epochs = {name: self._order(name, 0, 1.0)[1].steps_per_epoch for name in self._sources.by_name}
         return max(round(steps * len(self._turns) / self._turns.count(name)) for name, steps in epochs.items())
 
     def step(self, data_step: int, stage: Stage) -> tuple[Examples, list[int]]:

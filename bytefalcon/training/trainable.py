@@ -16,7 +16,6 @@ from bytefalcon.hardware.device import Device
 from bytefalcon.nn.blocks import Network
 from bytefalcon.nn.layers import LossConfig
 from bytefalcon.packing.sources import Sources
-from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.training.batches import Examples, by_length
 from bytefalcon.training.schedule import Passes, Stage
 from bytefalcon.training.settings import Settings
@@ -27,7 +26,6 @@ VALIDATION_TOKENS = 4096  # In one of `--eval-batches`.
 
 class Trainable(ABC):
     network: Network
-    tokenizer: ByteTokenizer
     seen: Seen
     defaults: ClassVar[Settings] = Settings()
     passes: ClassVar[Passes] = Passes()
@@ -37,6 +35,10 @@ class Trainable(ABC):
         "longer than the context",
         "split them, raise --context-length for a new run, or use --kind editor, which reads any length",
     )
+
+    @abstractmethod
+    def divided(self, sources: Sources, boundary: int | None) -> Sources:
+        """With the pairs' input keys below `boundary` held out, and with a teacher's outputs among the rest."""
 
     @abstractmethod
     def adapt(self, sources: Sources) -> None:

@@ -14,8 +14,6 @@ from bytefalcon.console import Update, clock, progress, silenced, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import write_json
 from bytefalcon.hardware.system import hot_gpu
-from bytefalcon.history import History
-from bytefalcon.packing.sources import open_sources
 from bytefalcon.runs import holds_model
 from bytefalcon.training import distributed
 from bytefalcon.training.batches import Batch
@@ -232,9 +230,11 @@ class Trainer:
             )
 
     def keep_as_best(self) -> None:
+        """Beside a promoted model, and never over it."""
         step, weights = self.state.global_step, self.stepper.weights()
         if distributed.is_rank_zero():
-            History(self.job.run).keep_trained(lambda path: self.model.save_at(step, path, weights))
+            run = self.job.run
+            self.model.save_at(step, run.trained if run.verdict().best_is_promoted else run.best, weights)
 
     def save_final(self) -> None:
         weights = self.stepper.weights()
@@ -305,7 +305,8 @@ def follow(load: Loader) -> None:
             raise UserError(f"This machine cannot see {spec.start}; mount the working folder at one path on all.")
         with silenced():  # Rank 0 says it all.
             start = load(spec.start)._replace(state=spec.state)
-            Trainer(prepare(spec.run, start, open_sources(*spec.packs), spec.given, spec.purpose, load)).run()
+            sources = replace(spec.open_sources(), distilled=spec.distilled)
+            Trainer(prepare(spec.run, start, sources, spec.given, spec.purpose, load)).run()
 
 
 def run_job(job: Job) -> TrainResult:

@@ -70,6 +70,7 @@ class ClassicModel(LanguageModel):
         return State(step, tokens, nonfinite_events=events, data_step=step)
 
     def adapt_to_stream(self, pack: ClassicPack) -> None:
+        self.usage.knows_pairs = True
         self.usage.instruction = pack.manifest.get("instruction", "")
 
     def examples(self, sources: Sources, name: str, split: str, most_tokens: int = 0) -> Examples:

@@ -3,13 +3,13 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 
+from bytefalcon.corpus.pairs import Pairs
 from bytefalcon.files import Report, read_json, write_json
 from bytefalcon.learners.base import Export, Likelihood
 from bytefalcon.learners.editor.config import EditorConfig
@@ -21,7 +21,6 @@ from bytefalcon.learners.editor.vocabulary import BigramModel, Vocabulary
 from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
 from bytefalcon.nn.config import ModelConfig
 from bytefalcon.nn.layers import SummedRows
-from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
 from bytefalcon.runtime.proposals import Pair, Proposal
 from bytefalcon.runtime.records import Record, sample
@@ -44,7 +43,6 @@ class EditorModel(NetworkModel):
         return Editor(config, Vocabulary.from_json(read_json(folder / EDITS)) if folder else Vocabulary())
 
     def write(self, folder: Path) -> None:
-        super().write(folder)
         write_json(folder / EDITS, self.network.vocabulary.to_json())
 
     def propose(self, pairs: list[Pair]) -> list[Proposal]:
@@ -54,9 +52,8 @@ class EditorModel(NetworkModel):
         """Only a loss, for each piece: an editor gives no probabilities to bytes."""
         return self.likelihood_of(self._examples_of(records, self.config.window_size))
 
-    def adapt_to_pairs(self, pack: Pack, surveyed: list[Record]) -> None:
-        super().adapt_to_pairs(pack, surveyed)
-        edits, records = pack.edits(self.tokenizer), sample(pack.records("train", self.tokenizer))
+    def adapt_to_pairs(self, pairs: Pairs, surveyed: list[Record]) -> None:
+        edits, records = pairs.edits, sample(pairs.train)
         bigrams = BigramModel.of([[piece.word for piece in split(record.output)] for record in records])
         self.network.learn_edits(Vocabulary(edits.phrases, edits.changes, bigrams))
 
@@ -66,9 +63,8 @@ class EditorModel(NetworkModel):
         return super().warm_start(source, folder)
 
     def examples(self, sources: Sources, name: str, split: str, most_tokens: int = 0) -> Examples:
-        held = getattr(sources.packs[name], split)
-        record = partial(held.record, tokenizer=self.tokenizer)
-        return EditExamples(record, held.keys, self.network.vocabulary, self.config.window_size)
+        records, keys = sources.records.side(split)
+        return EditExamples(records.__getitem__, keys, self.network.vocabulary, self.config.window_size)
 
     def random_examples(self, rows: int, context: int) -> Examples:
         rng, size = np.random.default_rng(0), min(context, self.config.window_size)

@@ -12,7 +12,7 @@ from pathlib import Path
 from bytefalcon.console import counted
 from bytefalcon.corpus.splits import SMALL_CORPUS, Dataset
 from bytefalcon.files import Report, read_json, write_json
-from bytefalcon.learners.base import Assessment, DirectLearner, Export, Model, Prospect
+from bytefalcon.learners.base import Assessment, Export, Model, Prospect, QuickLearner
 from bytefalcon.learners.lookup.table import Table, look_up, read_tables, restore
 from bytefalcon.runs import Header
 from bytefalcon.runtime.proposals import Pair, Proposal
@@ -45,7 +45,7 @@ class LookupModel(Model):
         return {instruction: vars(table) for instruction, table in self.tables.items()}
 
 
-class LookupLearner(DirectLearner):
+class LookupLearner(QuickLearner):
     kind = "lookup"
 
     def assess(self, data: Dataset) -> Assessment:

@@ -4,13 +4,11 @@ from dataclasses import replace
 from statistics import median
 from typing import TYPE_CHECKING
 
-from bytefalcon import paths
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.errors import UserError
 from bytefalcon.learners.base import Assessment, NetworkLearner, Prospect
 from bytefalcon.learners.pretrained.config import PretrainedConfig
 from bytefalcon.nn.config import ANY_BASE, ModelConfig, Request
-from bytefalcon.runs import Run
 from bytefalcon.runtime.records import are_conversations, sample
 from bytefalcon.training.settings import Settings
 
@@ -60,7 +58,7 @@ class PretrainedLearner(NetworkLearner):
         if request.target or (request.shape and "base" not in request.shape):
             raise UserError("A pretrained model has its base's size and shape; leave out those flags.")
         if request.shape:
-            return PretrainedConfig.of(self.kind, request.shape | {"vocab_size": vocab_size})
+            return PretrainedConfig.of(self.kind, {"vocab_size": vocab_size} | request.shape)
         base = Base.find(_named(request))
         return PretrainedConfig.like(self.kind, base.name, base.revision, base.config(), context_length)
 
@@ -69,8 +67,8 @@ class PretrainedLearner(NetworkLearner):
 
         return PretrainedModel
 
-    def run(self, size: int) -> Run:
-        return Run(paths.RUNS / self.kind)
+    def run_name(self, size: int) -> str:
+        return self.kind
 
 
 def _named(request: Request) -> str:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from statistics import median
 from typing import Any, Self
 
 import numpy as np
 
+from bytefalcon.corpus.pairs import Pairs
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Export, Likelihood
@@ -23,7 +24,6 @@ from bytefalcon.learners.pretrained.examples import PromptedExamples, lessons, p
 from bytefalcon.learners.pretrained.network import Adapted
 from bytefalcon.learners.pretrained.prompts import BEFORE_OUTPUT, BEFORE_TEXT, Prompter
 from bytefalcon.nn.config import ModelConfig
-from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
 from bytefalcon.runs import Header
 from bytefalcon.runtime.proposals import Pair, Proposal
@@ -71,16 +71,15 @@ class PretrainedModel(NetworkModel, WritesTokens):
         return Adapted(config, fuse_activations(Base(config.base, config.revision).network()))
 
     @classmethod
-    def read(cls, folder: Path, header: Header) -> Self:
+    def read(cls, folder: Path, header: Header, **parts: Any) -> Self:
         require_version(folder / FACTS, (saved := read_json(folder / FACTS))["format_version"], VERSION)
-        model = super().read(folder, header)
+        model = super().read(folder, header, **parts)
         if saved["fingerprint"] != model.network.fingerprint:
             raise UserError(f"{model.base.name} is not the model that {folder} was trained on; put that one back.")
         model.growth, model.int8 = saved["growth"], saved["int8"]
         return model
 
     def write(self, folder: Path) -> None:
-        super().write(folder)
         facts = {"fingerprint": self.network.fingerprint, "growth": self.growth, "int8": self.int8}
         write_json(folder / FACTS, {"format_version": VERSION, **facts})
 
@@ -121,8 +120,7 @@ class PretrainedModel(NetworkModel, WritesTokens):
         for name, layer in {} if self.int8 else replaced.items():
             self.network.base.set_submodule(name, layer)
 
-    def adapt_to_pairs(self, pack: Pack, surveyed: list[Record]) -> None:
-        super().adapt_to_pairs(pack, surveyed)
+    def adapt_to_pairs(self, pairs: Pairs, surveyed: list[Record]) -> None:
         few, speller = list(sample(surveyed, SURVEYED, SURVEYED_CHARACTERS)), self.prompter.speller
         if not (taught := [lesson for each in few for lesson in lessons(each, speller) if lesson]):
             raise UserError(f"{self.base.name} can spell none of the examples; give --base another, or --no-base.")
@@ -131,11 +129,9 @@ class PretrainedModel(NetworkModel, WritesTokens):
             self.usage.usual_text, self.usage.longest_text = int(median(lengths)), lengths[len(lengths) * 98 // 100]
 
     def examples(self, sources: Sources, name: str, split: str, most_tokens: int = 0) -> Examples:
-        pack = sources.packs[name]
-        assert isinstance(pack, Pack)
-        held, augmented = getattr(pack, split), not pack.edits(self.tokenizer).beyond_edits
-        record = partial(held.record, tokenizer=self.tokenizer)
-        return PromptedExamples(record, held.keys, self.prompter, self.config.max_position_embeddings, augmented)
+        records, keys = sources.records.side(split)
+        context, augmented = self.config.max_position_embeddings, not sources.records.edits.beyond_edits
+        return PromptedExamples(records.__getitem__, keys, self.prompter, context, augmented)
 
     def random_examples(self, rows: int, context: int) -> Examples:
         texts = map(" ".join, np.random.default_rng(0).choice(list("abcdefgh"), (rows, max(1, min(context, 400) // 4))))

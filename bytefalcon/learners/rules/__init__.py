@@ -9,7 +9,7 @@ from statistics import median
 from bytefalcon.console import counted
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.files import Report, read_json, require_version, write_json
-from bytefalcon.learners.base import Assessment, DirectLearner, Export, Model, Prospect, Typo
+from bytefalcon.learners.base import Assessment, Export, Model, Prospect, QuickLearner, Typo
 from bytefalcon.learners.rules.program import Program, from_data, restore, run_programs, to_data
 from bytefalcon.learners.rules.words import in_words
 from bytefalcon.runs import Header
@@ -55,7 +55,7 @@ class RulesModel(Model):
         return {"programs": {instruction: to_data(program) for instruction, program in self.programs.items()}}
 
 
-class RulesLearner(DirectLearner):
+class RulesLearner(QuickLearner):
     kind = "rules"
 
     def assess(self, data: Dataset) -> Assessment:

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 
+from bytefalcon.corpus.pairs import Pairs
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Export, Likelihood
 from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
@@ -26,9 +27,7 @@ from bytefalcon.learners.transducer.network import Transducer, build_exported
 from bytefalcon.learners.transducer.priors import Priors
 from bytefalcon.learners.transducer.tracing import traceable
 from bytefalcon.nn.config import ModelConfig
-from bytefalcon.packing.pack import Pack
 from bytefalcon.packing.sources import Sources
-from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.runtime.proposals import Pair, Proposal
 from bytefalcon.runtime.records import Record, sample
 from bytefalcon.training.batches import Examples
@@ -52,8 +51,8 @@ class TransducerModel(NetworkModel):
         return Transducer(config, Actions())
 
     @classmethod
-    def create(cls, config: ModelConfig, tokenizer: ByteTokenizer, seed: int = 0, folder: Path | None = None) -> Self:
-        model = super().create(config, tokenizer, seed)
+    def create(cls, config: ModelConfig, seed: int = 0, folder: Path | None = None, **parts: Any) -> Self:
+        model = super().create(config, seed, **parts)
         if folder:
             require_version(folder / ACTIONS, (saved := read_json(folder / ACTIONS))["format_version"], VERSION)
             model.network.learn_actions(Actions.from_json(saved["actions"]))
@@ -62,7 +61,6 @@ class TransducerModel(NetworkModel):
         return model
 
     def write(self, folder: Path) -> None:
-        super().write(folder)
         learned = {**self._facts(), "costs": vars(self.aligner.costs)}
         write_json(folder / ACTIONS, {"format_version": VERSION, "surveyed": self.surveyed, **learned}, indent=None)
 
@@ -77,9 +75,8 @@ class TransducerModel(NetworkModel):
         """Only a loss, for each action: other actions than those of the alignment could give the same output."""
         return self.likelihood_of(self._examples_of(records, self.config.window_size))
 
-    def adapt_to_pairs(self, pack: Pack, surveyed: list[Record]) -> None:
-        super().adapt_to_pairs(pack, surveyed)
-        if self.surveyed != (digest := hashlib.sha256(pack.train.keys.tobytes()).hexdigest()):
+    def adapt_to_pairs(self, pairs: Pairs, surveyed: list[Record]) -> None:
+        if self.surveyed != (digest := hashlib.sha256(pairs.side("train")[1].tobytes()).hexdigest()):
             self.learn_actions(list(sample(surveyed, most_characters=SURVEYED_CHARACTERS)))
             self.surveyed = digest
 
@@ -104,9 +101,8 @@ class TransducerModel(NetworkModel):
         return super().warm_start(source, folder)
 
     def examples(self, sources: Sources, name: str, split: str, most_tokens: int = 0) -> Examples:
-        held = getattr(sources.packs[name], split)
-        record = partial(held.record, tokenizer=self.tokenizer)
-        return ActionExamples(record, held.keys, self.aligner, self.network.actions, self.config.window_size)
+        records, keys = sources.records.side(split)
+        return ActionExamples(records.__getitem__, keys, self.aligner, self.network.actions, self.config.window_size)
 
     def random_examples(self, rows: int, context: int) -> Examples:
         size = min(context, self.config.window_size)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class WriterLearner(NetworkLearner):
-    kind, config = "writer", WriterConfig
+    kind, config, pack_format = "writer", WriterConfig, "records"
     options = "mtp_loss_weight", "experts", "z_loss", "scheduled_sampling"
     sizes = 1_000_000, 3_000_000, 10_000_000, 20_000_000, 60_000_000, 100_000_000
     reads_plain_text = True

@@ -4,8 +4,9 @@ import codecs
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from torch import Tensor
@@ -23,6 +24,9 @@ from bytefalcon.learners.writer.examples import RowExamples, StreamExamples, pro
 from bytefalcon.learners.writer.prompts import PromptConfig
 from bytefalcon.packing.framing import BOS, CONTROL_COUNT, EOS
 from bytefalcon.packing.pack import ClassicPack, Pack
+from bytefalcon.packing.sources import Sources
+from bytefalcon.packing.tokenizer import ByteTokenizer
+from bytefalcon.runs import Header
 from bytefalcon.runtime.proposals import Pair, Part, Proposal
 from bytefalcon.runtime.records import Record
 from bytefalcon.text.alignment import sentences
@@ -31,6 +35,7 @@ from bytefalcon.training.schedule import Stage
 from bytefalcon.training.settings import Settings
 
 PROMPT_TOKENS = 16_384  # In one batch.
+BY_TOKEN = "token_embedding.", "recall.guess_embedding.", "recall.gram_embedding.", "heads."  # A row for each id.
 CACHE_BYTES = 2**28
 NEW_TOKENS = 128  # When continuing a text.
 
@@ -38,11 +43,49 @@ NEW_TOKENS = 128  # When continuing a text.
 @dataclass(kw_only=True)
 class LanguageModel(NetworkModel, ContinuesText):
     any_length = False
-    by_token = "token_embedding.", "recall.guess_embedding.", "recall.gram_embedding.", "heads."
     quoted: ClassVar[bool] = False  # Whether records are in the classic script's form, and not between control ids.
 
     network: CausalNetwork
     prompts: PromptConfig = field(default_factory=PromptConfig)
+
+    @classmethod
+    def read(cls, folder: Path, header: Header, **parts: Any) -> Self:
+        return super().read(folder, header, tokenizer=ByteTokenizer.load(folder), **parts)
+
+    def write(self, folder: Path) -> None:
+        self.tokenizer.save(folder)
+
+    def report(self) -> Report:
+        """With every key of the classic script's."""
+        return super().report() | {"config": asdict(self.config) | {"padded_vocab_size": self.config.padded_vocab_size}}
+
+    def unshared_with(self, source: NetworkModel) -> tuple[str, ...]:
+        same_ids = isinstance(source, LanguageModel) and source.tokenizer.fingerprint == self.tokenizer.fingerprint
+        return () if same_ids else BY_TOKEN
+
+    def divided(self, sources: Sources, boundary: int | None) -> Sources:
+        if not isinstance(pack := sources.pairs, Pack):
+            return sources
+        pack.require_tokenizer(self.tokenizer)
+        if boundary is not None:
+            pack = pack.holding_out(boundary, self.seen, self.tokenizer)
+        return sources.with_pairs(pack.joined(sources.distilled, self.tokenizer) if sources.distilled else pack)
+
+    def adapt(self, sources: Sources) -> None:
+        for pack in sources.packs.values():  # The pairs come last, so it is theirs that count as fresh.
+            pack.require_tokenizer(self.tokenizer)
+            self.meet(pack.seen(self.tokenizer))
+        self.usage.knows_text |= bool(sources.texts)
+        if isinstance(pairs := sources.pairs, Pack):
+            self.adapt_to_pack(pairs, self.survey(pairs.records("train", self.tokenizer), pairs.instruction))
+        elif isinstance(pairs, ClassicPack):
+            self.adapt_to_stream(pairs)
+
+    def adapt_to_pack(self, pack: Pack, surveyed: list[Record]) -> None:
+        self.usage.longest_output = int(pack.train.lengths[:, 2].max())
+
+    def adapt_to_stream(self, pack: ClassicPack) -> None:
+        raise UserError(f"Only a classic model trains on {pack.folder}; run `bytefalcon pack --format records`.")
 
     def prompt(self, instruction: str, text: str) -> list[int]:
         return prompt_ids(self.tokenizer, instruction, text, self.quoted, self.prompts.implied)

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -56,8 +56,8 @@ class WriterModel(LanguageModel):
         return Writer(config)
 
     @classmethod
-    def read(cls, folder: Path, header: Header) -> Self:
-        model = super().read(folder, header)
+    def read(cls, folder: Path, header: Header, **parts: Any) -> Self:
+        model = super().read(folder, header, **parts)
         if (folder / PROMPTS).exists():
             saved = read_json(folder / PROMPTS)
             require_version(folder / PROMPTS, saved.pop("format_version"), PROMPTS_VERSION)
@@ -81,8 +81,8 @@ class WriterModel(LanguageModel):
             self.prompts = replace(self.prompts, implied=(shared.pop() or None) if len(shared) == 1 else None)
         super().adapt(sources)
 
-    def adapt_to_pairs(self, pack: Pack, surveyed: list[Record]) -> None:
-        super().adapt_to_pairs(pack, surveyed)
+    def adapt_to_pack(self, pack: Pack, surveyed: list[Record]) -> None:
+        super().adapt_to_pack(pack, surveyed)
         _, texts, outputs = pack.train.lengths.T
         self.prompts = replace(self.prompts, growth=float((outputs / (texts + SHORT)).max()))
         usage = self.usage

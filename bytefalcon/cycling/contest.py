@@ -1,0 +1,153 @@
+"""Which learners compete in a cycle, and the best of them.
+
+Quick learners go first, and one that leaves a network next to nothing to gain ends the contest.
+"""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
+
+from bytefalcon.console import counted
+from bytefalcon.cycling.candidates import Candidate, QuickCandidate
+from bytefalcon.cycling.choice import Entry, choose
+from bytefalcon.cycling.lineup import Lineup
+from bytefalcon.cycling.material import Material
+from bytefalcon.cycling.options import TrainOptions, network_learner
+from bytefalcon.cycling.race import Race
+from bytefalcon.errors import UserError
+from bytefalcon.learners import NETWORK_KINDS, PRETRAINED_KINDS, QUICK_KINDS
+from bytefalcon.learners.base import learner
+
+if TYPE_CHECKING:
+    from bytefalcon.cycling.network_candidate import NetworkCandidate
+
+FEW_MISSES = 3  # Among the held-out records. A network could not show that it does better than fewer.
+MOST_MISSED = 0.2  # The share of its records that a quick learner may get wrong, and still end the contest.
+MOST_TRIED = 2  # Networks. Each trial is taken from the winner's time.
+SETTLED = "that is what the flags, the run or the pack call for"
+CONTINUED = "it is the kind that was trained last"
+
+Contender = TypeVar("Contender", bound=Candidate)
+
+
+@dataclass
+class Contest:
+    material: Material
+    lineup: Lineup
+    locks: ExitStack  # Holds each run that is written to, until the cycle ends.
+    quick: list[QuickCandidate] = field(default_factory=list)
+    networks: list["NetworkCandidate"] = field(default_factory=list)
+    objections: list[str] = field(default_factory=list)  # Of the kinds that were asked for, and do not suit.
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [*self.quick, *self.networks]
+
+    def fit_quick_learners(self) -> None:
+        """A few held-out records are too few to choose by, so one that shows promise is scored on every fold."""
+        for kind, reason in self._quick_kinds().items():
+            self.quick.append(candidate := QuickCandidate(kind=kind, reason=reason, material=self.material))
+            candidate.fit()
+            if self.material.data.small and (candidate.beats_copying() or candidate.first_misses < FEW_MISSES):
+                candidate.complete()
+            if candidate.records and not (candidate.first_misses or candidate.misses()):
+                break
+
+    def needs_networks(self) -> bool:
+        """Not if a quick learner is nearly always right. A small corpus's likely typos are not held against it."""
+        if not (self.quick and self.lineup.is_open):
+            return True
+        best, data = self._best_quick(), self.material.data
+        typos = {(typo.text, typo.output) for typo in best.predictions.model.typos()} if data.small else set()
+        faults = [record for record in best.misses() if (record.text, record.output) not in typos]
+        if not (best.beats_copying() and leaves_little_to_gain(len(faults) / len(best.records), len(data.held_out))):
+            return True
+        best.reason = f"it is right on {'nearly every' if best.misses() else 'every'} held-out record"
+        return False
+
+    def race_networks(self, options: TrainOptions) -> None:
+        if not (kinds := self._network_kinds(options)):
+            return
+        from bytefalcon.cycling.network_candidate import NetworkCandidate  # Only now is torch needed.
+
+        for kind, reason in kinds.items():
+            run = self.lineup.run_for(kind)
+            network = NetworkCandidate.open(network_learner(kind), run, reason, self.material, options, self.locks)
+            self.networks.append(network)
+        Race(self.networks, self.quick, options.settings.minutes).run()
+        for network in self.networks:
+            if network.is_finished:
+                network.score_at_last(is_alone=len(self.candidates) == 1)
+
+    def winner(self) -> Candidate:
+        finalists: list[Candidate] = [network for network in self.networks if network.is_finished]
+        entries = [network.entry() for network in finalists]
+        if self.quick:
+            best = self._best_quick()
+            finalists, entries = [best, *finalists], [best.entry_beside_networks(), *entries]
+        if not finalists:
+            raise UserError("No kind of model takes all of those flags and suits the corpus; name one with --kind.")
+        winner = _best(finalists, entries)
+        if len(finalists) > 1 and winner in self.quick:
+            winner.reason = "no network is better"
+        winner.complete()
+        return winner
+
+    def advice(self) -> list[str]:
+        """A base takes so few steps in a short trial that it can lose one before it has begun to learn."""
+        return self.objections + [
+            f"The pretrained model lost a trial of {counted(network.result.progress.step, 'step')}, which may be too "
+            "few for it; more --minutes, or `--kind pretrained`, would show what it can do."
+            for network in self.networks
+            if network.kind in PRETRAINED_KINDS and not network.is_finished
+        ]
+
+    def _best_quick(self) -> QuickCandidate:
+        """Of two that do as well on the folds, the one that needed fewer examples for it."""
+        ranked = sorted(self.quick, key=lambda candidate: candidate.first_misses)
+        return _best(ranked, [candidate.entry() for candidate in ranked])
+
+    def _quick_kinds(self) -> dict[str, str]:
+        """Each with the reason to try it."""
+        options = self.material.options
+        if only := self.lineup.only:
+            return {only: SETTLED} if only in QUICK_KINDS else {}
+        asks_for_a_network = options.networks_only or options.train.request.target or options.train.request.shape
+        if asks_for_a_network or not self.material.data.held_out:
+            return {}
+        return self._plausible(QUICK_KINDS, options.train)
+
+    def _network_kinds(self, options: TrainOptions) -> dict[str, str]:
+        """Only a few and, with nothing held out to choose by, only one."""
+        if only := self.lineup.only:
+            return {only: SETTLED} if only in NETWORK_KINDS else {}
+        if not self.lineup.is_open:
+            return dict.fromkeys(self.lineup.continued, CONTINUED)
+        plausible = self._plausible(NETWORK_KINDS, options)
+        suited = ((kind, reason) for kind, reason in plausible.items() if self._has_no_objection(kind, options))
+        return dict(islice(suited, MOST_TRIED if self.material.data.held_out else 1))
+
+    def _plausible(self, kinds: Sequence[str], options: TrainOptions) -> dict[str, str]:
+        """The likeliest first."""
+        data = self.material.data
+        if self.material.distilled:
+            data = replace(data, train=[*data.train, *self.material.distilled])
+        opinions = {kind: learner(kind).assess(data) for kind in kinds if options.allows(learner(kind))}
+        ranked = sorted(opinions, key=lambda kind: opinions[kind].prospect, reverse=True)
+        return {kind: opinions[kind].reason for kind in ranked if opinions[kind].prospect}
+
+    def _has_no_objection(self, kind: str, options: TrainOptions) -> bool:
+        maker = network_learner(kind)
+        if objection := maker.objection(self.material.data, maker.settled(options.request, options.settings)):
+            self.objections.append(f"{objection}.")
+        return not objection
+
+
+def leaves_little_to_gain(share_missed: float, held_out: int) -> bool:
+    return share_missed <= MOST_MISSED and share_missed * held_out < FEW_MISSES
+
+
+def _best(candidates: Sequence[Contender], entries: Sequence[Entry]) -> Contender:
+    return candidates[entries.index(choose(entries).winner)]

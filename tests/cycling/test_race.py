@@ -1,0 +1,96 @@
+"""How networks share a budget, with stand-ins that only keep time."""
+
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+import pytest
+from support.scripted import entry
+
+from bytefalcon.cycling.race import Race, overtakes, seconds_for_runner_up
+from bytefalcon.errors import UserError
+
+
+@dataclass(eq=False)
+class Runner:
+    kind: str
+    right: int  # Of 50 records, after its trial.
+    trial_gain: float = 0.0
+    needs: float = 1000.0  # Seconds, after which more passes would teach it nothing.
+    is_resumed: bool = False
+    seconds: float = 0.0
+    reason: str = ""
+    had: list = field(default_factory=list)
+    material = SimpleNamespace(data=SimpleNamespace(small=False))
+
+    @property
+    def result(self):
+        return SimpleNamespace(plan=SimpleNamespace(spent=self.seconds))
+
+    def entry(self):
+        return entry(self.kind, self.right)
+
+    def try_out(self, lost_seconds, wants_curve):
+        if self.right < 0:
+            raise UserError("Every training record is too long.")
+        self._spend("trial", 10)
+
+    def finish(self, lost_seconds):
+        self._spend("rest", min(self.needs, 100 - lost_seconds) - self.seconds)
+
+    def finish_in(self, seconds):
+        self._spend("leftover", seconds)
+
+    def close(self, fell_behind):
+        self.had.append("dropped")
+
+    def _spend(self, part, seconds):
+        self.had.append(part)
+        self.seconds += seconds
+
+
+def race(*runners, minutes=100 / 60):
+    Race(list(runners), [], minutes).run()
+    return [runner.had for runner in runners]
+
+
+@pytest.mark.parametrize(
+    ("right", "gain", "overtaken"), [(20, 0, True), (20, 5, True), (20, 12, False), (0, 30, False), (34, -5, True)]
+)
+def test_a_quick_starter_does_not_overtake_a_favourite_that_is_heading_higher(right, gain, overtaken):
+    assert overtakes(entry("other", 35), entry("favourite", right), gain) == overtaken
+
+
+def test_a_level_trial_turns_nothing():
+    assert not overtakes(entry("other", 35), entry("favourite", 35), 0)
+
+
+def test_the_scores_of_a_trial_overrule_a_learners_opinion_of_itself():
+    favourite, other = Runner("writer", 5), Runner("editor", 40)
+    assert race(favourite, other) == [["trial"], ["trial", "rest"]]
+    assert (other.reason, favourite.seconds + other.seconds) == ("it led the trial", 100)
+
+
+def test_the_runner_up_gets_the_time_that_the_leader_has_no_use_for():
+    base, editor = Runner("pretrained", 0), Runner("editor", 17, needs=40)
+    assert race(base, editor) == [["trial", "leftover"], ["trial", "rest"]]
+    assert (base.seconds, editor.seconds) == (60, 40)
+
+
+def test_without_a_budget_no_time_is_left_over():
+    assert race(Runner("editor", 40, needs=20), Runner("writer", 0), minutes=None) == [["trial", "rest"], ["trial"]]
+
+
+@pytest.mark.parametrize(("spent", "leader", "seconds"), [(40, 20, 40), (70, 30, 15), (80, 60, 0), (95, 1, 0)])
+def test_a_small_corpus_keeps_time_for_the_last_fit_of_either(spent, leader, seconds):
+    assert seconds_for_runner_up(100, spent, leader, is_small=True) == pytest.approx(seconds)
+
+
+def test_networks_that_were_cut_short_go_on_without_another_trial():
+    assert race(Runner("editor", 0, is_resumed=True), Runner("writer", 50)) == [["rest"], []]
+
+
+def test_one_that_cannot_be_trained_is_left_out_unless_it_is_the_last(caplog):
+    assert race(Runner("writer", -1), Runner("editor", 5)) == [["dropped"], ["trial", "rest"]]
+    assert "The writer is left out" in caplog.text
+    with pytest.raises(UserError, match="too long"):
+        race(Runner("writer", -1), Runner("editor", -1))

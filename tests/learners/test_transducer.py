@@ -1,0 +1,224 @@
+"""The transducer: through the real commands, then its alignments, actions and search."""
+
+import json
+import math
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.commands import report, write_jsonl
+from support.toys import RESPELL, configure, cycle, fillers, respelled, respelling, row, sentences
+
+from bytefalcon import Rewriter
+from bytefalcon.corpus.splits import Dataset
+from bytefalcon.learners.base import Prospect, learner
+from bytefalcon.learners.transducer import decoding, priors
+from bytefalcon.learners.transducer.actions import DIGITS, END, STAY, SYMBOLS, symbols
+from bytefalcon.learners.transducer.alignment import stretches
+from bytefalcon.learners.transducer.costs import posteriors
+from bytefalcon.learners.transducer.examples import ActionExamples, Example, labelled_batch
+from bytefalcon.learners.transducer.features import Window, cuts, read
+from bytefalcon.learners.transducer.model import TransducerModel
+from bytefalcon.learners.transducer.search import Decoder, search
+from bytefalcon.learners.transducer.search import Path as ActionPath
+from bytefalcon.runtime.proposals import Proposal
+from bytefalcon.runtime.records import Record
+from bytefalcon.training.batches import Order
+
+RECORDS = [Record(**each) for each in respelling(60)]
+TEXTS = st.text() | st.text("ab ßſİ́é\n日👍", max_size=30)
+
+
+def untrained(records, noise=0.3):
+    """With large random weights: a new model's zeros would let anything agree."""
+    model = TransducerModel.create(configure("transducer", 1, None, {"hidden_size": 8, "feature_rows": 256}))
+    model.learn_actions(records)
+    torch.manual_seed(0)
+    for weight in model.network.eval().parameters():
+        weight.data += torch.randn_like(weight) * noise
+    return model
+
+
+@pytest.fixture(scope="module")
+def model():
+    return untrained([*RECORDS, Record("", "a b", "Well, a b!")])
+
+
+def test_it_respells_words_that_it_has_never_seen_and_leaves_the_rest(trained):
+    assert trained("transducer")["evaluation"]["exact_match"] > 90
+    rewriter, known = Rewriter.load(), [each["text"] for each in respelling(40, seed=9)]
+    right = [made == respelled(text) for text, made in zip(known, rewriter.rewrite(known), strict=True)]
+    assert sum(right) >= 38
+    (proposal,) = rewriter.propose([(None, "phobi tano lixa")])
+    assert [part[:2] for part in proposal.parts] == [("phobi", "fobi"), (" tano ", " tano "), ("lixa", "liksa")]
+    assert all(0.5 < part.confidence <= 1 for part in proposal.parts)
+    assert rewriter.rewrite(["", "tano  2.0\t日本語 👍🏽"]) == ["", "tano  2.0\t日本語 👍🏽"]
+
+
+def test_a_text_of_any_length_is_rewritten_to_its_end(trained):
+    trained("transducer")
+    text = " ".join(["phobi tano lixa"] * 300)
+    assert Rewriter.load().rewrite(text) == respelled(text)
+
+
+def test_a_plain_cycle_picks_it_for_changes_inside_words(monkeypatch):
+    for kind in "transducer", "editor", "writer":
+        monkeypatch.setattr(type(learner(kind)), "sizes", (100_000, 10**9))
+    write_jsonl("new/a.jsonl", respelling(600))
+    result = report("cycle", "--inbox", "new", "--additional-steps", 80, "--dtype", "fp32")
+    assert (result["choice"]["kind"], result["promoted"]) == ("transducer", True)
+    assert sum(each["kind"] in ("transducer", "editor", "writer") for each in result["candidates"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "prospect"),
+    [
+        (respelling(50), Prospect.LIKELY),
+        ([row(words, ["-".join(word) for word in words]) for words in sentences(50)], Prospect.LIKELY),
+        ([row(words, ["There", "are", str(len(words))]) for words in sentences(50)], Prospect.POSSIBLE),
+        (fillers(50), Prospect.NONE),
+    ],
+)
+def test_its_opinion_of_a_corpus(rows, prospect):
+    assert learner("transducer").assess(Dataset([Record(**each) for each in rows], [])).prospect == prospect
+
+
+def test_a_later_cycle_adds_actions_and_keeps_the_old(trained):
+    def actions(result):
+        return json.loads(Path(result["model"], "actions.json").read_text(encoding="utf-8"))["actions"]["learned"]
+
+    before = actions(trained("transducer"))
+    accented = [
+        {**each, "instruction": "Accent it.", "output": each["text"].replace("a", "ä")} for each in respelling(300)
+    ]
+    write_jsonl("new/more.jsonl", accented)
+    after = actions(cycle("--kind", "transducer", steps=80))
+    assert after[: len(before)] == before != after
+    assert [Rewriter.load().rewrite("phabi", name) for name in (RESPELL, "Accent it.")] == ["fabi", "phäbi"]
+
+
+def actions_for(model, text, output):
+    _, written, lead = model.aligner.align(stretches(text, output))
+    return model.network.actions.path(text + END, [*written, END], lead)
+
+
+@settings(max_examples=400)
+@given(TEXTS, TEXTS, TEXTS)
+def test_a_pairs_actions_give_its_output(model, shared, text, output):
+    text, output = shared + text, shared + output
+    path = actions_for(model, text, output)
+    proposal = Proposal(decoding.parts_of(text + END, model.network.actions, ActionPath(path, [0.0] * len(path))))
+    assert (proposal.at(0).text, proposal.at(1).text) == (output, text)
+
+
+@pytest.mark.parametrize(("before", "after"), [(3000, 2), (2, 3000), (700, 1500)])
+def test_long_and_lopsided_changes_are_aligned_whole(model, before, after):
+    text, output = ("".join(Random(size).choices("abc", k=size)) for size in (before, after))
+    _, written, lead = model.aligner.align(stretches(text, output))
+    assert (len(written), lead + "".join(written)) == (before, output)
+
+
+def test_learned_costs_pair_letters_that_have_nothing_in_common():
+    rng, code = Random(0), {"б": "b", "ж": "zh", "о": "o", "ь": "", "щ": "shch", "т": "t", "и": "i"}
+    words = ["".join(rng.choices(list(code), k=rng.randint(3, 7))) for _ in range(300)]
+    aligner = untrained([Record("", word, "".join(map(code.get, word))) for word in words]).aligner
+    assert aligner.align(stretches("тьжищ", "tzhishch")).written == ["t", "", "zh", "i", "shch"]
+
+
+def test_forward_backward_equals_a_sum_over_every_alignment():
+    rng, sizes = np.random.default_rng(0), np.array([[3, 2], [2, 3]])
+    edit, insert = rng.normal(size=(2, 3, 4)), rng.normal(size=(2, 3))
+
+    def paths(i, j, size):
+        if (i, j) == size:
+            yield []
+        steps = [(1, 0, (0, i, 0)), (1, 1, (0, i, j + 1)), (0, 1, (1, j))]
+        for down, right, step in steps:
+            if i + down <= size[0] and j + right <= size[1]:
+                yield from ([step, *rest] for rest in paths(i + down, j + right, size))
+
+    for at, *ours in zip(range(2), *posteriors(edit, insert, sizes), strict=True):
+        given, plain, total = (edit[at], insert[at]), [np.zeros((3, 4)), np.zeros(3)], 0
+        for path in paths(0, 0, tuple(sizes[at])):
+            total += (weight := math.exp(sum(given[kind][tuple(place)] for kind, *place in path)))
+            for kind, *place in path:
+                plain[kind][tuple(place)] += weight
+        for fast, slow in zip(ours, plain, strict=True):
+            np.testing.assert_allclose(fast, slow / total, atol=1e-9)
+
+
+@settings(max_examples=15)
+@given(st.lists(TEXTS, min_size=2, max_size=4))
+def test_batched_equals_single_and_no_text_is_lost(model, texts):
+    pairs = [(RESPELL, text) for text in texts]
+    for pair, batched in zip(pairs, model.propose(pairs), strict=True):
+        (alone,) = model.propose([pair])
+        assert [(*part[:2], pytest.approx(part.confidence, abs=1e-4)) for part in alone.parts] == batched.parts
+        assert "".join(part.old for part in alone.parts) == pair[1]
+        assert not set(alone.at(0).text) & {END, *DIGITS}
+
+
+def searched(model, text, tweak=lambda decoder: decoder):
+    seen = read([window := Window("", text + END, True)], len(text) + 1)
+    decoder = tweak(Decoder(*model.network.run({"features": seen.features, "mirror": seen.mirror})))
+    return window, search(decoder, model.network.actions, model.priors, np.array([len(text) + 1]), seen.forms)[0]
+
+
+def test_the_search_scores_a_path_as_training_does(model):
+    window, path = searched(model, "phobi Tano, lixé " * 3)
+    assert len(set(path.actions)) > 3
+    batch = labelled_batch([Example(window, np.array(path.actions))], model.network.actions, 60)
+    loss = model.network.losses({name: torch.from_numpy(array) for name, array in batch.arrays.items()})[0]
+    assert loss.item() == pytest.approx(-sum(path.log_probs), rel=1e-4)
+
+
+def test_a_network_that_would_write_for_ever_is_moved_on(model):
+    actions = model.network.actions
+
+    def endless(decoder):
+        head = np.where(np.arange(len(actions))[:, None] == len(actions) - 1, 9.0, 0.0) + 0 * decoder.head
+        return Decoder(np.ones_like(decoder.states), 0 * decoder.table, head)
+
+    assert actions.how[-1] == STAY
+    assert 4 < len(searched(model, "abc", endless)[1].actions) <= 4 * (actions.most_stays + 1)
+
+
+def test_each_word_that_no_output_holds_costs_once():
+    known = priors.Priors.of(np.zeros((SYMBOLS, 1), int), ["We will, été.", "a well"])
+
+    def unknown(*pieces):
+        word, total = np.zeros(1, np.uint64), 0
+        for piece in pieces:
+            text, bits = np.array([[int.from_bytes(bytes(symbols(piece).tolist()))], [8 * len(piece)]], np.uint64)
+            score, word = known.of_words(word, text, bits)
+            total -= score[0] / priors.UNKNOWN_WORD
+        return total
+
+    assert [unknown("we wi", "", "ll été", END), unknown("w", "ll ", "well", END), unknown("x y z", END)] == [0, 1, 3]
+
+
+@given(st.text("ab 日", max_size=300), st.integers(2, 70))
+def test_windows_cover_a_text_once(text, size):
+    spans = list(cuts(text + END, size))
+    assert "".join((text + END)[start:stop] for start, stop in spans) == text + END
+    assert all(0 < stop - start <= size for start, stop in spans)
+
+
+def test_training_meets_few_shapes_and_its_noise_ignores_how_a_step_is_split(model):
+    rng = Random(0)
+    texts = [" ".join(each.text for each in rng.sample(RECORDS, rng.randint(1, 9))) for _ in range(300)]
+    records = [Record(RESPELL, text, respelled(text)) for text in texts]
+    examples = ActionExamples(records.__getitem__, np.arange(300), model.aligner, model.network.actions, 64)
+    order = Order(examples.lengths, 0, 512)
+    batches = [examples.batch(order[step], (0, step)) for step in range(2 * order.steps_per_epoch)]
+    assert len({tuple(array.shape for array in batch.arrays.values()) for batch in batches}) <= 16
+
+    def loss(indices):
+        arrays = examples.batch(indices, (0, 0)).arrays
+        return model.network.losses({name: torch.from_numpy(array) for name, array in arrays.items()})[0].item()
+
+    assert loss(order[0]) == pytest.approx(sum(loss([index]) for index in order[0]), rel=1e-4)

@@ -1,0 +1,327 @@
+"""The server, as a process of its own on loopback, through the official client and a real browser."""
+
+import asyncio
+import http.client
+import json
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import openai
+import openpyxl
+import pytest
+from aiohttp.test_utils import TestClient, TestServer
+from playwright.sync_api import expect, sync_playwright
+from support.commands import read_jsonl, refusal, report, write_jsonl
+from support.toys import UNFILL, WORDS, cycle, fillers, row, sentences, serving
+
+from bytefalcon import Rewriter
+from bytefalcon.serving.app import build_app
+from bytefalcon.serving.batcher import Batcher
+from bytefalcon.serving.batchers import Batchers
+from bytefalcon.workspace import Workspace
+
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # The client's word for /v1/completions.
+
+
+@pytest.fixture(scope="module")
+def server(trained_folders, tmp_path_factory):
+    inbox = tmp_path_factory.mktemp("inbox")
+    home = shutil.copytree(trained_folders("editor")[0], tmp_path_factory.mktemp("home"), dirs_exist_ok=True)
+    with serving("--inbox", inbox, "--max-body", 20_000, cwd=home) as address:
+        yield address, inbox
+
+
+@pytest.fixture
+def client(server):
+    return connect(server[0])
+
+
+@pytest.fixture
+def page():
+    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("no Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=browser).new_page()
+
+
+def connect(address, key="none"):
+    direct = openai.DefaultHttpxClient(trust_env=False)
+    return openai.OpenAI(base_url=f"http://{address}/v1", api_key=key, max_retries=0, http_client=direct)
+
+
+def post(address, path, body, **headers):
+    connection = http.client.HTTPConnection(address)
+    connection.request("POST", path, body if isinstance(body, bytes) else json.dumps(body), headers)
+    response = connection.getresponse()
+    return response.status, json.load(response)
+
+
+def test_rewrite(server):
+    status, one = post(server[0], "/v1/rewrite", {"text": "red um cat sat", "diff": True})
+    assert (status, one["prediction"], one["diff"][1]) == (200, "red cat sat", [" um", ""])
+    _, many = post(server[0], "/v1/rewrite", {"text": ["red um cat sat", ""], "min_confidence": 1})
+    assert [result["prediction"] for result in many["results"]] == ["red um cat sat", ""]
+
+
+def test_the_official_client(client):
+    (model,) = client.models.list()
+    messages = [
+        {"role": "system", "content": UNFILL},
+        {"role": "user", "content": [{"type": "text", "text": "red um cat 日本"}]},
+    ]
+    chat = client.chat.completions.create(model=client.models.retrieve(model.id).id, messages=messages, temperature=1)
+    assert (chat.choices[0].message.content, chat.choices[0].finish_reason) == ("red cat 日本", "stop")
+    assert chat.usage.completion_tokens == 14
+    cut = client.chat.completions.create(model=model.id, messages=messages, max_completion_tokens=13).choices[0]
+    assert (cut.message.content, cut.finish_reason) == ("red cat 日", "length")
+    done = client.completions.create(model=model.id, prompt=["red um cat sat", "old dog um ran"])
+    assert [(choice.index, choice.text) for choice in done.choices] == [(0, "red cat sat"), (1, "old dog ran")]
+    with pytest.raises(openai.BadRequestError, match="`n` is not supported"):
+        client.chat.completions.create(model=model.id, messages=messages, n=2)
+
+
+def test_streaming(client):
+    text = "\n\n".join(each["text"] for each in fillers(40)) + "\n"
+    asked = {"model": "bytefalcon", "stream_options": {"include_usage": True}}
+    with client.chat.completions.stream(messages=[{"role": "user", "content": text}], **asked) as stream:
+        pieces = [event.delta for event in stream if event.type == "content.delta" and event.delta]
+        final = stream.get_final_completion()
+    assert (len(pieces), "".join(pieces)) == (40, text.replace("um ", ""))
+    assert (final.choices[0].message.role, final.choices[0].finish_reason) == ("assistant", "stop")
+    assert final.usage.prompt_tokens == len(text)
+    chunks = client.completions.create(prompt=text, stream=True, **asked)
+    assert "".join(choice.text for chunk in chunks for choice in chunk.choices) == "".join(pieces)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status"),
+    [
+        ("/v1/rewrite", b"{", 400),
+        ("/v1/rewrite", b"[" * 10_000, 400),
+        ("/v1/rewrite", {"text": 7}, 400),
+        ("/v1/rewrite", {"text": "\ud800"}, 400),
+        ("/v1/rewrite", {"text": "a", "min_confidence": "high"}, 400),
+        ("/v1/rewrite", {"text": ["a"] * 1025}, 400),
+        ("/v1/rewrite", {"text": "a" * 30_000}, 413),
+        ("/v1/chat/completions", {"messages": []}, 400),
+        ("/v1/chat/completions", {"messages": [{"role": "system", "content": "a"}]}, 400),
+        ("/v1/nothing", {}, 404),
+    ],
+)
+def test_a_bad_request_gets_a_sentence(server, path, body, status):
+    found, reply = post(server[0], path, body)
+    assert (found, bool(reply["error"]["message"])) == (status, True)
+
+
+def test_only_the_page_can_save(server):
+    address, inbox = server
+    pair, before = {"text": "a", "output": "b"}, set(inbox.iterdir())
+    strangers = (
+        {},
+        {"Origin": "http://other.test"},
+        {"Origin": "null"},
+        {"Origin": "http://other.test", "Host": "other.test"},
+    )
+    for route in "state", "save", "undo", "review", "learn", "upload?name=a.csv", "download":
+        assert [post(address, f"/{route}", pair, **headers)[0] for headers in strangers] == [403] * 4
+    assert post(address, "/v1/rewrite", pair, Host="other.test")[0] == 403
+    assert set(inbox.iterdir()) == before
+    _, reply = post(address, "/save", pair, Origin=f"http://{address}")
+    assert read_jsonl(reply["saved"]) == [{"instruction": UNFILL, **pair}]
+    assert post(address, "/save", pair, Origin=f"http://{address}")[1] == reply
+    assert post(address, "/v1/rewrite", pair)[1] == {"prediction": "b", "confidence": 1, "review": ""}
+
+
+@pytest.mark.parametrize("name", ["../a.csv", "a/b.csv", ".a.csv", "", "a.exe", "correction-1.jsonl", "bad.jsonl"])
+def test_an_upload_that_cannot_be_used_never_enters_the_inbox(server, name):
+    address, inbox = server
+    before = set(inbox.parent.glob("*")) | set(inbox.iterdir())
+    status, reply = post(address, f"/upload?name={name}", b"text,output\na,b\n", Origin=f"http://{address}")
+    assert status == 400 and name in reply["error"]["message"]
+    assert set(inbox.parent.glob("*.csv")) | set(inbox.iterdir()) <= before
+
+
+def test_what_clients_send_unasked_changes_nothing(client):
+    text = "\n".join(each["text"] for each in fillers(20, seed=77))
+    messages = [{"role": "system", "content": "You are ChatGPT."}, {"role": "user", "content": text}]
+    options = {"include_usage": True, "include_obfuscation": False}
+    *chunks, last = client.chat.completions.create(
+        model="any", messages=messages, max_tokens=256, stream=True, stream_options=options
+    )
+    assert "".join(each.choices[0].delta.content for each in chunks) == text.replace("um ", "")
+    assert last.usage.completion_tokens > 256
+
+
+def test_responses(client):
+    asked = {"model": "bytefalcon", "instructions": "You are a helpful assistant."}
+    assert client.responses.create(input="red um cat sat", **asked).output_text == "red cat sat"
+    parts = [{"role": "user", "content": [{"type": "input_text", "text": "old um dog ran"}]}]
+    with client.responses.stream(input=parts, **asked) as stream:
+        assert [event.delta for event in stream if event.type == "response.output_text.delta"] == ["old dog ran"]
+        assert stream.get_final_response().usage.total_tokens == 25
+
+
+def test_a_failing_model_gets_the_shape_of_an_error(trained, monkeypatch):
+    trained("editor")
+    monkeypatch.setattr(Rewriter, "propose", lambda self, pairs: 1 / 0)
+
+    async def ask():
+        batcher = Batcher(Workspace(Path()).task(), None, Rewriter.load, most_waiting=3)
+        worker = asyncio.create_task(batcher.work())
+        async with TestClient(
+            TestServer(build_app(Batchers(Workspace(Path()), batcher, None), Path("new"), None, 1000))
+        ) as local:
+            failed, health = await local.post("/v1/rewrite", json={"text": "a"}), await local.get("/health")
+            worker.cancel()
+            return failed.status, (await failed.json())["error"]["type"], await health.json()
+
+    assert asyncio.run(ask()) == (500, "server_error", {"status": "ok", "has_model": True})
+
+
+def test_a_large_request_takes_turns_and_is_dropped_when_its_client_goes(trained):
+    trained("editor")
+    text, slices = "\n".join(each["text"] for each in fillers(300, seed=77)), []
+
+    async def ask():
+        batcher = Batcher(Workspace(Path()).task(), None, Rewriter.load, most_waiting=3)
+        worker, model, propose = (
+            asyncio.create_task(batcher.work()),
+            batcher.rewriter.model,
+            batcher.rewriter.model.propose,
+        )
+        (whole,) = await batcher.rewrite([(None, text)])
+        assert whole.text == batcher.rewriter.rewrite(text) != text
+        model.propose = lambda pairs, decoding: slices.append(len(pairs)) or propose(pairs, decoding)
+        large = asyncio.create_task(batcher.rewrite([(None, "\n".join([text] * 50))]))
+        while not slices:
+            await asyncio.sleep(0.01)
+        assert (await batcher.rewrite([(None, "old um dog ran")]))[0].text == "old dog ran" and not large.done()
+        large.cancel()
+        await asyncio.to_thread(batcher._large_threads.shutdown)
+        worker.cancel()
+
+    asyncio.run(ask())
+    assert sum(slices) < 300 * 25
+
+
+def test_the_page_rewrites_and_saves_a_correction(server, page):
+    page.goto(f"http://{server[0]}/")
+    page.fill("#text", "red um cat <img src=x>")
+    expect(page.locator("#diff del")).to_have_text("um")
+    expect(page.locator("#output")).to_have_value("red cat <img src=x>")
+    assert page.locator("img").count() == 0
+    page.fill("#output", "A red cat.")
+    page.fill("#text", "red um cat <img src=x> um")
+    expect(page.locator("#kept")).to_be_visible()
+    page.fill("#text", "red um cat <img src=x>")
+    expect(page.locator("#output")).to_have_value("A red cat.")
+    page.click("#save")
+    expect(page.locator("#message")).to_contain_text("Saved to")
+    report("sync-data", "--inbox", server[1])
+    assert row(["red um cat <img src=x>"], ["A red cat."]) in read_jsonl("rewrite.jsonl")
+
+
+def test_the_whole_loop_on_the_page_from_an_empty_folder(page):
+    names = [" ".join(words[:2]) for words in sentences(200, seed=4)]
+    names = [*list(dict.fromkeys(names))[:40], "red дом"]
+    book = openpyxl.Workbook()
+    for cells in [("name", "fixed"), *((name, name.title() if at < 20 else None) for at, name in enumerate(names))]:
+        book.active.append(cells)
+    book.save("names.xlsx")
+    Path("bad.jsonl").write_text("{")
+
+    with serving() as address:
+        page.goto(f"http://{address}/")
+        expect(page.locator("#model")).to_contain_text("No model yet")
+        page.set_input_files("#file", "bad.jsonl")
+        expect(page.locator("#error")).to_contain_text("bad.jsonl")
+        page.set_input_files("#file", "names.xlsx")
+        expect(page.locator("#message")).to_contain_text("20 new examples, 21 rows to fill")
+        page.click("#learn")
+        expect(page.locator("#model")).to_contain_text("rules, from cycle 1", timeout=60_000)
+
+        seen = []
+        for output in None, "Mine", "Regretted":
+            expect(page.locator("#unlabelled")).to_contain_text(f"{21 - len(seen)} rows")
+            seen.append((page.inner_text("#row-text"), output or page.input_value("#row-output")))
+            page.keyboard.press("c" if output else "a")
+            if output:
+                page.keyboard.press("Control+a")
+                page.keyboard.type(output + "\n")
+        expect(page.locator("#unlabelled")).to_contain_text("18 rows")
+        page.locator("#saved li", has_text="Regretted").get_by_role("button").click()
+        expect(page.locator("#unlabelled")).to_contain_text("19 rows")
+        page.fill("#row-output", "")
+        page.once("dialog", lambda question: question.dismiss())
+        page.click("#accept")
+        page.click("#learn")
+        expect(page.locator("#learned")).to_contain_text("Fixed", timeout=60_000)
+        expect(page.locator("#saved li")).to_have_count(2)
+        with page.expect_download() as filled:
+            page.click("#files button")
+        filled.value.save_as("filled.xlsx")
+
+    cells = {name: fixed for name, fixed, _ in list(openpyxl.load_workbook("filled.xlsx").active.values)[1:]}
+    assert cells == {name: name.title() for name in names} | {"red дом": "Red дом"} | dict(seen[:2])
+
+
+def test_the_report_opens_in_a_browser_with_scripts_as_text(page):
+    hostile = "<script>document.title='ran'</script>"
+    write_jsonl("new/a.jsonl", [{key: f"{value} {hostile}" for key, value in each.items()} for each in fillers(80)])
+    cycle("--kind", "editor", steps=10)
+    page.goto(Path(report("report")["html"]).resolve().as_uri())
+    expect(page.locator("td.text").first).to_contain_text(hostile)
+    assert (page.locator("script").count(), page.locator("svg").count()) == (0, 6)
+
+
+def test_a_key_is_needed_beyond_loopback():
+    assert "--api-key" in refusal("serve", "--host", "0.0.0.0")
+
+
+def test_many_clients_through_a_promotion(trained):
+    trained("editor")
+    write_jsonl("new/second.jsonl", [row([*words, "wow"], [*words, "WOW"]) for words in sentences(150, seed=9)])
+    cycle("--kind", "editor")
+    report("rollback")
+    with serving("--api-key", "secret") as address:
+        with pytest.raises(openai.AuthenticationError):
+            connect(address, "wrong").models.list()
+        client, promoting = connect(address, "secret"), threading.Barrier(9, lambda: report("rollback", "--to", 2))
+
+        def ask(words):
+            prompt = " ".join([*words, "wow"])
+            replies = []
+            while len(replies) < 2000 and not "".join(replies[-1:]).endswith("WOW"):
+                replies.append(client.completions.create(model="bytefalcon", prompt=prompt).choices[0].text)
+                if len(replies) == 1:
+                    promoting.wait(60)
+            return set(replies)
+
+        with ThreadPoolExecutor(9) as pool:
+            heard = list(pool.map(ask, sentences(9)))
+    assert heard == [{" ".join([*words, end]) for end in ("wow", "WOW")} for words in sentences(9)]
+
+
+def test_waiting_requests_share_a_batch_and_the_queue_is_bounded(trained, monkeypatch):
+    trained("editor")
+    batches, propose = [], Rewriter.propose
+    monkeypatch.setattr(Rewriter, "propose", lambda self, pairs: batches.append(len(pairs)) or propose(self, pairs))
+
+    async def crowd():
+        batcher = Batcher(Workspace(Path()).task(), None, Rewriter.load, most_waiting=3)
+        asked = asyncio.gather(
+            *(batcher.rewrite([(None, f"red um {word} sat")]) for word in WORDS[4:8]), return_exceptions=True
+        )
+        worker = asyncio.create_task(batcher.work())
+        replies = await asked
+        worker.cancel()
+        return replies
+
+    *served, refused = asyncio.run(crowd())
+    assert ([reply.text for (reply,) in served], batches, type(refused)) == (
+        ["red cat sat", "red dog sat", "red owl sat"],
+        [3],
+        asyncio.QueueFull,
+    )

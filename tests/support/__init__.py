@@ -1,0 +1,1 @@
+"""What the tests share, and the scripts that make fixtures."""
