@@ -25,7 +25,7 @@ from bytefalcon.evaluation.report import evaluate
 from bytefalcon.formats.documents.pairing import passages
 from bytefalcon.formats.reader import Reading, read_examples
 from bytefalcon.rewriting.assignment import Assignment
-from bytefalcon.rewriting.files import add_predictions
+from bytefalcon.rewriting.files import Pass, add_predictions
 from bytefalcon.runs import Origin
 from bytefalcon.runtime.records import Record
 
@@ -50,9 +50,9 @@ def edited(texts: list[str]) -> list[str]:
 
 def rewriting(path: Path, text: str) -> Work:
     path.write_text(text, encoding="utf-8")
-    task = Assignment(lambda prompts: [{"prediction": restyled(text)} for _, text in prompts], ["prediction"])
-    task = task._replace(origin=Origin(path.with_name("corpus.jsonl"), path.with_name("work")))
-    return lambda: add_predictions(path, path.with_stem("out"), Reading(), task)
+    origin = Origin.usual(path.parent)
+    task = Assignment(lambda prompts: [{"prediction": restyled(text)} for _, text in prompts], ["prediction"], origin)
+    return lambda: add_predictions(path, path.with_stem("out"), [Pass(Reading(), task)])
 
 
 def markdown(folder: Path, texts: list[str]) -> Work:

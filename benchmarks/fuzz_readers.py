@@ -23,7 +23,7 @@ with atheris.instrument_imports(include=["bytefalcon"]):
     from bytefalcon.formats.reader import read_examples
     from bytefalcon.formats.reading import Columns, Reading
     from bytefalcon.rewriting.assignment import Assignment
-    from bytefalcon.rewriting.files import add_predictions
+    from bytefalcon.rewriting.files import Pass, add_predictions
     from bytefalcon.runs import Origin
 
 EXTENSIONS = [".jsonl", ".json", ".csv", ".tsv", ".txt", ".src"]
@@ -63,7 +63,7 @@ def try_file(folder: Path, data: bytes) -> None:
         origin = Origin(path.with_name("corpus.jsonl"), path.with_name("work"))
         task = Assignment(lambda rows: [{"prediction": '=a,"b"'} for _ in rows], ["prediction"], origin=origin)
         try:
-            add_predictions(path, target, reading, task)
+            add_predictions(path, target, [Pass(reading, task)])
         except UserError:
             return
         if records and path.suffix in (".json", ".jsonl") and b"prediction" not in data:

@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -23,10 +24,17 @@ import openai
 from harness import PROGRAM, Check, read_rows, verdict
 
 from bytefalcon import Rewriter
-from bytefalcon.history import History
-from bytefalcon.registry import find_run
+from bytefalcon.runs import link_model
+from bytefalcon.store import Store
 
 CLIENTS, SECONDS = 32, 15
+
+
+def promote_the_same_weights() -> None:
+    """So that every reply can be checked."""
+    store = Store.of_task(Path())
+    with store.editing() as catalog:
+        store.add(catalog, catalog.current, partial(link_model, catalog.in_use))
 
 
 async def crowd(url: str, texts: list[str], wanted: list[str], per_request: int) -> tuple[float, int]:
@@ -45,8 +53,7 @@ async def crowd(url: str, texts: list[str], wanted: list[str], per_request: int)
 
     async def promote() -> None:
         await asyncio.sleep(SECONDS / 3)
-        history = History(find_run(None))
-        await asyncio.to_thread(history.restore, history.current)  # The same weights, so replies can be checked.
+        await asyncio.to_thread(promote_the_same_weights)
 
     start = time.perf_counter()
     await asyncio.gather(promote(), *(ask() for _ in range(CLIENTS)))

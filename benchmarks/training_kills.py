@@ -2,12 +2,11 @@
 
     python benchmarks/training_kills.py [--kills 30]
 
-Half of the kills fall at a random time, and half while a checkpoint or a promoted model is being written.
+Half of the kills fall at a random time, and half while one of the cycle's files is being written.
 After each, `generate` must work. The model that is promoted in the end must be bit-equal to the unbroken run's.
 """
 
 import argparse
-import json
 import multiprocessing
 import os
 import random
@@ -20,14 +19,20 @@ from pathlib import Path
 
 from harness import EXAMPLES, read_rows, write_rows
 
+from bytefalcon.store import Catalog, Store
+
 FIRST_ROWS, ROWS, BATCH = 200, 400, 24
 STEPS = 3 * -(-ROWS // BATCH)
 BEING_WRITTEN = {
-    "a checkpoint": "checkpoints/.step-*.tmp-*",
-    "the final model": ".final.tmp-*",
-    "the history": "history/.*.tmp-*",
-    "the model in use": ".best.tmp-*",
+    "a checkpoint": "runs/*/checkpoints/.step-*.tmp-*",
+    "the final model": "runs/*/.final.tmp-*",
+    "the promoted model": "models/.cycle-*.tmp-*",
+    "the store's file": "models/.store.json.tmp-*",
+    "the run's best": "runs/*/.best.tmp-*",
+    "the run's verdict": "runs/*/.verdict.json.tmp-*",
+    "a named run's history": "runs/*/history/.*.tmp-*",
 }
+CASES = {"writer": "--kind writer --output runs/named", "editor": "--kind editor"}
 PROCESSES = multiprocessing.get_context("forkserver")  # So that no kill is spent on importing torch.
 
 
@@ -52,17 +57,17 @@ def run(folder: Path, words: str) -> None:
     assert process.exitcode == 0, (folder / "log.txt").read_text()
 
 
-def weights(model: Path) -> bytes:
-    return (model / "model.safetensors").read_bytes()
+def catalog(folder: Path) -> Catalog:
+    return Store.of_task(folder).read()
 
 
-def cycles(folder: Path) -> int:
-    return len(json.loads((folder / "run/history/history.json").read_text())["cycles"])
+def weights_in_use(folder: Path) -> bytes:
+    return (catalog(folder).in_use / "model.safetensors").read_bytes()
 
 
-def check(scratch: Path, kind: str, kills: int, draw: random.Random) -> Counter[str]:
+def check(scratch: Path, flags: str, kills: int, draw: random.Random) -> Counter[str]:
     """Returns how many kills fell while each thing was being written."""
-    cycle = f"cycle --inbox new --output run --kind {kind} --size 200k --batch-size {BATCH} --save-every 5"
+    cycle = f"cycle --inbox new {flags} --size 200k --batch-size {BATCH} --save-every 5"
     pattern, whole, folder, rows = scratch / "pattern", scratch / "whole", scratch / "killed", read_rows(EXAMPLES)
     write_rows(pattern / "new/first.jsonl", rows[:FIRST_ROWS])
     run(pattern, f"{cycle} --additional-steps 5")
@@ -75,20 +80,19 @@ def check(scratch: Path, kind: str, kills: int, draw: random.Random) -> Counter[
     stages = Counter[str]()
     while stages.total() < kills:
         shutil.copytree(pattern, folder)
-        while cycles(folder) < 2:
+        while len(catalog(folder).cycles) < 2:
             aim = draw.choice(list(BEING_WRITTEN.values())) if draw.random() < 0.5 else None
             process, deadline = start(folder, cycle), time.monotonic() + draw.uniform(0, seconds / 2)
-            while process.is_alive() and not (any(folder.glob(f"run/{aim}")) if aim else time.monotonic() > deadline):
+            while process.is_alive() and not (any(folder.glob(aim)) if aim else time.monotonic() > deadline):
                 time.sleep(0.0005)
             process.kill()
             process.join()
             assert process.exitcode in (0, -9), (folder / "log.txt").read_text()
             if process.exitcode:
-                left = (name for name, at in BEING_WRITTEN.items() if any(folder.glob(f"run/{at[:-1]}{process.pid}-*")))
+                left = (name for name, at in BEING_WRITTEN.items() if any(folder.glob(f"{at[:-1]}{process.pid}-*")))
                 stages[next(left, "nothing")] += 1
             run(folder, "generate --prompt thx")
-        run(folder, f"{cycle} --stop-at 1")  # The next cycle begins by finishing a promotion that was cut short.
-        assert weights(folder / "run/best") == weights(whole / "run/best") != weights(pattern / "run/best")
+        assert weights_in_use(folder) == weights_in_use(whole) != weights_in_use(pattern)
         shutil.rmtree(folder)
     return stages
 
@@ -98,9 +102,11 @@ if __name__ == "__main__":
     parser.add_argument("--kills", type=int, default=30, help="at least, for each kind")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    PROCESSES.set_forkserver_preload(["bytefalcon.cycling.cycle", "bytefalcon.cycling.trials", "torch._dynamo"])
-    for kind in "writer", "editor":
+    PROCESSES.set_forkserver_preload(
+        ["bytefalcon.cycling.cycle", "bytefalcon.cycling.network_candidate", "torch._dynamo"]
+    )
+    for kind, flags in CASES.items():
         with tempfile.TemporaryDirectory() as scratch:
-            stages = check(Path(scratch), kind, args.kills, random.Random(args.seed))
+            stages = check(Path(scratch), flags, args.kills, random.Random(args.seed))
         told = ", ".join(f"{count} while writing {what}" for what, count in stages.items())
         print(f"{kind}: bit-equal after {stages.total()} kills: {told}")

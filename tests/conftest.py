@@ -51,19 +51,25 @@ def copying_base(shared):
         return shared / "base" if (shared / "base").exists() else bases.save(shared / "base", steps=300)
 
 
+def kept(shared, name, make):
+    """The folder in which `make` was run, and the report that it returned."""
+    made, saved = shared / name, shared / f"{name}.json"
+    with FileLock(shared / f"{name}.lock"):
+        if not saved.exists():
+            made.mkdir(exist_ok=True)
+            with chdir(made):
+                saved.write_text(json.dumps(make()))
+    return made, json.loads(saved.read_text())
+
+
 @pytest.fixture
 def made_once(shared, folder):
     """Call it with a name and a function, to get here what that function leaves in a folder. It returns its report."""
 
     def copy(name, make):
-        made, saved = shared / name, shared / f"{name}.json"
-        with FileLock(shared / f"{name}.lock"):
-            if not saved.exists():
-                made.mkdir(exist_ok=True)
-                with chdir(made):
-                    saved.write_text(json.dumps(make()))
+        made, result = kept(shared, name, make)
         shutil.copytree(made, folder, dirs_exist_ok=True)
-        return json.loads(saved.read_text())
+        return result
 
     return copy
 
@@ -114,27 +120,10 @@ def first_cycle(kind, shared):
 @pytest.fixture(scope="session")
 def trained_folders(shared):
     """A working folder after one cycle on a task that suits it."""
-
-    def make(kind):
-        made, saved = shared / f"trained-{kind}", shared / f"trained-{kind}.json"
-        with FileLock(shared / f"trained-{kind}.lock"):
-            if not saved.exists():
-                made.mkdir(exist_ok=True)
-                with chdir(made):
-                    result = first_cycle(kind, shared)
-                saved.write_text(json.dumps(result))
-        return made, json.loads(saved.read_text())
-
-    return make
+    return lambda kind: kept(shared, f"trained-{kind}", lambda: first_cycle(kind, shared))
 
 
 @pytest.fixture
-def trained(trained_folders, folder):
+def trained(made_once, shared):
     """Call it with a kind to get that folder's contents here. It returns the cycle's report."""
-
-    def copy(kind):
-        made, result = trained_folders(kind)
-        shutil.copytree(made, folder, dirs_exist_ok=True)
-        return result
-
-    return copy
+    return lambda kind: made_once(f"trained-{kind}", lambda: first_cycle(kind, shared))

@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -23,7 +23,7 @@ jobs:
   oldest:
     name: the lower end of every range in pyproject.toml
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v6
@@ -32,4 +32,4 @@ jobs:
           activate-environment: true
       - run: uv pip install --resolution lowest-direct --torch-backend cpu --all-extras -r pyproject.toml -e .
       - run: uv pip install $(sed -n '/^# For the tests/,$ {/^#/!p}' requirements.txt)
-      - run: OMP_NUM_THREADS=1 pytest -n 2 -m "not slow"
+      - run: OMP_NUM_THREADS=1 pytest -n 2

@@ -47,7 +47,7 @@ class Contest:
 
     def fit_quick_learners(self) -> None:
         """A few held-out records are too few to choose by, so one that shows promise is scored on every fold."""
-        for kind, reason in self._quick_kinds().items():
+        for kind, reason in self.quick_kinds().items():
             self.quick.append(candidate := QuickCandidate(kind=kind, reason=reason, material=self.material))
             candidate.fit()
             if self.material.data.small and (candidate.beats_copying() or candidate.first_misses < FEW_MISSES):
@@ -67,16 +67,18 @@ class Contest:
         best.reason = f"it is right on {'nearly every' if best.misses() else 'every'} held-out record"
         return False
 
-    def race_networks(self, options: TrainOptions) -> None:
-        if not (kinds := self._network_kinds(options)):
-            return
-        from bytefalcon.cycling.network_candidate import NetworkCandidate  # Only now is torch needed.
+    def open_networks(self, options: TrainOptions) -> list["NetworkCandidate"]:
+        for kind, reason in self._network_kinds(options).items():
+            from bytefalcon.cycling.network_candidate import NetworkCandidate  # Only now is torch needed.
 
-        for kind, reason in kinds.items():
             run = self.lineup.run_for(kind)
             network = NetworkCandidate.open(network_learner(kind), run, reason, self.material, options, self.locks)
             self.networks.append(network)
-        Race(self.networks, self.quick, options.settings.minutes).run()
+        return self.networks
+
+    def race_networks(self, options: TrainOptions) -> None:
+        if self.open_networks(options):
+            Race(self.networks, self.quick, options.settings.minutes).run()
         for network in self.networks:
             if network.is_finished:
                 network.score_at_last(is_alone=len(self.candidates) == 1)
@@ -109,7 +111,7 @@ class Contest:
         ranked = sorted(self.quick, key=lambda candidate: candidate.first_misses)
         return _best(ranked, [candidate.entry() for candidate in ranked])
 
-    def _quick_kinds(self) -> dict[str, str]:
+    def quick_kinds(self) -> dict[str, str]:
         """Each with the reason to try it."""
         options = self.material.options
         if only := self.lineup.only:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bytefalcon import paths
-from bytefalcon.console import warn
 from bytefalcon.corpus.intake import CORRECTIONS
 from bytefalcon.corpus.ledger import location, open_ledger
 from bytefalcon.corpus.sync import SyncOptions, entries_of, reading_for, sync
@@ -80,7 +79,6 @@ class _Plan:
                 self._route(path, is_the_inbox=path == self.options.inbox)
             except Tie as tie:
                 self.unassigned.append({"path": str(path), "message": f"{path}: {tie}."})
-                warn(f"{path} was left out: {tie}.")
 
     def carry_out(self) -> list[Synced]:
         """New tasks are listed first, so that a sync which is cut short is finished by the next."""

@@ -113,6 +113,7 @@ def test_train_keys_and_folders():
     assert SHAPE_CONFIG.items() <= report("inspect", "--model", "r")["config"].items()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags",
     [
@@ -226,6 +227,7 @@ def test_cycle_flags():
     assert SHAPE_CONFIG.items() <= report("inspect")["config"].items()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [["--size", "100k"], ["--kind", "editor", "--size", "100k"], SHAPE_FLAGS])
 def test_benchmark_flags_and_keys(model):
     flags = "--context-length 24 --batch-size 3 --warmup 1 --steps 2 --dtype fp32 --no-fused-optimizer --device cpu"

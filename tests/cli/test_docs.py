@@ -35,7 +35,7 @@ def reference():
 
 
 def test_the_command_reference_is_current():
-    assert REFERENCE.read_text(encoding="utf-8") == reference(), "Run `python tests/cli/test_docs.py`."
+    assert REFERENCE.read_text(encoding="utf-8") == reference(), "Run `python -m cli.test_docs` in tests/."
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

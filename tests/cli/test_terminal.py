@@ -39,3 +39,12 @@ def test_escape_sequences_are_shown_and_never_sent():
     assert all("2J" in text and not set(text) & set("\x1b\x9b\u202e") for text in shown)
     assert json.JSONDecoder().raw_decode(shown[1])[0]["files"][0]["path"] == f"new/a{ESCAPES}.jsonl"
     assert call("rewrite", "--input", "a.txt").out == f"you 1{ESCAPES}\n"
+
+
+def test_quiet_hides_notes_and_keeps_the_result_and_warnings(scripted):
+    scripted.cycle(0.9)
+    assert "The corpus holds" in call("cycle", "--inbox", "new", "--kind", "rules").err
+    quiet = call("cycle", "--inbox", "new", "--kind", "rules", "--quiet")
+    assert (quiet.status, quiet.err) == (0, "") and quiet.out
+    Path("models/store.json").write_text("[")
+    assert "damaged" in call("status", "--quiet").err

@@ -135,6 +135,7 @@ def test_a_stopped_undo_happened_wholly_or_not_at_all(step, monkeypatch):
     assert (sync()["files"][1]["status"], texts()) == ("undone", ["a"])
 
 
+@pytest.mark.slow
 def test_real_kills():
     words = [sys.executable, ROOT / "benchmarks/intake_kills.py", "--kills", "3"]
     assert "3 kills, nothing lost" in subprocess.run(words, capture_output=True, text=True, check=True).stdout

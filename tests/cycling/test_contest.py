@@ -93,6 +93,7 @@ def test_a_cheap_learner_ends_the_cycle_only_if_it_misses_few(others, kinds):
     assert (tried(result), result["choice"]["kind"]) == (kinds, "lookup")
 
 
+@pytest.mark.slow
 def test_a_network_that_is_clearly_better_wins_and_goes_on_as_if_never_paused():
     write_jsonl("new/a.jsonl", beheaded(600))
     result = plain_cycle()
@@ -105,6 +106,7 @@ def test_a_network_that_is_clearly_better_wins_and_goes_on_as_if_never_paused():
     assert report("eval", "--model", result["model"])["lookup"] == result["evaluation"]["lookup"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cut_in", ["_glance", "_move_home", "_score_fully"])
 def test_a_selection_that_is_cut_off_ends_as_an_unbroken_one(monkeypatch, cut_in):
     write_jsonl("new/a.jsonl", beheaded(600))
@@ -117,6 +119,7 @@ def test_a_selection_that_is_cut_off_ends_as_an_unbroken_one(monkeypatch, cut_in
     assert len(list(Path("runs").glob("*/"))) == 1
 
 
+@pytest.mark.slow
 def test_all_learners_share_one_budget(monkeypatch):
     monkeypatch.setattr(Candidate, "timed", contextmanager(lambda self: (yield setattr(self, "seconds", 0.5))))
     write_jsonl("new/a.jsonl", beheaded(600))
@@ -125,6 +128,7 @@ def test_all_learners_share_one_budget(monkeypatch):
     assert plan["seconds"] == 3 - 2 * 0.5
 
 
+@pytest.mark.slow
 def test_a_network_that_does_not_beat_the_table_loses_and_is_built_on_later():
     write_jsonl("new/a.jsonl", spelled(600))
     first = plain_cycle(steps=3)
@@ -137,6 +141,7 @@ def test_a_network_that_does_not_beat_the_table_loses_and_is_built_on_later():
     assert report("status", "--run", network)["step"] == 6
 
 
+@pytest.mark.slow
 def test_a_model_that_loses_to_the_table_is_no_success():
     write_jsonl("new/a.jsonl", spelled(600))
     result = cycle("--kind", "editor", steps=3)
@@ -147,6 +152,7 @@ def test_a_model_that_loses_to_the_table_is_no_success():
     assert plain_cycle(steps=1)["choice"]["kind"] == report("inspect")["config"]["kind"] == "lookup"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("added", "kinds"),
     [
@@ -197,6 +203,7 @@ def test_no_text_is_on_both_sides_of_a_split_or_a_fold(pairs):
     assert not folds or sorted(each for _, scored in folds for each in scored) == sorted(records)
 
 
+@pytest.mark.slow
 def test_a_small_corpus_is_judged_on_a_larger_share_and_then_learned_whole():
     write_jsonl("new/a.jsonl", rows := beheaded(20))
     first = cycle("--kind", "editor", steps=20)

@@ -94,6 +94,7 @@ def test_a_kept_model_that_harms_the_new_records_is_not_flattered(trained):
     assert "On the new records it does worse (0.0% exact" in CYCLE.summary(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("added", "new_repeats", "old_repeats"), [(50, 3, 1), (250, 1, 1), (1200, 1, 3)])
 def test_neither_new_nor_old_records_are_drowned(trained, monkeypatch, added, new_repeats, old_repeats):
     trained("editor")
@@ -108,6 +109,7 @@ def test_neither_new_nor_old_records_are_drowned(trained, monkeypatch, added, ne
     assert {(key in fresh, repeats) for key, repeats in epoch.items()} == {(True, new_repeats), (False, old_repeats)}
 
 
+@pytest.mark.slow
 def test_a_worse_model_is_not_promoted_nor_built_on(trained):
     first = trained("writer")
     best = first["model"]
@@ -121,6 +123,7 @@ def test_a_worse_model_is_not_promoted_nor_built_on(trained):
     assert weights(idle["train"]["final_model"]) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["writer", "editor"])
 def test_a_shuffled_batch_is_named_and_does_no_harm(trained, kind):
     before = trained(kind)["evaluation"]
@@ -159,6 +162,7 @@ def test_rollback_restores_an_earlier_model(trained):
     assert [entry["data_sha256"] for entry in report("status")["cycles"]][1] == second["sync"]["sha256"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "where", [(learning, "judge"), (store, "write_json"), (runs, "link_model"), (network_candidate, "drop_checkpoints")]
 )
@@ -188,6 +192,7 @@ def test_a_model_caught_between_two_renames_is_still_found(trained):
     assert Rewriter.load(best.parent).rewrite("red um cat sat") == "red cat sat"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["writer", "editor"])
 @pytest.mark.parametrize("count", [1, 2, 10])
 def test_a_few_records_give_a_result(kind, count):
@@ -257,6 +262,7 @@ def test_smoke_reads_the_inbox_and_keeps_nothing(folder):
     assert [path.name for path in folder.rglob("*")] == ["new", "a.jsonl"]
 
 
+@pytest.mark.slow
 def test_watch_runs_whenever_the_inbox_has_settled():
     write_jsonl("new/a.jsonl", fillers(30))
     process = start(*CYCLE_WORDS, "--watch", "--settle-seconds", 0.2, "--archive", "old")

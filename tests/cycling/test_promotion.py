@@ -45,6 +45,7 @@ def follows():
     return beside
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [WEAK, ("--size", "100k", "--additional-steps", 1)], ids=["kind", "size"])
 def test_a_first_model_of_another_kind_or_size_must_beat_the_one_in_use(trained, flags):
     first = trained("editor")
@@ -83,6 +84,7 @@ def test_train_becomes_the_default_and_says_so_but_is_not_promoted(trained, foll
     assert follows(["rollback"]) == [] and default_model() == best
 
 
+@pytest.mark.slow
 def test_train_never_overwrites_a_promoted_model(follows):
     write_jsonl("new/a.jsonl", fillers(600))
     first = cycle("--kind", "editor", steps=2)
@@ -105,6 +107,7 @@ def test_a_cycle_must_beat_what_train_left():
     assert (report("cycle", "--inbox", "new", *WEAK)["promoted"], default_model()) == (False, best)
 
 
+@pytest.mark.slow
 def test_a_named_run_keeps_its_own_best_and_takes_over_only_if_it_is_better(trained, follows):
     best = trained("editor")["model"]
     assert follows(["cycle", "--inbox", "new", *WEAK, "--output", "runs/mine"]) == []
@@ -143,6 +146,7 @@ def test_a_finished_cycle_keeps_its_weights_once_beside_the_first():
     assert sorted(path.name for path in run.glob("checkpoints/*")) == ["step-00000007", "step-00000008"]
 
 
+@pytest.mark.slow
 def test_two_cycles_at_once_both_end_and_the_better_is_in_use():
     write_jsonl("new/a.jsonl", fillers(600))
     report("sync-data", "--inbox", "new")

@@ -26,6 +26,7 @@ def save_sheet(path, rows):
     book.save(path)
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_from_a_spreadsheet_to_a_second_cycle(monkeypatch):
     Path("Mes données ü/new").mkdir(parents=True)
     monkeypatch.chdir("Mes données ü")

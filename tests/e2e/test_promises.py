@@ -6,26 +6,30 @@ Run as a script, this adds what the manual now shows to the pinned interface. It
 import inspect
 import json
 import re
+import sqlite3
 import tempfile
 import zipfile
-from contextlib import chdir
+from contextlib import chdir, closing
+from operator import attrgetter
 from pathlib import Path
 from unittest.mock import Mock
 
 import huggingface_hub.constants
 import pytest
 from support.commands import ROOT, read_jsonl, report, write_jsonl
-from support.sheets import save_csv
+from support.sheets import load_csv, save_csv
 from support.toys import fillers
 
 import bytefalcon
 from bytefalcon.cli.main import build_parsers
+from bytefalcon.corpus import ledger_schema
 from bytefalcon.serving.app import build_app
 
 WORKSPACES = sorted((ROOT / "tests/fixtures/workspaces").glob("*.zip"))
 RUNS = sorted((ROOT / "tests/fixtures/runs").glob("*.zip"))
 DISTILLED = sorted((ROOT / "tests/fixtures/distilled").glob("*.zip"))
 SHEETS = sorted((ROOT / "tests/fixtures/sheets").glob("*.zip"))
+TASKS = sorted((ROOT / "tests/fixtures/tasks").glob("*.zip"))
 PINNED = ROOT / "tests/fixtures/interface.txt"
 COMMANDS = (
     "sync-data --inbox new",
@@ -101,6 +105,7 @@ def test_runs_of_each_kind_rewrite_as_they_did_and_an_unfinished_one_ends_as_it_
     assert resumed["validation_loss"] == pytest.approx(side_by_side["last_loss"], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_runs_side_by_side_roll_back_and_take_further_cycles(side_by_side):
     editor = "runs/bytefast-10k-editor"
     *_, earlier, latest = (each["cycle"] for each in report("status", "--run", editor)["cycles"] if each["promoted"])
@@ -145,6 +150,31 @@ def test_stored_guesses_are_known_again(workspace):
     assert report("sync-data", "--inbox", "filled.csv")["files"][0]["guesses"] == 18
 
 
+@pytest.mark.parametrize("workspace", TASKS, ids=lambda path: path.stem)
+def test_stored_tasks_fill_as_they_did_roll_back_and_take_a_cycle(workspace):
+    unpack(workspace)
+    report("rewrite", "--input", "new/sheet.csv", "--output", "again.csv", "--fill")
+    assert [row[:4] for row in load_csv("again.csv")] == [row[:4] for row in load_csv("filled.csv")]
+    assert report("rollback", "--task", "date")["to_cycle"] == 1
+    write_jsonl("new/more.jsonl", [{"text": "3 May 2031", "output": "2031-05-03"}])
+    result = report("cycle", "--inbox", "new/more.jsonl", "--task", "date")
+    assert (result["cycle"], result["promoted"], result["sync"]["unique_rows"]) == (3, True, 21)
+
+
+def columns_by_table(path):
+    with closing(sqlite3.connect(path)) as db:
+        ledger_schema.upgrade(db, path)
+        names = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE sql IS NOT NULL")]
+        return {name: {column[1:] for column in db.execute(f"PRAGMA table_info({name})")} for name in names}
+
+
+@pytest.mark.parametrize("workspace", [*WORKSPACES, *SHEETS], ids=lambda path: path.stem)
+def test_a_migrated_ledger_has_the_tables_of_a_new_one(workspace):
+    unpack(workspace)
+    (ledger,) = Path().rglob("ledger*.sqlite")
+    assert columns_by_table(ledger) == columns_by_table(Path("new.sqlite"))
+
+
 def keys(value):
     for item in value if isinstance(value, list) else ():
         yield from keys(item)
@@ -159,12 +189,11 @@ def interface():
             yield from (f"flag {name} {flag} {choice}".strip() for choice in action.choices or [""])
     for route in build_app(Mock(), Path("new"), None, 1).router.routes():
         yield f"route {route.method} {route.resource.canonical}"
-    rewriter = bytefalcon.Rewriter
     yield from (f"api {name}" for name in bytefalcon.__all__ if getattr(bytefalcon, name))
-    for call in bytefalcon.cycle, rewriter.load, rewriter.rewrite, rewriter.rewrite_pairs:
-        for place, each in enumerate(inspect.signature(call).parameters.values()):
-            where = "by name" if each.kind is each.KEYWORD_ONLY else place
-            yield f"api {call.__qualname__} {each.replace(annotation=each.empty)} {where}"
+    for name in "cycle", "Rewriter.load", "Rewriter.rewrite", "Rewriter.rewrite_pairs":
+        for place, parameter in enumerate(inspect.signature(attrgetter(name)(bytefalcon)).parameters.values()):
+            where = "by name" if parameter.kind is parameter.KEYWORD_ONLY else place
+            yield f"api {name} {parameter.replace(annotation=parameter.empty)} {where}"
     unpack(WORKSPACES[0])
     for words in map(str.split, COMMANDS):
         yield from (f"key {words[0]} {key}" for key in keys(report(*words)))

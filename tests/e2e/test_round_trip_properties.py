@@ -6,6 +6,7 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
@@ -115,6 +116,7 @@ class User(RuleBasedStateMachine):
         assert {output for _, _, output in corpus()} <= self.typed
 
 
+@pytest.mark.slow
 def test_a_user_who_goes_on_editing(folder, monkeypatch):
     (start := folder / "start").mkdir()
     monkeypatch.chdir(start)

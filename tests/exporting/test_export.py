@@ -69,6 +69,7 @@ print(t.AutoModel.from_pretrained('../again', trust_remote_code=True).rewrite('r
     assert not any(str(Path(export.__file__).parent.parent).encode() in p.read_bytes() for p in Path("out").glob("*.*"))
 
 
+@pytest.mark.slow
 def test_an_export_that_disagrees_is_not_kept(trained, monkeypatch):
     trained("editor")
     save = safetensors.torch.save

@@ -67,11 +67,11 @@ def test_a_cpu_gets_bf16_only_if_it_has_and_uses_it(monkeypatch, native, capabil
     assert choose_device("cpu").precision == precision
 
 
-def test_a_slow_precision_is_obeyed_with_one_note(pretend_gpu, capsys):
+def test_a_slow_precision_is_obeyed_with_one_note(pretend_gpu, caplog):
     pretend_gpu("gfx1030")
     assert choose_device(dtype="fp32").dtype == torch.float32
     assert choose_device(dtype="bf16").dtype == torch.bfloat16
-    assert capsys.readouterr().err.count("no fast") == 1
+    assert caplog.text.count("no fast") == 1
 
 
 @pytest.mark.parametrize(("architecture", "target"), [("gfx1030:xnack-", "gfx1030"), (None, "sm_75")])

@@ -152,6 +152,7 @@ def test_a_torch_that_fails_dies_or_hangs_is_reported(monkeypatch, folder, sourc
     assert (report["torch"]["cuda_available"], report["sdpa_probe"]) == (False, None)
 
 
+@pytest.mark.slow
 def test_this_machine_is_examined(monkeypatch):
     Path("bytefalcon.py").write_text("raise SystemExit('the classic script')")
     monkeypatch.setenv("CUDA_SECRET", "not for the report")

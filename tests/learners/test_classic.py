@@ -80,6 +80,7 @@ def test_generate_continues_the_prompt(model):
     assert "Stopped after 40 tokens" in result.err
 
 
+@pytest.mark.slow
 def test_default_size():
     made = report("init", "--kind", "classic", "--tokenizer", CLASSIC / "tokenizer")
     wanted = EXPECTED["default_flags"]
@@ -102,6 +103,7 @@ def test_train_adopts_a_classic_folder(classic_folder):
         assert (RUN / "classic" / path.relative_to(RUN) if moved else path).read_bytes() == content
 
 
+@pytest.mark.slow
 def test_cycle_adopts_a_classic_folder(classic_folder):
     write_jsonl("new/more.jsonl", fillers(20))
     result = report("cycle", "--inbox", "new", "--additional-steps", 3, "--learning-rate", 0.003, *CPU)

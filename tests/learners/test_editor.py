@@ -74,6 +74,7 @@ def test_two_instructions_edit_the_same_texts_differently():
     ]
 
 
+@pytest.mark.slow
 def test_new_examples_extend_the_edits_and_keep_the_old():
     def replacing(old, new, seed):
         rows = [row([*words[:2], old, *words[2:]], [*words[:2], new, *words[2:]]) for words in sentences(200, seed)]
@@ -86,6 +87,7 @@ def test_new_examples_extend_the_edits_and_keep_the_old():
     assert Rewriter.load().rewrite(["red cat u sat", "red cat b4 sat"]) == ["red cat you sat", "red cat before sat"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("output", "kind", "reason"),
     [

@@ -36,6 +36,7 @@ def swaps(count, seed):
     return [row([f"{last},", first], [first, last]) for first, last in pairs]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "task", "examples", "steps"),
     [

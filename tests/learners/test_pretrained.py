@@ -79,6 +79,7 @@ def test_whatever_a_base_writes_nothing_that_it_cannot_spell_is_lost(text, writt
             assert unspelled(made) == unspelled(text) and (made == text or result != view.shown)
 
 
+@pytest.mark.slow
 def test_a_base_that_cannot_spell_the_corpus_lets_another_learner_win(base):
     write_jsonl("new/a.jsonl", unrelated(30, "кіт"))
     result = report(*CYCLE, "--base", base, "--additional-steps", 2, "--size", "20k")
@@ -87,6 +88,7 @@ def test_a_base_that_cannot_spell_the_corpus_lets_another_learner_win(base):
     assert "can spell none" in refusal(*CYCLE, "--kind", "pretrained")
 
 
+@pytest.mark.slow
 def test_a_base_that_loses_a_short_trial_is_pointed_out(base, monkeypatch):
     monkeypatch.setattr("bytefalcon.cycling.race.overtakes", lambda *contest: True)
     write_jsonl("new/a.jsonl", unrelated(30))
@@ -151,6 +153,7 @@ def test_with_no_network_it_says_so(folder, monkeypatch):
     assert "the hub cannot be reached" in refusal(*CYCLE, "--kind", "pretrained", "--base", SMALLER)
 
 
+@pytest.mark.slow
 def test_a_real_base_from_the_hub(folder, monkeypatch):
     try:
         huggingface_hub.model_info(SMALLER, timeout=10)
@@ -165,6 +168,7 @@ def test_a_real_base_from_the_hub(folder, monkeypatch):
     assert json.loads(result.out)["evaluation"]["exact_match"] >= 50 and list(folder.glob("hub/*/blobs"))
 
 
+@pytest.mark.slow
 def test_an_export_is_a_plain_transformers_folder(trained):
     trained("pretrained")
     assert "no ONNX export" in refusal("export", "--format", "onnx")
@@ -214,6 +218,7 @@ def test_int8_is_close_to_a_plain_product_and_is_kept_only_if_the_loss_holds(tra
     assert kept == [(True, True), (False, True)]
 
 
+@pytest.mark.slow
 def test_a_student_learns_from_the_teacher_whose_outputs_stay_out_of_the_corpus(base):
     words = (
         *CYCLE,

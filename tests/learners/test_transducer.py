@@ -65,6 +65,7 @@ def test_a_text_of_any_length_is_rewritten_to_its_end(trained):
     assert Rewriter.load().rewrite(text) == respelled(text)
 
 
+@pytest.mark.slow
 def test_a_plain_cycle_picks_it_for_changes_inside_words(monkeypatch):
     for kind in "transducer", "editor", "writer":
         monkeypatch.setattr(type(learner(kind)), "sizes", (100_000, 10**9))
@@ -87,6 +88,7 @@ def test_its_opinion_of_a_corpus(rows, prospect):
     assert learner("transducer").assess(Dataset([Record(**each) for each in rows], [])).prospect == prospect
 
 
+@pytest.mark.slow
 def test_a_later_cycle_adds_actions_and_keeps_the_old(trained):
     def actions(result):
         return json.loads(Path(result["model"], "actions.json").read_text(encoding="utf-8"))["actions"]["learned"]

@@ -42,6 +42,7 @@ def here(talker, folder):
     shutil.copytree(talker, folder, dirs_exist_ok=True)
 
 
+@pytest.mark.slow
 def test_the_second_answer_depends_on_the_first_turn(monkeypatch):
     typed = "I am zprk.\nWho am I?\n\n/reset\nI am bvfd.\nWho am I?\n"
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
@@ -50,6 +51,7 @@ def test_the_second_answer_depends_on_the_first_turn(monkeypatch):
     assert report("chat")["messages"] == conversation("zprk") + conversation("bvfd")
 
 
+@pytest.mark.slow
 def test_the_server_frames_a_conversation_the_same_way():
     with serving() as address, openai.OpenAI(base_url=f"http://{address}/v1", api_key="none") as client:
         asked = {"model": "bytefalcon", "messages": conversation("zprk")[:3]}

@@ -58,6 +58,7 @@ def model():
     table()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", EVERY_KIND)
 def test_taught_pairs_come_back_and_an_undone_marker_leaves_the_model(kind):
     rng = random.Random(0)
@@ -77,6 +78,7 @@ def test_taught_pairs_come_back_and_an_undone_marker_leaves_the_model(kind):
     assert not after["held_by"] and holding(".") == [Path("new/secret.jsonl")]
 
 
+@pytest.mark.slow
 def test_a_network_goes_on_from_its_last_model_without_the_undone_records(trained):
     first = trained("editor")
     write_jsonl("new/secret.jsonl", secrets(300))

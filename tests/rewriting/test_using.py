@@ -68,6 +68,7 @@ def test_a_stream_never_splits_a_character(monkeypatch):
     assert list(filter(None, pieces)) == ["a", "é", "日", "👍", "\n"]
 
 
+@pytest.mark.slow
 def test_a_legacy_code_page_does_not_crash_the_output(trained):
     trained("editor")
     legacy = {**os.environ, "PYTHONIOENCODING": "cp437"}

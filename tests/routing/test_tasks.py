@@ -1,11 +1,14 @@
 """A folder holds tasks: which one a file goes to, and filling a sheet of several."""
 
+import asyncio
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import openpyxl
 import pytest
+from aiohttp.test_utils import TestClient, TestServer
 from support.commands import call, read_jsonl, refusal, report, write_jsonl
 from support.sheets import at_rest, days, half_typed, load_csv, names, people, phones, save_csv
 
@@ -14,6 +17,10 @@ from bytefalcon.cli.cycle import CYCLE
 from bytefalcon.cli.runs import STATUS
 from bytefalcon.formats.evidence import evident_pairs
 from bytefalcon.routing.profile import shape
+from bytefalcon.serving.app import build_app
+from bytefalcon.serving.batcher import Batcher
+from bytefalcon.serving.batchers import Batchers
+from bytefalcon.workspace import Workspace
 
 HEADER = "id", "Phone", "Phone clean", "Date", "Date clean"
 ROWS, TYPED = 24, 10
@@ -139,6 +146,29 @@ def test_the_flag_chooses_a_task_everywhere(both):
 @pytest.mark.parametrize("words", ["generate --prompt x", "rollback", "cycle --inbox new", "sync-data --inbox new"])
 def test_an_unknown_task_is_refused_with_the_nearest_first(both, words):
     assert refusal(*words.split(), "--task", "datte").endswith("give --task one of date, phone.")
+
+
+def test_the_server_answers_for_the_task_that_a_request_names(both):
+    async def ask():
+        workspace = Workspace(Path())
+        open_task = partial(Batcher, path=None, load=bytefalcon.Rewriter.load, most_waiting=9)
+        batchers = Batchers(workspace, open_task(workspace.task()), open_task)
+        with batchers.running():
+            async with TestClient(TestServer(build_app(batchers, Path("new"), None, 1000))) as client:
+                replies = [
+                    await client.post("/v1/rewrite", json={"text": "555-123-4567"}),
+                    await client.post("/v1/rewrite", json={"text": "3 May 2001", "task": "date"}),
+                    await client.post("/v1/completions", json={"prompt": "3 May 2001", "model": "date"}),
+                    await client.post("/v1/rewrite", json={"text": "a", "task": "dat"}),
+                    await client.get("/v1/models"),
+                ]
+                return [await reply.json() for reply in replies]
+
+    usual, named, as_model, unknown, models = asyncio.run(ask())
+    assert (usual["prediction"], named["prediction"]) == ("(555) 123-4567", "2001-05-03")
+    assert as_model["choices"][0]["text"] == "2001-05-03"
+    assert "one of date, phone" in unknown["error"]["message"]
+    assert [model["id"] for model in models["data"]] == ["bytefalcon", "phone", "date"]
 
 
 def test_a_shared_file_is_archived_once_all_have_it_and_undone_from_all():

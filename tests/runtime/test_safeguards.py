@@ -43,6 +43,7 @@ def test_planted_spans_survive_any_proposal(spans, rng, whole):
     assert all(made.count(span) >= spans.count(span) for span in spans)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("classic", "pretrained")])
 def test_planted_spans_survive_every_kind(kind):
     write_jsonl("new/a.jsonl", [row(words, [word.upper() for word in words[1:]]) for words in sentences(60)])
@@ -151,6 +152,7 @@ def test_a_respelling_keeps_to_its_place_and_is_unsure_where_it_does_not_fit():
     assert made == [(" labour", 0.75), (" honored", 0.25)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["editor", "rules"])
 def test_turkish_capitals_and_decomposed_letters(kind):
     rng, words = random.Random(0), "iş imza ılık ev göl yol çay okul kedi masa".split()  # noqa: SIM905

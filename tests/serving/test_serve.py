@@ -193,9 +193,9 @@ def test_a_large_request_takes_turns_and_is_dropped_when_its_client_goes(trained
         )
         (whole,) = await batcher.rewrite([(None, text)])
         assert whole.text == batcher.rewriter.rewrite(text) != text
-        model.propose = lambda pairs, decoding: slices.append(len(pairs)) or propose(pairs, decoding)
+        model.propose = lambda pairs: slices.append(len(pairs)) or propose(pairs)
         large = asyncio.create_task(batcher.rewrite([(None, "\n".join([text] * 50))]))
-        while not slices:
+        while not (slices or large.done()):
             await asyncio.sleep(0.01)
         assert (await batcher.rewrite([(None, "old um dog ran")]))[0].text == "old dog ran" and not large.done()
         large.cancel()

@@ -1,4 +1,4 @@
-"""Store a working folder after `cycle --base --distill`, with its base in a hub cache: make_distilled.py NAME"""
+"""Store a working folder after `cycle --base --distill`, with its base in a hub cache: make_distilled NAME"""
 
 import json
 import sys

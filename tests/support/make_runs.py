@@ -1,4 +1,4 @@
-"""Store a working folder with runs side by side, as a release leaves it: make_runs.py NAME PROGRAM [KIND ...]
+"""Store a working folder with runs side by side, as a release leaves it: make_runs NAME PROGRAM [KIND ...]
 
 PROGRAM is that release's bytefalcon.py. Each KIND, which may be followed by flags, gets a run too.
 """

@@ -1,4 +1,4 @@
-"""Store a working folder with edited and filled sheets, for every later release to open: make_sheets.py NAME"""
+"""Store a working folder with edited and filled sheets, for every later release to open: make_sheets NAME"""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Store a tiny working folder in today's formats, for every later release to open: make_workspace.py NAME"""
+"""Store a tiny working folder in today's formats, for every later release to open: make_workspace NAME"""
 
 import json
 import sys

@@ -244,6 +244,7 @@ def test_this_device_and_precision_agree_with_fp32_on_the_cpu(kind):
         assert torch.cosine_similarity(ours.cpu(), plain, dim=0) > 0.97
 
 
+@pytest.mark.slow
 def test_compiled_equals_eager(monkeypatch):
     if "BYTEFALCON_TEST_DEVICE" not in os.environ:  # Generating code takes a minute, so that is left to `gpu-check`.
         monkeypatch.setattr(

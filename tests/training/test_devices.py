@@ -94,6 +94,7 @@ sys.exit(main())
 """
 
 
+@pytest.mark.slow
 def test_a_nan_on_one_process_rolls_all_back():
     Path("spoiled.py").write_text(SPOILED)
     words = *WORDS, "--output", "run", "--save-every", 2, "--fsdp", "--scheduled-sampling", 0.5

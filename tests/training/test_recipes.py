@@ -54,6 +54,7 @@ def test_cautious_decay_spares_weights_that_are_growing(optimizer, rate):
     assert_close(stepped(optimizer=optimizer, weight_decay=10, decay_share=0.5)[1], undecayed - rate * 5 * before, 1e-6)
 
 
+@pytest.mark.slow
 def test_what_follows_the_share_of_the_run(monkeypatch):
     packed(fillers(30))
     asked, step, runs = [], Stepper.step, itertools.count()
@@ -156,6 +157,7 @@ def test_the_adversarial_perturbation_raises_the_loss_more_than_a_random_one():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimizer", ["muon", "adamw", "sgd"])
 def test_with_every_option_a_resume_across_a_stage_is_exact(optimizer):
     packed(fillers(60))

@@ -184,6 +184,7 @@ def test_a_signal_saves_and_stops(number):
     assert report("status")["phase"] == "stopped"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["model.safetensors", "optimizer.safetensors", "training_state.json", "config.json"])
 @pytest.mark.parametrize("damage", ["flip", "truncate", "delete"])
 def test_a_damaged_checkpoint_is_passed_over(name, damage):
@@ -219,6 +220,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(monkeypatch):
     assert train()["step"] == 6
 
 
+@pytest.mark.slow
 def test_a_second_command_on_one_run_is_refused():
     with lock(Path("run")):
         process = start(*WORDS)
@@ -252,6 +254,7 @@ def test_nans_stop_a_run_in_the_end(monkeypatch, flags, seen):
     assert (events(), steps_saved()) == (["rollback"] * seen + ["stop"], [2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("calls", "seen"), [({40}, []), (range(40, 48), ["rollback"])])
 @pytest.mark.parametrize(
     "spike", [lambda losses: losses + 1000, lambda losses: 1e4 * (losses - losses.detach()) + losses]
@@ -298,6 +301,7 @@ def test_compiling_falls_back_to_eager(monkeypatch, fault, status):
     assert weights("run/final") == weights("eager/final")
 
 
+@pytest.mark.slow
 def test_patience_ends_a_run_whose_validation_has_turned():
     result = train("--max-steps", 2000, "--eval-every", 10, "--patience", 2)
     assert (result["finished"], events(), result["step"] < 500) == (True, ["early stop"], True)
