@@ -158,6 +158,7 @@ def test_schedule_flags(flags, shares):
     assert list(log("learning_rate").values()) == pytest.approx([0.01 * share for share in shares])
 
 
+@pytest.mark.slow
 def test_logging_validation_and_saving_flags():
     packed(fillers(1000), "--validation-ratio", 0.4)
     every = "--log-every", 4, "--eval-every", 3, "--save-every", 2, "--keep-checkpoints", 2, "--batch-size", 2
@@ -179,6 +180,7 @@ def test_pin_memory_and_fused_flags(monkeypatch):
     assert train("--max-steps", 2, "--fused-optimizer")["optimizer_backend"] == "muon + fused adamw"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "asked"),
     [

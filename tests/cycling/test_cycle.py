@@ -42,6 +42,7 @@ def test_the_writer_learns_and_prints_the_rewrite_alone(trained):
         assert call("generate", "--prompt", quoted).out == plain.out
 
 
+@pytest.mark.slow
 def test_a_writer_goes_on_after_a_deletion_with_words_that_it_never_saw():
     rng = random.Random(0)
     words = [["".join(rng.sample("bcdfghjklprstvwz", 3)) for _ in range(3)] for _ in range(800)]

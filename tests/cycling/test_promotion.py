@@ -56,6 +56,7 @@ def test_a_first_model_of_another_kind_or_size_must_beat_the_one_in_use(trained,
     assert cycle(steps=1)["train"]["final_model"] == first["train"]["final_model"]
 
 
+@pytest.mark.slow
 def test_an_unfinished_cycle_changes_no_default_and_no_server(trained, follows):
     best = trained("editor")["model"]
     assert follows(["cycle", "--inbox", "new", *WEAK, "--save-every", 1, "--stop-at", 3]) == []
@@ -64,6 +65,7 @@ def test_an_unfinished_cycle_changes_no_default_and_no_server(trained, follows):
     assert [each["kind"] for each in resumed] == ["lookup", "writer"]
 
 
+@pytest.mark.slow
 def test_cycles_and_rollback_run_across_kinds(follows):
     write_jsonl("new/a.jsonl", [row(words, words[1:]) for words in sentences(600)])
     table = report("cycle", "--inbox", "new", "--kind", "lookup")["model"]
@@ -99,6 +101,7 @@ def test_train_never_overwrites_a_promoted_model(follows):
     assert weights(default_model()) != promoted == weights(report("rollback")["model"]) == weights(default_model())
 
 
+@pytest.mark.slow
 def test_a_cycle_must_beat_what_train_left():
     write_jsonl("rewrite.jsonl", fillers(600))
     report("pack")
@@ -120,6 +123,7 @@ def test_a_named_run_keeps_its_own_best_and_takes_over_only_if_it_is_better(trai
     assert follows(better) == ["models/cycle-0002"]
 
 
+@pytest.mark.slow
 def test_a_cycle_goes_on_though_its_networks_weights_are_damaged(trained):
     first = trained("editor")
     for folder in first["model"], first["train"]["final_model"], f"{first['train']['run']}/best":
@@ -135,6 +139,7 @@ def test_a_half_trained_or_untrained_model_is_never_in_use():
     assert "There is no model" in refusal("generate", "--prompt", "um cat")
 
 
+@pytest.mark.slow
 def test_a_finished_cycle_keeps_its_weights_once_beside_the_first():
     write_jsonl("new/a.jsonl", fillers(600))
     result = cycle("--kind", "editor", "--save-every", 1, steps=4)

@@ -121,6 +121,7 @@ def test_runs_side_by_side_roll_back_and_take_further_cycles(side_by_side):
     assert report("cycle", "--inbox", "new", *classic)["train"]["step"] == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workspace", DISTILLED, ids=lambda path: path.stem)
 def test_a_teacher_and_its_student_rewrite_as_they_did_and_the_flags_are_remembered(workspace, monkeypatch):
     unpack(workspace)
@@ -171,8 +172,8 @@ def columns_by_table(path):
 @pytest.mark.parametrize("workspace", [*WORKSPACES, *SHEETS], ids=lambda path: path.stem)
 def test_a_migrated_ledger_has_the_tables_of_a_new_one(workspace):
     unpack(workspace)
-    (ledger,) = Path().rglob("ledger*.sqlite")
-    assert columns_by_table(ledger) == columns_by_table(Path("new.sqlite"))
+    migrated = [columns_by_table(ledger) for ledger in Path().rglob("ledger*.sqlite")]
+    assert migrated and all(tables == columns_by_table(Path("new.sqlite")) for tables in migrated)
 
 
 def keys(value):

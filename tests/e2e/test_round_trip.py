@@ -145,6 +145,7 @@ ROUTES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("usual", ["", "Tidy."])
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_correction_beats_any_number_of_older_rows(route, usual):

@@ -124,6 +124,7 @@ def test_a_code_page_is_kept_while_it_can_hold_the_text():
     assert longer == "le café est fermé ☕\r\n".encode("utf-8-sig")
 
 
+@pytest.mark.slow
 @in_one_folder
 @given(st.randoms(use_true_random=False))
 def test_no_model_can_touch_code_targets_or_times(draw):

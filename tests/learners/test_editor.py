@@ -22,6 +22,7 @@ def test_it_learns_to_edit_new_text(trained):
     assert "leave out --raw" in refusal("generate", "--prompt", "red", "--raw")
 
 
+@pytest.mark.slow
 def test_what_is_not_edited_comes_back_byte_for_byte():
     marks = ["<i>", "</i>", "3.5", "中文", "👍", "ok\num"]
     marked = [" ".join([*words, mark, *words, "um ok"]) for words, mark in zip(sentences(120), marks * 20, strict=True)]
@@ -40,6 +41,7 @@ def test_a_long_text_keeps_its_tail(trained):
     assert got.count("um ") < 40
 
 
+@pytest.mark.slow
 def test_long_records_are_trained_on_whole():
     write_jsonl("new/a.jsonl", [row([*words * 9, "um"], words * 9) for words in sentences(80)])
     result = cycle(*ONLY, "--window-size", 16, "--context-length", 64)
@@ -47,6 +49,7 @@ def test_long_records_are_trained_on_whole():
     assert result["evaluation"]["exact_match"] == 100
 
 
+@pytest.mark.slow
 def test_a_script_without_spaces():
     signs = dict(
         zip(
@@ -61,6 +64,7 @@ def test_a_script_without_spaces():
     assert Rewriter.load().rewrite("山犬川月") == "山狗川月"
 
 
+@pytest.mark.slow
 def test_two_instructions_edit_the_same_texts_differently():
     rows = fillers(300)
     loud = [{**each, "instruction": "Shout it.", "output": each["text"].replace("um ", "UM ")} for each in rows]
@@ -104,6 +108,7 @@ def test_auto_picks_the_kind_and_says_why(output, kind, reason):
     assert reason in result["choice"]["reason"]
 
 
+@pytest.mark.slow
 def test_a_corpus_that_outgrows_its_kind_or_size(trained):
     trained("editor")
     write_jsonl("new/reversed.jsonl", [row(words, words[::-1]) for words in sentences(900, seed=3)])

@@ -133,6 +133,7 @@ def gradients(network, device, compile=False, **chosen):
     return loss, flat / stepper.scaler.get_scale(), stepper
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_accumulated_equals_whole_batch(kind):
     network = network_of(kind)
@@ -140,6 +141,7 @@ def test_accumulated_equals_whole_batch(kind):
     assert_close(gradients(network, DEVICE, batch_size=3, **chosen)[:2], gradients(network, DEVICE, **chosen)[:2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_recomputed_activations_equal_kept_ones_and_take_less_memory(kind):
     network, results, kept = network_of(kind, dropout=0.2), [], []
@@ -231,6 +233,7 @@ def test_muon_on_the_gram_matrix_equals_the_plain_iteration(rank):
     assert_close(iterate_on_gram(x), iterate(x), 1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_this_device_and_precision_agree_with_fp32_on_the_cpu(kind):
     network = network_of(kind)

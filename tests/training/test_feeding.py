@@ -74,6 +74,7 @@ def second_step(monkeypatch):
     return take
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hip", [None, "7.0"], ids=["cuda", "rocm"])
 @pytest.mark.parametrize("kind", NEVER_WAIT)
 def test_a_whole_step_stays_on_the_device_and_never_waits(second_step, monkeypatch, kind, hip):

@@ -44,6 +44,7 @@ def test_sgd_sums_its_momentum_and_adamw_follows_the_sign():
     assert_close(after, before - 0.001 * gradient.sign(), 1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("optimizer", "rate"), [("adamw", 0.001), ("muon", 0.02 / 3)])
 def test_cautious_decay_spares_weights_that_are_growing(optimizer, rate):
     before, undecayed, _ = stepped(optimizer=optimizer, weight_decay=0)

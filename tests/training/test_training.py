@@ -228,6 +228,7 @@ def test_a_second_command_on_one_run_is_refused():
     assert process.returncode == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("floor", "rate"), [(0, 0.001), (0.005, 0.005)])
 @pytest.mark.parametrize("check_every", [1, 4])
 def test_a_nan_rolls_back_skips_the_data_and_lowers_the_rate(monkeypatch, floor, rate, check_every):
