@@ -2,15 +2,18 @@
 
     python benchmarks/training_kills.py [--kills 30]
 
-Half of the kills fall at a random time, and half while one of the cycle's files is being written.
+Half of the kills fall at a random time, and half just as one of the cycle's files is about to land.
 After each, `generate` must work. The model that is promoted in the end must be bit-equal to the unbroken run's.
 """
 
 import argparse
+import itertools
 import multiprocessing
 import os
 import random
 import shutil
+import signal
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -36,9 +39,14 @@ CASES = {"writer": "--kind writer --output runs/named", "editor": "--kind editor
 PROCESSES = multiprocessing.get_context("forkserver")  # So that no kill is spent on importing torch.
 
 
-def _run(folder: Path, words: list[str]) -> None:
+def _run(folder: Path, words: list[str], aim: str | None) -> None:
     from bytefalcon.cli.main import main
 
+    def die_before_the_rename(event: str, arguments: tuple) -> None:
+        if aim and event == "os.rename" and Path(arguments[0]).match(aim) and random.random() < 0.5:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(die_before_the_rename)
     os.chdir(folder)
     log = os.open("log.txt", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     for stream in 1, 2:
@@ -46,8 +54,8 @@ def _run(folder: Path, words: list[str]) -> None:
     raise SystemExit(main(words))
 
 
-def start(folder: Path, words: str) -> BaseProcess:
-    process = PROCESSES.Process(target=_run, args=(folder, [*words.split(), "--device", "cpu"]))
+def start(folder: Path, words: str, aim: str | None = None) -> BaseProcess:
+    process = PROCESSES.Process(target=_run, args=(folder, [*words.split(), "--device", "cpu"], aim))
     process.start()
     return process
 
@@ -77,14 +85,12 @@ def check(scratch: Path, flags: str, kills: int, draw: random.Random) -> Counter
     run(shutil.copytree(pattern, whole), cycle)
     seconds = time.monotonic() - began
 
-    stages = Counter[str]()
+    stages, aims = Counter[str](), itertools.cycle(BEING_WRITTEN.values())
     while stages.total() < kills:
         shutil.copytree(pattern, folder)
         while len(catalog(folder).cycles) < 2:
-            aim = draw.choice(list(BEING_WRITTEN.values())) if draw.random() < 0.5 else None
-            process, deadline = start(folder, cycle), time.monotonic() + draw.uniform(0, seconds / 2)
-            while process.is_alive() and not (any(folder.glob(aim)) if aim else time.monotonic() > deadline):
-                time.sleep(0.0005)
+            aim = next(aims) if draw.random() < 0.5 else None
+            (process := start(folder, cycle, aim)).join(None if aim else draw.uniform(0, seconds / 2))
             process.kill()
             process.join()
             assert process.exitcode in (0, -9), (folder / "log.txt").read_text()
