@@ -34,7 +34,7 @@ def run_without(packages, folder, code):
         ("onnx", "transducer"),
         pytest.param("transformers", "transducer", marks=pytest.mark.slow),
         ("onnx", "editor"),
-        ("transformers", "editor"),
+        pytest.param("transformers", "editor", marks=pytest.mark.slow),
         pytest.param("transformers", "pretrained", marks=pytest.mark.slow),
         pytest.param("onnx", "writer", marks=pytest.mark.slow),
         pytest.param("transformers", "writer", marks=pytest.mark.slow),

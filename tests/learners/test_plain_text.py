@@ -23,6 +23,8 @@ from bytefalcon.packing.tokenizer import ByteTokenizer
 from bytefalcon.runtime.records import Record
 from bytefalcon.training.batches import IGNORED
 
+pytestmark = pytest.mark.slow
+
 PACKED, TOKENIZER = Path("artifacts/packed-4096"), Path("artifacts/byte-tokenizer")
 
 
@@ -64,7 +66,6 @@ def test_every_token_is_scored_once_and_no_row_holds_two_documents(sizes, contex
     assert not (arrays["ids"][:, 1:] == BOS).any() and examples.lengths.max() <= context
 
 
-@pytest.mark.slow
 def test_sources_are_mixed_by_weight_and_each_is_validated(monkeypatch):
     source("notes", notes(80))
     source("unused", ["something else"] * 2 + notes(30))
@@ -83,7 +84,6 @@ def test_sources_are_mixed_by_weight_and_each_is_validated(monkeypatch):
     ) == ["pairs"]
 
 
-@pytest.mark.slow
 def test_a_model_of_plain_text_continues_it_and_starts_a_rewrite_run():
     source("notes", [f"Dear reader, this is note {n}." for n in range(100)])
     assert "documents for training" in PACK.summary(report("pack"))

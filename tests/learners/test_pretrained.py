@@ -27,6 +27,8 @@ from bytefalcon.learners.pretrained.prompts import Prompter
 from bytefalcon.learners.pretrained.spelling import Speller, stretches
 from bytefalcon.runtime.records import Record
 
+pytestmark = pytest.mark.slow
+
 CYCLE = "cycle", "--inbox", "new", "--device", "cpu", "--dtype", "fp32"
 SPELLER = Speller(bases.tokenizer())
 
@@ -79,7 +81,6 @@ def test_whatever_a_base_writes_nothing_that_it_cannot_spell_is_lost(text, writt
             assert unspelled(made) == unspelled(text) and (made == text or result != view.shown)
 
 
-@pytest.mark.slow
 def test_a_base_that_cannot_spell_the_corpus_lets_another_learner_win(base):
     write_jsonl("new/a.jsonl", unrelated(30, "кіт"))
     result = report(*CYCLE, "--base", base, "--additional-steps", 2, "--size", "20k")
@@ -88,7 +89,6 @@ def test_a_base_that_cannot_spell_the_corpus_lets_another_learner_win(base):
     assert "can spell none" in refusal(*CYCLE, "--kind", "pretrained")
 
 
-@pytest.mark.slow
 def test_a_base_that_loses_a_short_trial_is_pointed_out(base, monkeypatch):
     monkeypatch.setattr("bytefalcon.cycling.race.overtakes", lambda *contest: True)
     write_jsonl("new/a.jsonl", unrelated(30))
@@ -113,7 +113,7 @@ def test_a_poor_result_on_english_prose_names_the_command_and_imports_no_transfo
     assert "`bytefalcon cycle --inbox new --base`" in printed and "transformers" not in printed.split()
 
 
-@pytest.mark.parametrize("family", ["llama", *(pytest.param(each, marks=pytest.mark.slow) for each in ("t5", "gpt2"))])
+@pytest.mark.parametrize("family", ["llama", "t5", "gpt2"])
 def test_an_interrupted_run_ends_with_the_same_adapters(family, folder):
     write_jsonl("new/a.jsonl", fillers(30))
     words = *CYCLE, "--base", bases.save(folder / "base", family), "--kind", "pretrained", "--additional-steps", 4
@@ -153,7 +153,6 @@ def test_with_no_network_it_says_so(folder, monkeypatch):
     assert "the hub cannot be reached" in refusal(*CYCLE, "--kind", "pretrained", "--base", SMALLER)
 
 
-@pytest.mark.slow
 def test_a_real_base_from_the_hub(folder, monkeypatch):
     try:
         huggingface_hub.model_info(SMALLER, timeout=10)
@@ -168,7 +167,6 @@ def test_a_real_base_from_the_hub(folder, monkeypatch):
     assert json.loads(result.out)["evaluation"]["exact_match"] >= 50 and list(folder.glob("hub/*/blobs"))
 
 
-@pytest.mark.slow
 def test_an_export_is_a_plain_transformers_folder(trained):
     trained("pretrained")
     assert "no ONNX export" in refusal("export", "--format", "onnx")
@@ -218,7 +216,6 @@ def test_int8_is_close_to_a_plain_product_and_is_kept_only_if_the_loss_holds(tra
     assert kept == [(True, True), (False, True)]
 
 
-@pytest.mark.slow
 def test_a_student_learns_from_the_teacher_whose_outputs_stay_out_of_the_corpus(base):
     words = (
         *CYCLE,

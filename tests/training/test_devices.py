@@ -17,6 +17,8 @@ from support.toys import RECIPES, TINY, fillers, packed, start
 
 from bytefalcon.learners.base import load_model
 
+pytestmark = pytest.mark.slow
+
 # Rows of uneven length, in two micro-batches; an epoch's last step has one row, so one process gets none.
 ROWS = [{**row, "text": row["text"] + " um" * (at % 9)} for at, row in enumerate(fillers(19))]
 WORDS = "train", "--batch-size", 3, "--gradient-accumulation", 2, "--max-steps", 8, "--log-every", 1, *TINY
@@ -46,7 +48,7 @@ def assert_alike(one, other):
     [
         ("--no-fsdp", [*RECIPES, "--optimizer=sgd"]),
         ("--fsdp", [*RECIPES, "--no-cautious-decay"]),  # It turns on the sign of an update, which rounding can flip.
-        pytest.param("--fsdp", ["--kind=editor"], marks=pytest.mark.slow),
+        ("--fsdp", ["--kind=editor"]),
     ],
     ids=["sgd", "muon", "editor"],
 )
@@ -69,7 +71,6 @@ def torchrun(*flags, words, program=ROOT / "bytefalcon.py"):
     return subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
-@pytest.mark.slow
 def test_a_cycle_on_two_nodes():
     write_jsonl("new/a.jsonl", fillers(200))
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -94,7 +95,6 @@ sys.exit(main())
 """
 
 
-@pytest.mark.slow
 def test_a_nan_on_one_process_rolls_all_back():
     Path("spoiled.py").write_text(SPOILED)
     words = *WORDS, "--output", "run", "--save-every", 2, "--fsdp", "--scheduled-sampling", 0.5
@@ -114,7 +114,7 @@ def ranks(launcher):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-@pytest.mark.parametrize("killed", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("killed", [True, False])
 def test_a_killed_process_or_ctrl_c_ends_the_job_and_it_resumes(killed):
     words = *WORDS, "--output", "run", "--max-steps", 10**5, "--save-every", 5
     classic = "--kind=classic", "--mtp-loss-weight=0", "--scheduled-sampling=1"  # That leaves a weight unused.
@@ -132,7 +132,6 @@ def test_a_killed_process_or_ctrl_c_ends_the_job_and_it_resumes(killed):
     assert "Resuming at step" in call(*words, "--stop-at", 1).err
 
 
-@pytest.mark.slow
 def test_a_mistake_is_one_sentence():
     process = start("cycle", "--inbox", "missing", "--devices", 2)
     out, err = process.communicate(timeout=100)

@@ -31,6 +31,8 @@ from bytefalcon.training import checkpoints, guard
 from bytefalcon.training.batches import IGNORED, Order, bucketed
 from bytefalcon.training.schedule import Plan
 
+pytestmark = pytest.mark.slow
+
 WORDS = "train", "--output", "run", "--batch-size", 4, *TINY
 
 
@@ -170,7 +172,7 @@ def test_new_data_does_not_let_a_worse_model_become_best():
     assert weights("run/best") == best != weights("run/final")
 
 
-@pytest.mark.parametrize("number", [pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_and_stops(number):
     process = start(*WORDS, "--max-steps", 10**6)
     while call("status", "--run", "run").status or report("status", "--run", "run")["phase"] != "training":
@@ -184,7 +186,6 @@ def test_a_signal_saves_and_stops(number):
     assert report("status")["phase"] == "stopped"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["model.safetensors", "optimizer.safetensors", "training_state.json", "config.json"])
 @pytest.mark.parametrize("damage", ["flip", "truncate", "delete"])
 def test_a_damaged_checkpoint_is_passed_over(name, damage):
@@ -220,7 +221,6 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(monkeypatch):
     assert train()["step"] == 6
 
 
-@pytest.mark.slow
 def test_a_second_command_on_one_run_is_refused():
     with lock(Path("run")):
         process = start(*WORDS)
@@ -228,7 +228,6 @@ def test_a_second_command_on_one_run_is_refused():
     assert process.returncode == 2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("floor", "rate"), [(0, 0.001), (0.005, 0.005)])
 @pytest.mark.parametrize("check_every", [1, 4])
 def test_a_nan_rolls_back_skips_the_data_and_lowers_the_rate(monkeypatch, floor, rate, check_every):
@@ -255,7 +254,6 @@ def test_nans_stop_a_run_in_the_end(monkeypatch, flags, seen):
     assert (events(), steps_saved()) == (["rollback"] * seen + ["stop"], [2])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("calls", "seen"), [({40}, []), (range(40, 48), ["rollback"])])
 @pytest.mark.parametrize(
     "spike", [lambda losses: losses + 1000, lambda losses: 1e4 * (losses - losses.detach()) + losses]
@@ -302,7 +300,6 @@ def test_compiling_falls_back_to_eager(monkeypatch, fault, status):
     assert weights("run/final") == weights("eager/final")
 
 
-@pytest.mark.slow
 def test_patience_ends_a_run_whose_validation_has_turned():
     result = train("--max-steps", 2000, "--eval-every", 10, "--patience", 2)
     assert (result["finished"], events(), result["step"] < 500) == (True, ["early stop"], True)
