@@ -8,7 +8,7 @@ from bytefalcon.console import some
 from bytefalcon.errors import UserError
 from bytefalcon.formats.columns import chosen_layout
 from bytefalcon.formats.reading import Columns, Reading
-from bytefalcon.routing.pairs import survey
+from bytefalcon.routing.pairs import Survey, survey
 from bytefalcon.routing.profile import Profile
 from bytefalcon.routing.router import Router, Tie
 from bytefalcon.workspace import Task, Workspace
@@ -37,8 +37,7 @@ def shares_to_fill(workspace: Workspace, path: Path, given: Reading, named: Task
     profiles = [router.profile_of(named)] if named else router.profiles
     reading = router.reading(given)
     pairs, names = survey(path, reading)
-    known = tuple(columns for profile in profiles for columns in profile.columns if not columns.numbered)
-    names = names or survey(path, replace(reading, needs_output=False, remembered=known)).names
+    names = names or _survey_texts(path, reading, profiles).names
 
     found: dict[Profile, Columns | None] = {}
     if len(profiles) == 1:
@@ -72,14 +71,19 @@ def task_to_rewrite(workspace: Workspace, path: Path, given: Reading) -> Task:
     if len(workspace.tasks()) == 1:
         return workspace.task()
     router = Router.of(workspace)
-    known = tuple(columns for profile in router.profiles for columns in profile.columns if not columns.numbered)
-    pairs, names = survey(path, replace(given, needs_output=False, remembered=known))
+    pairs, names = _survey_texts(path, given, router.profiles)
     names = [given.columns.text] if given.columns else names
     # Any JSON row with a `text` would fit a task that was read under that name, so only a table's names count.
     fitting = [p for p in router.profiles if _text_in(names, p) and any(pair.is_in_a_table for pair in pairs)]
     if len(fitting) > 1:
         raise _which(path, "several tasks have a column of it", fitting)
     return (fitting or router.profiles)[0].task
+
+
+def _survey_texts(path: Path, reading: Reading, profiles: list[Profile]) -> Survey:
+    """Of a file that may have no output column, under the names that these tasks know."""
+    known = tuple(columns for profile in profiles for columns in profile.columns if not columns.numbered)
+    return survey(path, replace(reading, needs_output=False, remembered=known))
 
 
 def _lacking(path: Path, names: list[str], profiles: list[Profile], given: Columns | None) -> dict[Profile, Columns]:

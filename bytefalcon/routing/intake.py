@@ -18,7 +18,7 @@ from bytefalcon.formats.reading import Columns, Reading
 from bytefalcon.routing.pairs import ColumnPair, survey
 from bytefalcon.routing.profile import Profile
 from bytefalcon.routing.router import Router, Tie, names_for
-from bytefalcon.workspace import Task, Workspace, task_name
+from bytefalcon.workspace import FILE, Task, Workspace, task_name
 
 MISTYPED = 0.8  # A new task's name may be no more like another's than this.
 
@@ -185,7 +185,7 @@ class _Plan:
     def _own_folders(self) -> list[Path]:
         root = self.router.workspace.root
         others = [profile.task.root for profile in self.router.profiles[1:]]
-        return [*others, root / paths.TASKS / "tasks.json", self._first.task.store.path] if others else []
+        return [*others, root / FILE, self._first.task.store.path] if others else []
 
 
 def _is_taken(file: Report) -> bool:
