@@ -31,7 +31,7 @@ def main(name, program, *kinds):
         run(f"{cycle} {CLASSIC} --target-parameters=10000 --output runs/classic --packed classic --additional-steps 2")
         run(f"{cycle} --kind writer --size 20k --additional-steps 10")
         editor = f"{cycle} --kind editor --size 10k"
-        run(f"{editor} --additional-steps 2")
+        assert run(f"{editor} --additional-steps 25")["promoted"]
         write_jsonl("new/b.jsonl", fillers(40, seed=1))
         assert run(f"{editor} --additional-steps 60")["promoted"]
         for kind in kinds:
