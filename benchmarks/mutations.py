@@ -109,9 +109,9 @@ MUTATIONS = (
     ),
     Mutation(
         "kept predictions are from before the fit on all",
-        "cycling/candidates.py",
-        "fit(self.kind, rest),",
-        "fit(self.kind, data.records),",
+        "cycling/material.py",
+        "fit(kind, rest, fold,",
+        "fit(kind, rest + fold, fold,",
         "cycling/test_contest.py -k memorised",
     ),
     Mutation("stored writers", "learners/writer/ngrams.py", "7 + back", "8 + back", "e2e/test_promises.py -k models"),

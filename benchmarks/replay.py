@@ -117,7 +117,8 @@ def chosen(candidates: list[Saved], is_small: bool, has_time_for_both: bool) -> 
     quick.sort(key=lambda saved: -saved.held_out[saved.at][:, 1].sum())
     entries = [saved.entry(saved.scored[saved.at]) for saved in quick]
     best = quick[entries.index(choose(entries).winner)]
-    if leaves_little_to_gain(1 - best.scored[best.at][:, 1].mean(), best.held_out.shape[1]):
+    missed = 1 - best.scored[best.at][:, 1].mean()
+    if leaves_little_to_gain(missed, missed, best.held_out.shape[1]):
         return best
     if len(networks) > 1 and not has_time_for_both:
         favourite, other = networks

@@ -39,6 +39,7 @@ def cycle(
     base: str | PathLike[str] | bool | None = None,
     distill: bool | None = None,
     task: str | None = None,
+    words: str | PathLike[str] | None = None,
 ) -> Report:
     """Do what `bytefalcon cycle` does with these flags, in the current folder, and return its report.
 
@@ -65,6 +66,7 @@ def cycle(
         recursive=recursive,
         skip_invalid_files=skip_invalid_files,
         skip_invalid_rows=skip_invalid_rows,
+        words=None if words is None else Path(words),
         reading=reading,
     )
     run = None if output is None else Path(output)

@@ -68,6 +68,24 @@ def held_out_rows(saved: Report) -> list[list[Any]]:
     return [[*row, ""] for row in saved["records"]] if saved["format_version"] == 1 else saved["records"]
 
 
+def rule_programs(saved: Report) -> Report:
+    """Those of a model's `rules.json`. In version 1, replacing words also trimmed the text."""
+
+    def upgraded(data: Any) -> Any:
+        if isinstance(data, dict):
+            return {name: upgraded(value) for name, value in data.items()}
+        if not isinstance(data, list):
+            return data
+        items = []
+        for item in data:
+            items.append(upgraded(item))
+            if isinstance(item, dict) and item["is"] == "Replace":
+                items.append({"is": "Style", "name": "trimmed"})
+        return items
+
+    return upgraded(saved["programs"]) if saved["format_version"] == 1 else saved["programs"]
+
+
 def catalog_of_task(root: Path) -> Report:
     """What a store would say of a folder that has `runs/registry.json`, `runs/last.json`, or only runs."""
     registry = _registry(root) or _registry_from_runs(root)

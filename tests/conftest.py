@@ -29,12 +29,12 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def rules_are_synthesised_once(monkeypatch):
     """Many tests teach the same few names, and the program follows from the examples alone."""
-    monkeypatch.setattr(synthesis, "synthesize", lambda examples: program_for(tuple(examples)))
+    monkeypatch.setattr(synthesis, "cover", lambda examples, column: fits_for(tuple(examples), tuple(column)))
 
 
 @cache
-def program_for(examples, synthesize=synthesis.synthesize):
-    return synthesize(list(examples))
+def fits_for(examples, column, cover=synthesis.cover):
+    return cover(examples, column)
 
 
 @pytest.fixture(scope="session")

@@ -51,6 +51,7 @@ def test_newer_examples_win_a_tie_and_only_the_latest_models_are_kept(scripted):
     assert min(Path("models").glob("*/")).name == "cycle-0002"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--output", "mine")], ids=["plain", "named"])
 def test_a_cycle_that_dies_at_any_write_leaves_the_old_model_or_the_new(scripted, monkeypatch, folder, flags):
     scripted.cycle(40, *flags)

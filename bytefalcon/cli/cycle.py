@@ -41,11 +41,14 @@ POOR = 30  # Exact match.
 
 def _flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    inbox_flags(parser)
+    inbox_flags(parser, required=False)
     flags.budget_flags(parser)
     flags.kind_flags(parser, auto=True, base=True)
     add("--no-base", dest="base", action="store_const", const="", help="forget the --base of earlier cycles")
     add("--distill", action=flags.SWITCH, help="let the base teach a small model, on the texts with no output")
+    add(
+        "--words", type=Path, metavar="FILE", help="the right values, one to a line; with these, no examples are needed"
+    )
     flags.start_flags(parser)
     add("--watch", action="store_true", help="keep going, with a cycle whenever the inbox has new examples")
     add(
@@ -83,7 +86,7 @@ def _options(args: argparse.Namespace) -> "CycleOptions":
     from bytefalcon.cycling.options import CycleOptions
 
     sync = sync_options(args, args.work_dir / "sync", args.work_dir / "last_sync.json")
-    seeded = replace(sync, seed=Settings.seed if args.seed is None else args.seed)
+    seeded = replace(sync, seed=Settings.seed if args.seed is None else args.seed, words=args.words)
     split = args.validation_ratio, args.context_length, args.test_ratio
     return CycleOptions(seeded, train_options(args), *split, distill=args.distill)
 
@@ -92,6 +95,8 @@ def _run(args: argparse.Namespace) -> Report:
     from bytefalcon.cycling.cycle import cycle
     from bytefalcon.cycling.smoke import smoke_cycle
 
+    if not args.inbox and (args.watch or not args.words):
+        raise UserError("Give the folder of new examples with --inbox; see `bytefalcon cycle --help`.")
     if args.watch and not args.smoke:
         _watch(args)
     if args.smoke:
@@ -170,11 +175,12 @@ def _summary_of_one(report: Report) -> str:
 
 def _next_step(report: Report) -> str:
     """After a poor result, the same cycle again would only repeat it."""
-    evaluation, plan, inbox = report["evaluation"], report["train"].get("plan"), report["sync"]["inbox"]
+    evaluation, plan, inbox = report["evaluation"], report["train"].get("plan"), report["sync"]["inbox"] or "new"
     again = f"bytefalcon cycle --inbox {shlex.quote(inbox)}"
     if evaluation.get("loses_to_lookup") and len(report["candidates"]) == 1 and report["choice"]["kind"] != BASELINE:
         return f"{again} --kind lookup"
-    if evaluation.get("beats_copy") and evaluation["exact_match"] >= POOR:
+    has_only_a_list = not report["sync"]["unique_rows"]
+    if has_only_a_list or (evaluation.get("beats_copy") and evaluation["exact_match"] >= POOR):
         return f"bytefalcon {_use(report['sync']['files'])}"
     if report["base_would_help"]:
         return f"{again} --base"
@@ -206,7 +212,7 @@ CYCLE = Command(
         "--minutes",
         "--task",
         "--columns",
-        "--instruction",
+        "--words",
         "--base",
         "--kind",
         "--watch",

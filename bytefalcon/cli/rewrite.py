@@ -1,6 +1,7 @@
 """`rewrite`."""
 
 import argparse
+from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -14,11 +15,13 @@ from bytefalcon.console import counted, note, some, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.formats.problems import shown
+from bytefalcon.learners import NETWORK_KINDS
 from bytefalcon.store import origin_of
 from bytefalcon.workspace import find_model
 
 if TYPE_CHECKING:
     from bytefalcon.rewriting.assignment import Tally
+    from bytefalcon.rewriting.rewriter import Rewriter
     from bytefalcon.routing.filling import Share
 
 TOTALS = "changed", "filled", "left_empty", "guessed_again", "for_review"  # Over the tasks, at the top of the report.
@@ -93,7 +96,7 @@ class _Predictor:
 
         self._args, self._task = args, share.task
         self._rewriter = open_rewriter(args, find_model(args.model, share.task))
-        self._first: list[tuple[str | None, str]] = []
+        self._predict = _Predict(self._rewriter, args.diff)
         wants_review = args.fill if args.review is None else args.review
         wanted = {"confidence": args.confidence, "diff": args.diff, "review": wants_review}
         assignment = Assignment(
@@ -103,18 +106,19 @@ class _Predictor:
             fill=args.fill,
             escape_formulas=not args.no_escape_formulas,
             repeatable=self._rewriter.model.is_repeatable,
+            portable=self._rewriter.model.kind not in NETWORK_KINDS,
             tells_reasons=args.review is not False,
             prefix=share.prefix,
         )
         self.work = Pass(share.read_by(reading(args, source, assignment.origin)), assignment)
 
     def report(self, tally: "Tally") -> Report:
-        args, is_idle = self._args, self._first and not tally.changed
+        args, is_idle = self._args, self._predict.first and not tally.changed
         return {
             "name": self._task.name,
             "rows": tally.rows,
             "changed": tally.changed,
-            "changes_nothing": self._rewriter.why_unchanged(self._first) if is_idle else None,
+            "changes_nothing": self._rewriter.why_unchanged(self._predict.first) if is_idle else None,
             "unit": tally.unit,
             "read_as": tally.read_as,
             "filled": tally.predicted if args.fill else None,
@@ -129,14 +133,21 @@ class _Predictor:
             "model": str(self._rewriter.folder),
         }
 
-    def _predict(self, pairs: list[tuple[str, str]]) -> list[Report]:
+
+@dataclass
+class _Predict:
+    rewriter: "Rewriter"
+    with_diff: bool
+    first: list[tuple[str | None, str]] = field(default_factory=list)  # To say why, if nothing changes.
+
+    def __call__(self, pairs: list[tuple[str, str]]) -> list[Report]:
         from bytefalcon.text.alignment import word_diff
 
         asked = [(instruction or None, text) for instruction, text in pairs]
-        self._first.extend(asked[: EXPLAINED - len(self._first)])
+        self.first.extend(asked[: EXPLAINED - len(self.first)])
         rows = []
-        for (_, text), (prediction, confidence, review) in zip(pairs, self._rewriter.review_pairs(asked), strict=True):
-            diff = word_diff(text, prediction) if self._args.diff else None
+        for (_, text), (prediction, confidence, review) in zip(pairs, self.rewriter.review_pairs(asked), strict=True):
+            diff = word_diff(text, prediction) if self.with_diff else None
             rows.append({"prediction": prediction, "confidence": round(confidence, 4), "diff": diff, "review": review})
         return rows
 

@@ -94,7 +94,7 @@ def output_key(output: str | None) -> int:
     if DATE.fullmatch(spelling):
         value = str(sorted(int(part) % 100 for part in re.split(r"\D", spelling)))
     elif NUMBER.fullmatch(spelling):
-        value = re.sub(r"\D", "", spelling).strip("0")
+        value = "".join(filter(str.isdecimal, spelling)).strip("0")
     else:
         return key
     return (signed_hash(value) & ~SPELLING) | (key & SPELLING)

@@ -105,6 +105,7 @@ class Ledger:
         self.db, self.folder = db, path.parent
         upgrade(db, path)
         db.create_function("learned_keys", 1, _learned_keys)
+        db.create_function("hint_key", 2, _hint_key)
         db.execute("PRAGMA cache_size = -100000")  # In KiB. A sort takes as much again.
         db.execute("PRAGMA temp.page_size = 65536")
         for table in _TEMPORARY:
@@ -152,6 +153,12 @@ class Ledger:
         """The texts that came with no output, and have been given none since."""
         return map(Prompt._make, self.db.execute(f"SELECT instruction, text {STILL_UNLABELLED} ORDER BY prompt"))
 
+    def column(self, most: int, longest: int) -> dict[Prompt, int]:
+        """Short texts that came with no output, the commonest first, and the most rows that one file had of each."""
+        rows = "max(1, (SELECT max(uses) FROM origins WHERE id = prompt)) AS rows"
+        query = f"SELECT instruction, text, {rows} FROM unlabelled WHERE length(text) <= ? ORDER BY rows DESC, prompt"
+        return {Prompt(*row[:2]): row[2] for row in self.db.execute(f"{query} LIMIT ?", (longest, most))}
+
     def count_unlabelled(self) -> int:
         return self._one(f"SELECT count(*) {STILL_UNLABELLED}")
 
@@ -164,6 +171,7 @@ class Ledger:
         if not self._one("SELECT count(*) FROM withdrawn"):
             return []
         back = "SELECT id FROM records WHERE id IN (SELECT id FROM withdrawn)"
+        back += " UNION ALL SELECT prompt FROM unlabelled WHERE prompt IN (SELECT id FROM withdrawn)"
         query = f"SELECT keys FROM withdrawn WHERE id NOT IN ({back}) AND undone >= ?"
         gone = _unpacked(self.db.execute(query, (only_undone,)))
         if gone and self._one("SELECT count(*) FROM withdrawn WHERE length(keys) > 8"):  # Passages can be shared.
@@ -225,6 +233,9 @@ class Ledger:
             self._withdraw(table, only_theirs, undone=True)
             rows = f"SELECT id, line, ? FROM {table} WHERE {only_theirs}"
             self.db.execute(f"REPLACE INTO leaving {rows}", (table == "records",))
+        texts = "SELECT prompt AS id, instruction, text FROM unlabelled"
+        orphans = f"FROM ({texts}) AS texts WHERE {theirs} AND {_ORPHANED.format('texts')}"
+        self.db.execute(f"REPLACE INTO withdrawn SELECT id, hint_key(instruction, text), 1 {orphans}")
         self.record(undone_at=now())
         removed = self.db.execute(f"DELETE FROM records WHERE {theirs} AND {_ORPHANED.format('records')}").rowcount
         # What a later correction of the same text would have replaced too stays out, and now waits on that one.
@@ -328,6 +339,13 @@ def _learned_keys(line: bytes) -> bytes:
 
     record = jsonl.parse_line(line)
     return b"".join(record_key(each).to_bytes(8) for each in dict.fromkeys([record, *passages(record)]))
+
+
+def _hint_key(instruction: str, text: str) -> bytes:
+    """As `Hints.as_records` gives it to a model."""
+    from bytefalcon.corpus.splits import record_key
+
+    return record_key(Record(instruction, text, "")).to_bytes(8)
 
 
 def _unpacked(rows: Iterable[tuple[bytes]]) -> set[int]:

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
+from bytefalcon.corpus.hints import NO_HINTS, Hints
 from bytefalcon.formats.documents.pairing import passages
 from bytefalcon.formats.jsonl import read_corpus
-from bytefalcon.runtime.records import Record, sample, size
+from bytefalcon.runtime.records import Record, are_conversations, sample, size
 from bytefalcon.text.mining import EditSurvey, survey_edits
 
 SEPARATOR = b"\xff"  # UTF-8 never holds this byte, so it can part any two texts.
@@ -21,6 +23,7 @@ MOST_RECORDS, MOST_CHARACTERS = 100_000, 10_000_000  # Of the training side that
 SMALL_CORPUS = 500  # Records. Below this a tenth is too few to judge by,
 SMALL_SHARE, SMALL_HELD_OUT = 0.4, 50  # so this share is held out, up to this many.
 FOLDS = 10
+SHORT = 300  # Characters of a text and its output, above which a corpus is taken for prose.
 
 
 def short_hash(data: bytes) -> bytes:
@@ -38,6 +41,10 @@ def input_key(record: Record) -> int:
 
 def record_key(record: Record) -> int:
     return int.from_bytes(short_hash(SEPARATOR.join(map(str.encode, record))), "little")
+
+
+def fold_of(record: Record) -> int:
+    return input_key(record) % FOLDS
 
 
 def default_ratio(records: int) -> float:
@@ -98,6 +105,7 @@ class Dataset:
     held_out: list[Record]
     refit: bool = False  # Whether the model that is kept may go on to learn from the held-out records.
     boundary: int | None = None  # In a small corpus, the input keys below this one are held out.
+    hints: Hints = NO_HINTS
 
     @classmethod
     def split(cls, read: Callable[[], Iterable[Record]], rule: SplitRule) -> "Dataset":
@@ -105,7 +113,7 @@ class Dataset:
         train = in_memory(record for record in read() if low <= input_key(record) < high)
         held_out = list(islice((record for record in read() if input_key(record) < low), MOST_HELD_OUT))
         whole = held_out + train
-        if fixed or len(whole) >= SMALL_CORPUS or sum(map(size, train)) >= MOST_CHARACTERS:
+        if fixed or not whole or len(whole) >= SMALL_CORPUS or sum(map(size, train)) >= MOST_CHARACTERS:
             return cls(train, held_out, refit=not fixed)
         keys = sorted(map(input_key, whole))
         boundary = max(low, keys[min(int(SMALL_SHARE * len(keys)), SMALL_HELD_OUT)])
@@ -121,12 +129,16 @@ class Dataset:
         return self.held_out + self.train
 
     @cached_property
+    def has_short_texts(self) -> bool:
+        return not self.train or (median(map(size, self.train)) <= SHORT and not are_conversations(self.train))
+
+    @cached_property
     def edits(self) -> EditSurvey:
         return survey_edits(self.train)
 
     def folds(self) -> Iterator[tuple[list[Record], list[Record]]]:
         """What to learn from and what to score, so that every record is scored once. A record keeps its fold."""
-        placed = [(input_key(record) % FOLDS, record) for record in self.records]
+        placed = [(fold_of(record), record) for record in self.records]
         used = sorted({fold for fold, _ in placed})
         for scored in used if len(used) > 1 else []:
             yield [each for fold, each in placed if fold != scored], [each for fold, each in placed if fold == scored]

@@ -29,6 +29,7 @@ from bytefalcon.corpus.backups import back_up, back_up_lines, backups_of, take_o
 from bytefalcon.corpus.inbox import Entry, move_to_archive, open_for_writing, scan, stamp
 from bytefalcon.corpus.intake import Batch, FileReport, Intake
 from bytefalcon.corpus.ledger import GONE, Ledger, Seen, location, open_ledger
+from bytefalcon.corpus.word_list import WordList
 from bytefalcon.corpus.written import Written
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_file, lock, now, sha256_file, write_json
@@ -54,6 +55,7 @@ class SyncOptions:
     skip_invalid_rows: bool = False
     dry_run: bool = False
     undo: Path | None = None
+    words: Path | None = None  # A list of right values. It is no file of examples, and with it none are needed.
     accept: tuple[Path, ...] = ()
     reading: Reading = field(default_factory=Reading)
     # If given, the only files of the inbox to read, each with the only columns to read it by, if any.
@@ -87,7 +89,7 @@ def sync(options: SyncOptions) -> Report:
         )
         taken_out = removed + replaced + cleared
         ledger.record(rows=(ledger["rows"] or 0) + added + restored - taken_out)
-        if not (found or added or options.undo or options.dry_run or options.skip_invalid_files):
+        if not (found or added or options.undo or options.dry_run or options.skip_invalid_files or _list(options)):
             unlabelled = any(batch.report.unlabelled for batch in batches)
             remedy = "fill in the outputs of some rows" if unlabelled else "put a JSONL, CSV or .xlsx file there"
             raise UserError(f"There are no examples in {options.inbox}; {remedy}.")
@@ -101,7 +103,7 @@ def sync(options: SyncOptions) -> Report:
             only_copy = _leave_one_copy(ledger, options)
             if found and options.backup:
                 backup = back_up(options.data)
-            if added or taken_out or restored or reindexed:
+            if added or taken_out or restored or reindexed or (_list(options) and not found):
                 _replace_corpus(ledger, options, found)
             narrow([options.data])
             ledger.settle(landed=True)
@@ -178,9 +180,14 @@ def entries_of(options: SyncOptions, more_of_ours: Sequence[Path] = ()) -> list[
         return []
     data = options.data
     ours = [data, options.work_dir, options.archive, options.audit, data.with_name(paths.SYNC_REPORT.name)]
-    ours += [*backups_of(data), *more_of_ours]
+    ours += [_list(options), *backups_of(data), *more_of_ours]
     entries = scan(options.inbox, options.recursive, [path for path in ours if path], options.reading.plain)
     return [entry for entry in entries if options.routes is None or entry.paths[0] in options.routes]
+
+
+def _list(options: SyncOptions) -> Path | None:
+    kept = None if options.words else WordList.kept_in(options.work_dir)
+    return kept.source if kept else options.words
 
 
 def _stamp(data: Path) -> str | None:

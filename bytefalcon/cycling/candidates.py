@@ -2,22 +2,27 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import islice
 from pathlib import Path
 
-from bytefalcon.corpus.splits import record_key
+from bytefalcon.corpus.splits import Seen, record_key
 from bytefalcon.cycling.choice import Entry
 from bytefalcon.cycling.material import Material
 from bytefalcon.cycling.thresholds import tune
+from bytefalcon.evaluation.doubts import refine_doubts
 from bytefalcon.evaluation.held_out import Predictions, fit
-from bytefalcon.evaluation.metrics import Scores, count_copying, selection_metric
+from bytefalcon.evaluation.metrics import Scores, count, count_copying, selection_metric
 from bytefalcon.files import Report
-from bytefalcon.learners import BASELINE
-from bytefalcon.learners.base import HeldOut
+from bytefalcon.learners.base import Combiner, HeldOut, Model, learner
 from bytefalcon.runs import Run
+from bytefalcon.runtime.proposals import UNSURE, Proposal
 from bytefalcon.runtime.records import Record
+
+MOST_TRIED, CLEARLY_FEWER = 500, 0.02  # Rows of the column, and a share of them.
 
 
 @dataclass(kw_only=True, eq=False)
@@ -47,6 +52,12 @@ class Candidate(ABC):
     def misses(self) -> list[Record]:
         made = self.predictions.texts(self.records)
         return [record for record, text in zip(self.records, made, strict=True) if text != record.output]
+
+    def unforeseen_misses(self) -> list[Record]:
+        """Those for which it gave no reason of its own to doubt the result."""
+        misses = self.misses()
+        made = self.predictions.guarded(misses)
+        return [record for record, proposal in zip(misses, made, strict=True) if proposal.doubt in ("", UNSURE)]
 
     def report(self) -> Report:
         scores = Scores.of(self.predictions.counts(self.records)).report() if self.records else {}
@@ -98,6 +109,14 @@ class QuickCandidate(Candidate):
         self.score(predictions, self.material.data.held_out)
         self.first_misses = len(self.misses())
 
+    def answers_more_rows(self) -> bool:
+        """Whether it leaves clearly fewer of the column's rows to review than the candidates that it is made of."""
+        return False
+
+    def share_marked(self) -> float:
+        rows = [Record(*prompt, "") for prompt in islice(self.material.hints.texts, MOST_TRIED)]
+        return sum(bool(result.review) for result in self.predictions.results(rows)) / max(len(rows), 1)
+
     def entry_beside_networks(self) -> Entry:
         """Of the model that has only the training records, at the threshold that it would be used with."""
         first, records = self.material.fitted(self.kind), self.material.data.held_out
@@ -107,19 +126,53 @@ class QuickCandidate(Candidate):
     def complete(self) -> None:
         """Learn from all. It keeps what it predicted for each record before: by folds, or for the held-out ones."""
         data = self.material.data
-        if self.is_complete or not data.refit:
+        if self.is_complete or not (data.refit and data.train):
             return
-        kept: dict[int, HeldOut] = {}
         with self.timed():
-            folds = list(data.folds()) if data.small else []
-            parts = [(fit(self.kind, rest), fit(BASELINE, rest), fold) for rest, fold in folds]
-            for own, table, records in parts or [(self.predictions, self.material.baseline, data.held_out)]:
-                made = map(HeldOut, own.guarded(records), table.unguarded(records))
-                kept |= dict(zip(map(record_key, records), made, strict=True))
-            model = fit(self.kind, data.records).model
-            model.held_out = kept
-        self.score(Predictions.of(model), data.records)
+            trials = self.material.by_fold(self.kind) or [(self.predictions, data.held_out)]
+            final = fit(self.kind, data.records, hints=data.hints)
+            refine_doubts(final, trials, data.hints.texts)
+            made = {r: proposal for own, part in trials for r, proposal in zip(part, own.guarded(part), strict=True)}
+        self._score_on_kept(final.model, made)
+
+    def _score_on_kept(self, model: Model, made: dict[Record, Proposal]) -> None:
+        beside = self.material.held_out_baseline
+        model.held_out = {record_key(record): HeldOut(proposal, beside[record]) for record, proposal in made.items()}
+        self.score(Predictions.of(model), self.material.data.records)
         self.is_complete = True
 
     def write_model(self, folder: Path) -> None:
         self.predictions.model.save(folder)
+
+
+@dataclass(kw_only=True, eq=False)
+class CombinedCandidate(QuickCandidate):
+    """It is made of what its members predicted for records that they had not learned, so nothing is fitted again."""
+
+    members: Sequence[QuickCandidate]
+
+    def fit(self) -> None:
+        for member in self.members:
+            member.complete()
+        with self.timed():
+            model, made = self._combined([member.predictions for member in self.members], self.members[0].records)
+        self._score_on_kept(model, made)
+        self.first_misses = max(member.first_misses for member in self.members)
+
+    def answers_more_rows(self) -> bool:
+        strongest = min(self.members, key=lambda member: len(member.misses()))
+        return self.share_marked() + CLEARLY_FEWER < strongest.share_marked()
+
+    def entry_beside_networks(self) -> Entry:
+        records = self.material.data.held_out
+        made = self._combined([self.material.fitted(member.kind) for member in self.members], records)[1]
+        return Entry(self.kind, records, count(records, [made[record].at(0).text for record in records]))
+
+    def _combined(self, members: list[Predictions], records: list[Record]) -> tuple[Model, dict[Record, Proposal]]:
+        combiner = learner(self.kind)
+        assert isinstance(combiner, Combiner)
+        held_out = [dict(zip(records, member.guarded(records), strict=True)) for member in members]
+        model, made = combiner.combine([replace(member.model, held_out={}) for member in members], held_out)
+        model.seen = reduce(Seen.after, (member.model.seen for member in members))
+        model.usage = replace(members[0].model.usage, longest_text=0, thresholds={})
+        return model, made

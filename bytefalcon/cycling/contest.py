@@ -10,23 +10,25 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from bytefalcon.console import counted
-from bytefalcon.cycling.candidates import Candidate, QuickCandidate
+from bytefalcon.cycling.candidates import Candidate, CombinedCandidate, QuickCandidate
 from bytefalcon.cycling.choice import Entry, choose
 from bytefalcon.cycling.lineup import Lineup
 from bytefalcon.cycling.material import Material
 from bytefalcon.cycling.options import TrainOptions, network_learner
 from bytefalcon.cycling.race import Race
 from bytefalcon.errors import UserError
-from bytefalcon.learners import NETWORK_KINDS, PRETRAINED_KINDS, QUICK_KINDS
+from bytefalcon.learners import COMBINING_KINDS, NETWORK_KINDS, PRETRAINED_KINDS, QUICK_KINDS
 from bytefalcon.learners.base import learner
 
 if TYPE_CHECKING:
     from bytefalcon.cycling.network_candidate import NetworkCandidate
 
 FEW_MISSES = 3  # Among the held-out records. A network could not show that it does better than fewer.
-MOST_MISSED = 0.2  # The share of its records that a quick learner may get wrong, and still end the contest.
+MOST_MISSED = 0.4  # The share of its records that a quick learner may get wrong, and still end the contest.
 MOST_TRIED = 2  # Networks. Each trial is taken from the winner's time.
 SETTLED = "that is what the flags, the run or the pack call for"
+COMBINED = "no one learner is the best on every row"
+LITTLE_TO_GAIN = "it is right on most held-out records, and a network would have little to gain"
 CONTINUED = "it is the kind that was trained last"
 
 Contender = TypeVar("Contender", bound=Candidate)
@@ -52,19 +54,41 @@ class Contest:
             candidate.fit()
             if self.material.data.small and (candidate.beats_copying() or candidate.first_misses < FEW_MISSES):
                 candidate.complete()
-            if candidate.records and not (candidate.first_misses or candidate.misses()):
-                break
+            is_perfect = candidate.records and not (candidate.first_misses or candidate.misses())
+            if is_perfect and not (self.lineup.only or self.material.hints.words):
+                return
+        self._combine()
+
+    def _combine(self) -> None:
+        useful = [candidate for candidate in self.quick if candidate.beats_copying()]
+        for kind in COMBINING_KINDS:
+            is_asked_for = self.lineup.only == kind and all(candidate.records for candidate in self.quick)
+            if self.quick and (is_asked_for or (len(useful) > 1 and self.material.data.has_short_texts)):
+                combined = CombinedCandidate(
+                    kind=kind, reason=COMBINED, material=self.material, members=useful or self.quick
+                )
+                combined.fit()
+                self.quick = [combined] if is_asked_for else [*self.quick, combined]
 
     def needs_networks(self) -> bool:
-        """Not if a quick learner is nearly always right. A small corpus's likely typos are not held against it."""
+        """Not if a quick learner is mostly right, and knows when it is not: those rows are as new to a network.
+
+        A small corpus's likely typos are not held against it.
+        """
         if not (self.quick and self.lineup.is_open):
             return True
         best, data = self._best_quick(), self.material.data
+        if not best.records:
+            return False
         typos = {(typo.text, typo.output) for typo in best.predictions.model.typos()} if data.small else set()
-        faults = [record for record in best.misses() if (record.text, record.output) not in typos]
-        if not (best.beats_copying() and leaves_little_to_gain(len(faults) / len(best.records), len(data.held_out))):
+        may_decline = data.small and learner(best.kind).reads_values
+        missed, unforeseen = (
+            sum((record.text, record.output) not in typos for record in misses) / len(best.records)
+            for misses in (best.misses(), best.unforeseen_misses() if may_decline else best.misses())
+        )
+        if not (best.beats_copying() and leaves_little_to_gain(missed, unforeseen, len(data.held_out))):
             return True
-        best.reason = f"it is right on {'nearly every' if best.misses() else 'every'} held-out record"
+        best.reason = LITTLE_TO_GAIN if best.misses() else "it is right on every held-out record"
         return False
 
     def open_networks(self, options: TrainOptions) -> list["NetworkCandidate"]:
@@ -107,18 +131,24 @@ class Contest:
         ]
 
     def _best_quick(self) -> QuickCandidate:
-        """Of two that do as well on the folds, the one that needed fewer examples for it."""
-        ranked = sorted(self.quick, key=lambda candidate: candidate.first_misses)
+        """Of two that do as well on the folds, the one that needed fewer examples, unless the column says no."""
+        ranked = sorted(self.quick, key=lambda candidate: (not candidate.answers_more_rows(), candidate.first_misses))
         return _best(ranked, [candidate.entry() for candidate in ranked])
 
     def quick_kinds(self) -> dict[str, str]:
         """Each with the reason to try it."""
         options = self.material.options
-        if only := self.lineup.only:
+        if (only := self.lineup.only) and only not in COMBINING_KINDS:
             return {only: SETTLED} if only in QUICK_KINDS else {}
-        asks_for_a_network = options.networks_only or options.train.request.target or options.train.request.shape
-        if asks_for_a_network or not self.material.data.held_out:
+        if options.networks_only or options.train.request.target or options.train.request.shape:
             return {}
+        if not (self.material.data.held_out or only):
+            has_list = bool(self.material.hints.words)
+            return {
+                kind: "there is a list of right values"
+                for kind in QUICK_KINDS
+                if has_list and learner(kind).reads_lists
+            }
         return self._plausible(QUICK_KINDS, options.train)
 
     def _network_kinds(self, options: TrainOptions) -> dict[str, str]:
@@ -147,8 +177,9 @@ class Contest:
         return not objection
 
 
-def leaves_little_to_gain(share_missed: float, held_out: int) -> bool:
-    return share_missed <= MOST_MISSED and share_missed * held_out < FEW_MISSES
+def leaves_little_to_gain(missed: float, unforeseen: float, held_out: int) -> bool:
+    """The first two are shares of the records."""
+    return missed <= MOST_MISSED and unforeseen * held_out < FEW_MISSES
 
 
 def _best(candidates: Sequence[Contender], entries: Sequence[Entry]) -> Contender:

@@ -1,12 +1,18 @@
 """Take in the inbox, and learn each task that it bears on."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from bytefalcon.console import note
+from bytefalcon.corpus import word_list
+from bytefalcon.corpus.ledger import location
+from bytefalcon.corpus.sync import SyncOptions
+from bytefalcon.corpus.word_list import WordList
 from bytefalcon.cycling.erasing import erase_undone
 from bytefalcon.cycling.learning import check_flags, learn
 from bytefalcon.cycling.options import CycleOptions
 from bytefalcon.cycling.outcome import unlearned_report
+from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.privacy import as_private_as
 from bytefalcon.routing.intake import Synced, sync_tasks
@@ -19,7 +25,12 @@ def cycle(workspace: Workspace, options: CycleOptions, task: str | None = None) 
     for existing in workspace.tasks():
         if task is None or task_name(task) == existing.name:
             check_flags(options.for_task(existing))
+    listed = options.sync.words and WordList.read(options.sync.words, options.sync.reading.encoding)
     intake = sync_tasks(workspace, options.sync, task, is_routed=not options.train.output)
+    if listed:
+        if len(intake.tasks) > 1:
+            raise UserError("A list of right values is for one task; name it with --task.")
+        listed.keep_in(options.for_task(intake.tasks[0].task).sync.work_dir)
     due = _due(intake.tasks)
     reports = []
     for synced in intake.tasks:
@@ -29,7 +40,7 @@ def cycle(workspace: Workspace, options: CycleOptions, task: str | None = None) 
         if synced in due:
             if len(intake.tasks) > 1:
                 note(f"Learning the task {synced.task.name}.")
-            with as_private_as([own.sync.data]):
+            with as_private_as(_sources(own.sync)):
                 report = learn(_with_share_of_time(own, len(due)), synced.report)
             if report["train"]["interrupted"]:
                 due = []
@@ -38,6 +49,11 @@ def cycle(workspace: Workspace, options: CycleOptions, task: str | None = None) 
         reports.append(report)
     tasks = [synced.heading() | report for synced, report in zip(intake.tasks, reports, strict=True)]
     return reports[0] | {"tasks": tasks, "unassigned": intake.unassigned}
+
+
+def _sources(sync: SyncOptions) -> list[Path]:
+    """The ledger has the texts with no output."""
+    return [sync.data, location(sync.work_dir, sync.data), sync.work_dir / word_list.FILE]
 
 
 def _due(tasks: list[Synced]) -> list[Synced]:

@@ -9,6 +9,7 @@ import json
 import time
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -148,7 +149,9 @@ class Distillation:
 
 def surer_outputs(teacher: Rewriter, texts: Sequence[Prompt], deadline: float | None) -> list[Record]:
     """For as many as there is time for, and one chunk at least. What a safeguard doubted is left out."""
-    teacher, made = replace(teacher, memory=None), list[tuple[Prompt, Reviewed]]()
+    model = copy(teacher.model)
+    model.novelty = None  # Texts that are new are what a student needs.
+    teacher, made = replace(teacher, model=model, memory=None), list[tuple[Prompt, Reviewed]]()
     with progress("Labelling") as update:
         for start in range(0, len(texts), CHUNK):
             update(start / len(texts), counted(len(texts), "text"))

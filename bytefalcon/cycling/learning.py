@@ -7,7 +7,10 @@ from itertools import islice
 
 from bytefalcon import paths
 from bytefalcon.console import counted, note
+from bytefalcon.corpus import hints
+from bytefalcon.corpus.hints import Hints
 from bytefalcon.corpus.sync import current_ledger
+from bytefalcon.corpus.word_list import current_words
 from bytefalcon.cycling.base_flags import BaseFlags
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.contest import Contest
@@ -38,7 +41,7 @@ def learn(options: CycleOptions, synced: Report) -> Report:
 
     distillation = Distillation(options.train, unlabelled, is_asked_for=bool(flags.distill))
     lineup = Lineup.of(options.train, distillation.passed_over)
-    material = Material.gather(options, synced["sha256"], lineup.only)
+    material = Material.gather(options, synced["sha256"], lineup.only, _hints(options))
     incumbents = Incumbents(options.train, distillation.passed_over)
     previous = next(iter(incumbents.to_beat()), None)
     suspects = suspect_batches(material.data.records, previous.model.seen, options.sync) if previous else []
@@ -109,6 +112,11 @@ def _with_what_is_remembered(options: CycleOptions) -> tuple[CycleOptions, BaseF
     """The flags of earlier cycles, and the records that were taken out."""
     options, flags = _with_remembered_flags(options)
     return replace(options, train=replace(options.train, withdrawn=Withdrawn.of(options.sync))), flags
+
+
+def _hints(options: CycleOptions) -> Hints:
+    with current_ledger(options.sync.work_dir, options.sync.data) as ledger:
+        return Hints(ledger.column(hints.MOST_TEXTS, hints.LONGEST_TEXT), current_words(options.sync.work_dir))
 
 
 def _unlabelled(options: CycleOptions) -> list[Prompt]:

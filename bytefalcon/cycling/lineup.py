@@ -8,7 +8,7 @@ from bytefalcon.corpus.splits import Dataset
 from bytefalcon.cycling.options import TrainOptions, matching_run, require_agreement
 from bytefalcon.evaluation.held_out import Predictions
 from bytefalcon.evaluation.metrics import count_copying, exact_match_interval, selection_metric
-from bytefalcon.learners import NETWORK_KINDS, QUICK_KINDS
+from bytefalcon.learners import COMBINING_KINDS, NETWORK_KINDS, QUICK_KINDS
 from bytefalcon.learners.base import kind_for_pack, learner
 from bytefalcon.nn.config import Request
 from bytefalcon.runs import Run
@@ -28,7 +28,9 @@ class Lineup:
     @classmethod
     def of(cls, options: TrainOptions, passed_over: Collection[str] = ()) -> "Lineup":
         """It refuses flags that clash with the run."""
-        request = Request(options.request.kind) if options.request.kind in QUICK_KINDS else options.request
+        request = (
+            Request(options.request.kind) if options.request.kind in QUICK_KINDS + COMBINING_KINDS else options.request
+        )
         named = Run(options.output) if options.output else None
         runs = [named] if named else _runs_to_continue(options, request, passed_over)
         for run in runs:

@@ -9,10 +9,12 @@ from functools import cached_property
 from itertools import islice
 
 from bytefalcon import paths
+from bytefalcon.corpus.hints import NO_HINTS, Hints
 from bytefalcon.corpus.pairs import Pairs
 from bytefalcon.corpus.splits import MOST_HELD_OUT, Dataset, SplitRule, in_memory, read_learned
 from bytefalcon.cycling.options import CycleOptions
 from bytefalcon.errors import UserError
+from bytefalcon.evaluation.doubts import Trial
 from bytefalcon.evaluation.held_out import Predictions, fit
 from bytefalcon.files import Report
 from bytefalcon.learners import BASELINE
@@ -29,20 +31,22 @@ class Material:
     options: CycleOptions
     data_sha256: str
     rule: SplitRule
+    hints: Hints
     pack_report: Report | None = None  # None while there is no pack.
     distilled: tuple[Record, ...] = ()  # A teacher's outputs, which only networks learn from.
     _fitted: dict[str, Predictions] = field(default_factory=dict)
+    _by_fold: dict[str, list[Trial]] = field(default_factory=dict)
 
     @classmethod
-    def gather(cls, options: CycleOptions, data_sha256: str, only: str | None) -> "Material":
+    def gather(cls, options: CycleOptions, data_sha256: str, only: str | None, hints: Hints = NO_HINTS) -> "Material":
         """A pack is made only for a kind that reads ids. One that is there, or was named, is kept up to date."""
         train = options.train
-        material = cls(options, data_sha256, remembered_rule(train.task))
+        material = cls(options, data_sha256, remembered_rule(train.task), hints)
         pack_format = learner(only).pack_format if only else None
         if pack_format or (train.packed / MANIFEST).exists() or train.packed != train.task.place(paths.PACK):
             material._pack(replace(material._pack_options, format=pack_format or "records"))
         else:
-            if not (records := sum(1 for _ in material._read())):
+            if not (records := sum(1 for _ in material._read())) and not hints.words:
                 raise UserError(f"{options.sync.data} holds no records; put some examples in the inbox.")
             material.rule = material.rule.revised(records, options.validation_ratio, options.test_ratio)
         if not (only and learner(only).reads_stream) and material.rule != remembered_rule(train.task):
@@ -57,8 +61,8 @@ class Material:
             tokenizer = ByteTokenizer.load(self.options.train.tokenizer)
             train, validation = (stream.records(split, tokenizer) for split in ("train", "validation"))
             return Dataset(in_memory(train), list(islice(validation, MOST_HELD_OUT)))
-        data = Dataset.split(self._read, self.rule)
-        if not data.train:
+        data = replace(Dataset.split(self._read, self.rule), hints=self.hints)
+        if data.held_out and not data.train:
             raise UserError(
                 f"Validation takes all of {self.options.sync.data}, which leaves nothing to train on; "
                 "add examples with other texts, or pass --validation-ratio 0."
@@ -72,8 +76,21 @@ class Material:
     def fitted(self, kind: str) -> Predictions:
         """A quick kind's model of the training records."""
         if kind not in self._fitted:
-            self._fitted[kind] = fit(kind, self.data.train, self.data.held_out)
+            self._fitted[kind] = fit(kind, self.data.train, self.data.held_out, self.hints)
         return self._fitted[kind]
+
+    def by_fold(self, kind: str) -> list[Trial]:
+        """For a small corpus, each fold with a quick kind's model of the others."""
+        if kind not in self._by_fold:
+            folds = self.data.folds() if self.data.small else []
+            self._by_fold[kind] = [(fit(kind, rest, fold, self.hints), fold) for rest, fold in folds]
+        return self._by_fold[kind]
+
+    @cached_property
+    def held_out_baseline(self) -> dict[Record, str]:
+        """What a table of the other records makes of each that a quick kind is scored on."""
+        trials = self.by_fold(BASELINE) or [(self.baseline, self.data.held_out)]
+        return {r: text for table, part in trials for r, text in zip(part, table.unguarded(part), strict=True)}
 
     def sources_for(self, maker: Learner) -> Sources:
         if not maker.pack_format:

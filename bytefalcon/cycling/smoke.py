@@ -48,7 +48,9 @@ def smoke_cycle(options: CycleOptions) -> Report:
             sample.write_bytes(b"".join(islice(file, RECORDS)))
         trial = _trial(options.train, task)
         trial = replace(trial, settings=trial.settings.without("mix"))  # The scratch folder holds the pairs alone.
-        small = replace(options, sync=replace(usual, inbox=None, data=sample), train=trial, networks_only=True)
+        small = replace(
+            options, sync=replace(usual, inbox=None, data=sample, words=None), train=trial, networks_only=True
+        )
         report = cycle(scratch, small)
     return {**report, "sync": synced, "promoted": False, "model": None, "in_use": None, "tasks": [], "smoke": True}
 

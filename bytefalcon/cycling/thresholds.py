@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bytefalcon.cycling.choice import Entry, choose
+from bytefalcon.evaluation.doubts import harmless_aspects
 from bytefalcon.evaluation.held_out import Predictions
 from bytefalcon.evaluation.metrics import Scores, count
 from bytefalcon.runtime.records import Record
@@ -23,6 +24,8 @@ def tune(predictions: Predictions, records: Sequence[Record]) -> None:
         return
     instructions = [record.instruction for record in records]
     usage.min_confidence, usage.thresholds = best_thresholds(instructions, counts_by_threshold(predictions, records))
+    if (novelty := predictions.model.novelty) and not predictions.kept:
+        novelty.harmless = harmless_aspects([(predictions, records)])
     predictions.calibrate(records)
 
 

@@ -1,5 +1,6 @@
 """Turning a model's own confidences into the chance that a result is right, by Platt scaling (Platt 1999)."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 PRIOR = np.array([0, 0.5, 0.5, 0, -1])  # For `Proposal.evidence`. With few records, the model is taken at its word.
 FIRMNESS = np.array([0.5, 3, 3, 0.5, 0.5])
 LEAST_BAR, MOST_BAR, TOLERATED = 0.5, 0.95, 0.01
+FEWEST_FOR_ONE_MISS = 10  # Results. One miss among these shows no rate, and the model has since learned that record.
+NEARLY_ALWAYS = 0.8
 BINS = 10
 
 
@@ -25,11 +28,19 @@ def review_bar(confidences: Sequence[float], right: Sequence[bool]) -> float:
     order = np.argsort(confidences)[::-1]
     sure, wrong = np.array(confidences)[order], ~np.array(right, bool)[order]
     passing = np.flatnonzero(wrong.cumsum() <= TOLERATED * np.arange(1, len(wrong) + 1))
-    if not wrong.any() or len(wrong) - 1 in passing:
+    if wrong.sum() <= (len(wrong) >= FEWEST_FOR_ONE_MISS) or len(wrong) - 1 in passing:
         return LEAST_BAR
     if not len(passing) or (passing[-1] + 1) * TOLERATED < 1:
         return MOST_BAR
     return round(float(np.clip(sure[passing[-1] + 1] + 0.001, LEAST_BAR, MOST_BAR)), 4)
+
+
+def proven_keys(keys: Sequence[int], right: Sequence[bool]) -> list[int]:
+    """Those of the groups of results that were all right, if the model is right so often that this is no luck."""
+    if sum(right) < NEARLY_ALWAYS * len(right):
+        return []
+    troubled = {key for key, is_right in zip(keys, right, strict=True) if not is_right}
+    return sorted(key for key, count in Counter(keys).items() if count > 1 and key not in troubled)
 
 
 def calibration_error(confidences: Sequence[float], right: Sequence[bool]) -> float:

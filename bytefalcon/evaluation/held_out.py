@@ -6,12 +6,13 @@ from itertools import compress
 import numpy as np
 
 from bytefalcon.console import counted, progress
+from bytefalcon.corpus.hints import NO_HINTS, Hints
 from bytefalcon.corpus.splits import record_key
-from bytefalcon.evaluation.calibration import fit_weights, review_bar
+from bytefalcon.evaluation.calibration import fit_weights, proven_keys, review_bar
 from bytefalcon.evaluation.metrics import count
 from bytefalcon.learners.base import Model, QuickLearner, learner
 from bytefalcon.rewriting.rewriter import Rewriter
-from bytefalcon.runtime.proposals import Proposal, Reviewed
+from bytefalcon.runtime.proposals import Proposal, Reviewed, proof_key
 from bytefalcon.runtime.records import Record
 
 CHUNK = 512
@@ -74,6 +75,9 @@ class Predictions:
         trusted = [not each.doubt for each, _ in made]
         confidences = [usage.reviewed(*each).confidence for each in compress(made, trusted)]
         usage.review_below = review_bar(confidences, list(compress(right, trusted)))
+        usage.proven = proven_keys(
+            [proof_key(r.text) for r in compress(records, trusted)], list(compress(right, trusted))
+        )
 
     def beside(self, baseline: "Predictions", records: Sequence[Record]) -> list[str]:
         """The baseline's outputs, with no threshold. For a kept prediction, those that were kept with it."""
@@ -82,8 +86,8 @@ class Predictions:
         return [each.lookup if each else next(rest) for each in kept]
 
 
-def fit(kind: str, records: Sequence[Record], held_out: Sequence[Record] = ()) -> Predictions:
+def fit(kind: str, records: Sequence[Record], held_out: Sequence[Record] = (), hints: Hints = NO_HINTS) -> Predictions:
     """A new model of a kind that takes no steps, such as the baseline."""
     maker = learner(kind)
     assert isinstance(maker, QuickLearner)
-    return Predictions.of(maker.learn(records, held_out))
+    return Predictions.of(maker.learn(records, held_out, hints))

@@ -13,11 +13,6 @@ PACKAGE = Path(__file__).parents[1]
 CARRIED = "model_code"  # The package's name in an export.
 
 
-def carried_name(function: Callable[..., object]) -> str:
-    """That of its module, within the package."""
-    return function.__module__.partition(".")[2]
-
-
 def copy_code(functions: Iterable[Callable[..., object]], export: Path) -> list[str]:
     """All of `runtime/`, and the modules of a kind's own `functions` with what they import. Returns the files."""
     wanted = {*(PACKAGE / "runtime").glob("*.py"), *(Path(getfile(function)) for function in functions)}

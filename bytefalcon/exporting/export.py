@@ -9,15 +9,15 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bytefalcon.errors import UserError, require_extra
-from bytefalcon.exporting.code import carried_name, copy_code
+from bytefalcon.exporting.code import copy_code
 from bytefalcon.files import Report, atomic_folder, lock, read_json, write_json
+from bytefalcon.learners.base import carried_name
 from bytefalcon.packing.framing import EOS, PAD
 from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runtime.proposals import Pair
@@ -62,7 +62,7 @@ def export(
         require_extra(form, *ONNX_NEEDS)
     wrapped = not (onnx or parts.write_plain)  # In a transformers class of ours.
     needed = {"restore": parts.restore} | ({"build": parts.network.build} if parts.network and not onnx else {})
-    functions = {role: (carried_name(function), function.__name__) for role, function in needed.items()}
+    functions = {role: carried_name(function) for role, function in needed.items()}
     loader = PackageLoader("bytefalcon.exporting", "")
     templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     told = {
@@ -77,7 +77,7 @@ def export(
     with lock(output):
         _require_replaceable(output)
         with atomic_folder(output) as folder:
-            code = copy_code(needed.values(), folder)
+            code = copy_code([*needed.values(), *parts.also_needs], folder)
             if wrapped:
                 shutil.copyfile(Path(__file__).with_name("modeling.py"), folder / "modeling.py")
             for name in "README.md", "rewrite.py":
@@ -87,8 +87,7 @@ def export(
                 config = read_json(folder / CONFIG)
             else:
                 config = (_write_onnx if onnx else _write_transformers)(parts.network, folder)
-            facts = {"format_version": VERSION, "usage": asdict(model.usage), "any_length": model.any_length}
-            facts |= {"precedents": model.precedents and model.precedents.to_json(), "examples": list(examples)}
+            facts = {"format_version": VERSION, **model.export_facts(), "examples": list(examples)}
             facts |= {"code": code, "functions": functions}
             files = sorted(path.name for path in folder.iterdir())
             write_json(folder / CONFIG, {**config, "bytefalcon": {**facts, **parts.facts, "files": files}})

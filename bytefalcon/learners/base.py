@@ -14,14 +14,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from bytefalcon import migrations
-from bytefalcon.corpus.splits import Dataset, Seen
+from bytefalcon.corpus.hints import NO_HINTS, Hints
+from bytefalcon.corpus.splits import Dataset, Seen, record_key
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_folder, read_json, require_version, settled, write_json
 from bytefalcon.learners import KINDS
 from bytefalcon.nn.config import ModelConfig, Request, size_name
 from bytefalcon.packing.pack import ClassicPack, open_pack
 from bytefalcon.runs import Header, identity, is_foreign, read_header, seal, verify, write_header
-from bytefalcon.runtime import precedents
+from bytefalcon.runtime import novelty, precedents
+from bytefalcon.runtime.novelty import Novelty
 from bytefalcon.runtime.precedents import Precedents
 from bytefalcon.runtime.proposals import InferenceConfig, Pair, Part, Proposal, Propose
 from bytefalcon.runtime.records import Record, sample
@@ -30,7 +32,7 @@ from bytefalcon.training.settings import Settings
 if TYPE_CHECKING:
     from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
 
-USAGE, SEEN, PRECEDENTS = "usage.json", "seen.npz", "precedents.json"
+USAGE, SEEN, PRECEDENTS, NOVELTY = "usage.json", "seen.npz", "precedents.json", "novelty.json"
 HELD_OUT, HELD_OUT_VERSION = "held_out.json", 2
 
 
@@ -67,6 +69,12 @@ class Export(NamedTuple):
     disclosure: str = ""  # What the files show of the examples, as a clause for the model card.
     write_plain: Callable[[Path], None] | None = None  # For a model that transformers opens with no code of ours,
     card: str = ""  # and how to use it so.
+    also_needs: tuple[Callable[..., object], ...] = ()  # Other functions, which `restore` finds by `carried_name`.
+
+
+def carried_name(function: Callable[..., object]) -> tuple[str, str]:
+    """That of its module within the package, and its own."""
+    return function.__module__.partition(".")[2], function.__name__
 
 
 @dataclass(kw_only=True)
@@ -80,6 +88,7 @@ class Model(ABC):
     seen: Seen = field(default_factory=Seen)
     held_out: dict[int, HeldOut] = field(default_factory=dict)  # By record key, if it was then fitted on them.
     precedents: Precedents | None = None  # Without them it has no safeguards.
+    novelty: Novelty | None = None
 
     @abstractmethod
     def propose(self, pairs: list[Pair]) -> list[Proposal]:
@@ -100,6 +109,8 @@ class Model(ABC):
             self.seen.save(folder / SEEN)
             if self.precedents:
                 write_json(folder / PRECEDENTS, self.precedents.to_json(), indent=None)
+            if self.novelty:
+                write_json(folder / NOVELTY, self.novelty.to_json(), indent=None)
             if self.held_out:
                 rows = [(str(key), made.parts, lookup, made.doubt) for key, (made, lookup) in self.held_out.items()]
                 write_json(folder / HELD_OUT, {"format_version": HELD_OUT_VERSION, "records": rows}, indent=None)
@@ -117,6 +128,10 @@ class Model(ABC):
 
     def typos(self) -> list[Typo]:
         return []
+
+    def vocabulary(self) -> set[str]:
+        """The words that it has a meaning for without an example, such as the months."""
+        return set()
 
     def report(self) -> Report:
         return {"description": self.describe(), **self.insight(), "config": {"kind": self.kind}}
@@ -146,6 +161,12 @@ class Model(ABC):
     def export(self) -> Export:
         raise UserError(f"A {self.kind} model cannot be exported; train a writer or an editor with --kind.")
 
+    def export_facts(self) -> Report:
+        """What `exported_rewriter` needs, whatever the kind."""
+        guards = {"precedents": self.precedents, "novelty": self.novelty}
+        saved = {name: guard.to_json() if guard else None for name, guard in guards.items()}
+        return {"usage": asdict(self.usage), "any_length": self.any_length, **saved, "examples": []}
+
 
 class Prospect(IntEnum):
     NONE = 0
@@ -165,6 +186,8 @@ class Learner(ABC):
     kind: ClassVar[str]
     options: ClassVar[Collection[str]] = ()  # The flags that only some kinds take, by their names as settings.
     reads_plain_text: ClassVar[bool] = False
+    reads_values: ClassVar[bool] = False  # Whether it reads a line whole, as a column's value, and heeds the `Hints`.
+    reads_lists: ClassVar[bool] = False  # Whether a list of right values is enough for it.
     pack_format: ClassVar[Literal["records", "classic"] | None] = None  # None: it learns from records, not ids.
 
     @property
@@ -194,18 +217,38 @@ class Learner(ABC):
 class QuickLearner(Learner):
     """One that needs no steps. It is quick enough to be fitted again for every fold."""
 
-    @abstractmethod
-    def fit(self, records: Sequence[Record]) -> Model: ...
+    invents: ClassVar[bool] = True  # One that gives only known answers needs no safeguards, and heeds no shapes.
 
-    def learn(self, records: Sequence[Record], held_out: Sequence[Record] = ()) -> Model:
-        """`fit`, with what every model must know of its records."""
-        model = self.fit(records)
-        model.seen = Seen().after(Seen.of(records, held_out))
-        model.usage.instruction = Counter(record.instruction for record in records).most_common(1)[0][0]
-        model.usage.knows_pairs = True
-        model.usage.note_texts(list(sample(records)))
-        model.precedents = Precedents.of(records)
+    @abstractmethod
+    def fit(self, records: Sequence[Record], hints: Hints) -> Model: ...
+
+    def learn(self, records: Sequence[Record], held_out: Sequence[Record] = (), hints: Hints = NO_HINTS) -> Model:
+        """`fit`, with what every model must know of its records. The order of those makes no difference."""
+        records = sorted(records, key=record_key)
+        model = self.fit(records, hints.beside(held_out))
+        model.seen = Seen().after(Seen.of(records, [*held_out, *(hints.as_records if self.reads_values else [])]))
+        model.usage.knows_pairs, model.usage.multiline = True, False
+        if records:
+            model.usage.instruction = Counter(record.instruction for record in records).most_common(1)[0][0]
+            model.usage.note_texts(list(sample(records)))
+        if self.reads_values:
+            model.usage.longest_text = 0
+        if self.invents:
+            model.precedents = Precedents.of(records, model.vocabulary())
+            model.novelty = Novelty.of(records, vocabulary=model.vocabulary())
+        else:
+            model.novelty = Novelty.of(records, aspects=())
         return model
+
+
+class Combiner(Learner):
+    """One that makes a model of other models."""
+
+    @abstractmethod
+    def combine(
+        self, members: Sequence[Model], held_out: Sequence[dict[Record, Proposal]]
+    ) -> tuple[Model, dict[Record, Proposal]]:
+        """From what each member proposed for records that it had not learned. Also returns the same for the whole."""
 
 
 class NetworkLearner(Learner):
@@ -279,6 +322,10 @@ def _load(folder: Path) -> Model:
         saved = read_json(folder / PRECEDENTS)
         require_version(folder / PRECEDENTS, saved["format_version"], precedents.VERSION)
         model.precedents = Precedents.from_json(saved)
+    if (folder / NOVELTY).exists():
+        saved = read_json(folder / NOVELTY)
+        require_version(folder / NOVELTY, saved["format_version"], novelty.VERSION)
+        model.novelty = Novelty.from_json(saved)
     if (folder / HELD_OUT).exists():
         saved = read_json(folder / HELD_OUT)
         require_version(folder / HELD_OUT, saved["format_version"], HELD_OUT_VERSION)

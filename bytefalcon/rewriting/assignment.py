@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from bytefalcon.console import Update
 from bytefalcon.formats.jsonl import Row
+from bytefalcon.rewriting.workers import in_workers, usable_workers
 from bytefalcon.runs import Origin
 from bytefalcon.runtime.proposals import Pair
 
 Predict = Callable[[list[Pair]], list[Row]]  # For each, a `prediction`, and perhaps a `review` and a `confidence`.
 
 CHUNK_ROWS = 512
+MANY_ROWS = 30_000  # Fewer are done before other processes have started.
 REMEMBERED_BYTES, ROW_BYTES = 20_000_000, 500  # Of predictions, for the texts that come again.
 LISTED = 20
 
@@ -24,6 +26,7 @@ class Assignment(NamedTuple):
     fill: bool = False  # Whether predictions go into the empty cells of the output column.
     escape_formulas: bool = True
     repeatable: bool = True  # Whether a text always gets the same prediction.
+    portable: bool = False  # Whether `predict` uses one core, and may be sent to other processes.
     tells_reasons: bool = True  # Whether they are printed, for lines and documents, which have no column for them.
     prefix: str = ""  # Of the names of the columns that are added, where several tasks add some.
 
@@ -65,15 +68,53 @@ Asked = TypeVar("Asked", bound=Asking)
 
 def predicted(rows: Iterator[Asked], assignment: Assignment, total: int, update: Update) -> Iterator[tuple[Asked, Row]]:
     """Each row with its prediction, which is empty if it has no prompt."""
-    done, known, size = 0, dict[Pair, Row](), 0
-    while chunk := list(islice(rows, CHUNK_ROWS)):
+    remembered = _Remembered(assignment.repeatable)
+    chunks = map(remembered.ask, iter(lambda: list(islice(rows, CHUNK_ROWS)), []))
+    done = 0
+    for (chunk, answers, new), made in _answered(chunks, assignment, total):
         update(done / total, f"{done:,} of {total:,}")
-        done, prompts = done + len(chunk), [row.prompt for row in chunk if row.prompt]
-        if size > REMEMBERED_BYTES:
-            known, size = {}, 0
+        done += len(chunk)
         if assignment.repeatable:
-            new = [prompt for prompt in dict.fromkeys(prompts) if prompt not in known]
-            known |= zip(new, assignment.predict(new), strict=True)
-            size += sum(ROW_BYTES + 2 * len(text) for _, text in new)
-        answers = map(known.__getitem__, prompts) if assignment.repeatable else iter(assignment.predict(prompts))
-        yield from ((row, next(answers) if row.prompt else {}) for row in chunk)
+            answers |= remembered.note(new, made)
+            yield from ((row, answers[row.prompt] if row.prompt else {}) for row in chunk)
+        else:
+            in_turn = iter(made)
+            yield from ((row, next(in_turn) if row.prompt else {}) for row in chunk)
+
+
+class Chunk(NamedTuple, Generic[Asked]):
+    rows: list[Asked]
+    known: dict[Pair, Row]  # The predictions that they have already,
+    new: list[Pair]  # and the prompts that still need one.
+
+
+def _answered(
+    chunks: Iterator[Chunk[Asked]], assignment: Assignment, total: int
+) -> Iterator[tuple[Chunk[Asked], list[Row]]]:
+    """The first chunk is always predicted here, so that a model which refuses says so in the usual way."""
+    is_shared_out = assignment.portable and total >= MANY_ROWS and usable_workers() > 1
+    for chunk in islice(chunks, 1 if is_shared_out else None):
+        yield chunk, assignment.predict(chunk.new)
+    if is_shared_out:
+        yield from in_workers(assignment.predict, ((chunk, chunk.new) for chunk in chunks), usable_workers())
+
+
+class _Remembered:
+    """The predictions for texts that may come again."""
+
+    def __init__(self, is_kept: bool) -> None:
+        self._is_kept, self._known, self._size = is_kept, dict[Pair, Row](), 0
+
+    def ask(self, rows: list[Asked]) -> Chunk[Asked]:
+        prompts = [row.prompt for row in rows if row.prompt]
+        if not self._is_kept:
+            return Chunk(rows, {}, prompts)
+        known = {prompt: self._known[prompt] for prompt in prompts if prompt in self._known}
+        return Chunk(rows, known, [prompt for prompt in dict.fromkeys(prompts) if prompt not in known])
+
+    def note(self, prompts: list[Pair], made: list[Row]) -> dict[Pair, Row]:
+        if self._size > REMEMBERED_BYTES:
+            self._known, self._size = {}, 0
+        self._known |= (new := dict(zip(prompts, made, strict=True)))
+        self._size += sum(ROW_BYTES + 2 * len(text) for _, text in prompts)
+        return new

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from .novelty import Novelty
 from .precedents import Precedents
 from .proposals import InferenceConfig, Pair, Proposal, Propose
 from .records import trimmed
@@ -13,6 +14,7 @@ from .rewriter import BaseRewriter, Pairs
 class ExportedModel:
     usage: InferenceConfig
     precedents: Precedents | None
+    novelty: Novelty | None
     any_length: bool
     restored: Propose
     is_repeatable: bool = True
@@ -38,5 +40,6 @@ class Examples:
 
 def exported_rewriter(facts: dict[str, Any], propose: Propose) -> BaseRewriter:
     precedents = Precedents.from_json(facts["precedents"]) if facts["precedents"] else None
-    model = ExportedModel(InferenceConfig(**facts["usage"]), precedents, facts["any_length"], propose)
+    novelty = Novelty.from_json(facts["novelty"]) if facts["novelty"] else None
+    model = ExportedModel(InferenceConfig(**facts["usage"]), precedents, novelty, facts["any_length"], propose)
     return BaseRewriter(model, memory=Examples(facts["examples"]))

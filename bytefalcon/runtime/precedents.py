@@ -68,7 +68,8 @@ class Precedents:
     most_unknown: float  # The share of a text's words, above which it is unlike the examples.
 
     @classmethod
-    def of(cls, records: Iterable[Record]) -> "Precedents":
+    def of(cls, records: Iterable[Record], vocabulary: Iterable[str] = ()) -> "Precedents":
+        """The words of the `vocabulary` may be brought in as the examples' own may."""
         pairs = [each[1:] for each in sample(records, SURVEYED, SURVEYED_CHARACTERS)]
         scripts = frozenset(map(script, _WORD.findall(" ".join({c for pair in pairs for c in "".join(pair)}))))
         scripts = scripts or frozenset({"LATIN"})  # Among bare numbers, these letters are units and codes.
@@ -85,7 +86,10 @@ class Precedents:
             free |= {sort for sort, items in Counter(act.sort for act in uses).items() if items > 1}
         free |= {DIGITS_DROPPED} if DIGITS_ADDED in free else set()  # Its numbers are computed.
         free |= {milder for at, sort in enumerate(WORD_SORTS) if sort in free for milder in WORD_SORTS[at:]}
-        return cls(free, frozenset(act.key for act in uses if act.sort not in free), scripts, *_vocabulary(pairs))
+        # The sort of a word that is brought in depends on the text around it, so one precedent stands for each.
+        brought = [*(act.item for act in uses if act.sort in WORD_SORTS), *_words(" ".join(vocabulary))]
+        done = {*uses, *(Act(sort, word) for word in brought for sort in WORD_SORTS)}
+        return cls(free, frozenset(act.key for act in done if act.sort not in free), scripts, *_vocabulary(pairs))
 
     def unprecedented(self, text: str, output: str) -> list[Act]:
         found = [act for act in acts(text, output, self.free) if act.key not in self.allowed]

@@ -8,9 +8,13 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from .records import Record, stable_hash
+from .shapes import layout, shape
 
 Pair = tuple[str, str]  # Instruction and text.
 UNSURE, HELD_BACK, UNFAMILIAR = "unsure", "a likely change was held back", "unlike the examples"
+NOVEL = UNFAMILIAR, "no example", "every example"  # How the reasons begin that are about something new in a text.
+UNTAUGHT = "no example has this value, which many rows have"  # It holds whichever model answers the row.
+LIKELY_TYPO = "it is likely a typo of this value, which many rows have"  # No other model need then be asked.
 MOST_INSTRUCTIONS = 200
 CERTAIN = 1e-5  # No probability is taken to be nearer than this to 0 or 1.
 
@@ -84,6 +88,10 @@ class Proposal:
         return [1.0, _log_odds(every), _log_odds(least), not changed, bool(self.doubt)]
 
 
+def proof_key(text: str) -> int:
+    return stable_hash(layout(shape(text)))
+
+
 def _log_odds(probability: float) -> float:
     return math.log((probability + CERTAIN) / (1 - probability + CERTAIN))
 
@@ -103,6 +111,7 @@ class InferenceConfig:
     thresholds: dict[str, float] = field(default_factory=dict)  # or above its instruction's own.
     calibration: list[float] = field(default_factory=list)  # A weight for each of `Proposal.evidence`.
     review_below: float = 0.5  # A result with less calibrated confidence wants a look.
+    proven: list[int] = field(default_factory=list)  # Unless its text is laid out like these, which were always right.
     by_sentence: bool = False  # Whether it learned long records a sentence at a time.
     converses: bool = False  # Whether it learned from conversations of several turns.
     knows_text: bool = False  # Whether it was trained on plain text,
@@ -129,12 +138,15 @@ class InferenceConfig:
             return result
         log_odds = sum(map(mul, self.calibration, proposal.evidence(min_confidence)))
         confidence = 0.5 + math.tanh(log_odds / 2) / 2
-        if proposal.doubt == UNFAMILIAR:  # Held-out records say little of such texts.
+        if proposal.doubt.startswith(NOVEL):  # Held-out records say little of such texts.
             confidence = min(confidence, 0.5)
         if proposal.is_declined:
             confidence = 0.0
-        review = proposal.doubt or (confidence < self.review_below and (result.review or UNSURE)) or ""
-        return Reviewed(result.text, confidence, review)
+        is_unsure = confidence < self.review_below and (result.review or not self._is_proven(proposal))
+        return Reviewed(result.text, confidence, proposal.doubt or ((result.review or UNSURE) if is_unsure else ""))
+
+    def _is_proven(self, proposal: Proposal) -> bool:
+        return bool(self.proven) and proof_key("".join([part.old for part in proposal.parts])) in self.proven
 
     def knows(self, instruction: str) -> bool:
         """Where there is no list, all but the stock system prompt of chat clients are taken to be known."""

@@ -10,8 +10,9 @@ from math import prod
 from typing import Any, Protocol, overload
 
 from .chunks import Chunker, by_passage
+from .novelty import Novelty
 from .precedents import Precedents
-from .proposals import InferenceConfig, Pair, Proposal, Reviewed, Rewrite
+from .proposals import UNFAMILIAR, InferenceConfig, Pair, Proposal, Reviewed, Rewrite
 from .records import cell_text, is_missing
 from .safeguards import guard
 
@@ -25,6 +26,7 @@ class Proposer(Protocol):
 
     usage: InferenceConfig
     precedents: Precedents | None
+    novelty: Novelty | None
 
     @property
     def any_length(self) -> bool: ...
@@ -87,16 +89,17 @@ class BaseRewriter:
         results = self.decide(pairs, self.propose(pairs), min_confidence)
         if not self.memory or self.usage.converses:
             return results
-        layouts = {at: self._lines(text) for at, (_, text) in enumerate(pairs)}
+        chunker = Chunker.of(self.usage)
+        layouts = {at: self._lines(text, chunker) for at, (_, text) in enumerate(pairs)}
         lines = [(at, line) for at, parts in layouts.items() if len(parts) > 1 for line in parts[::2] if line.strip()]
         taught = self.recall([(pairs[at][0], line) for at, line in lines], min_confidence) if lines else []
         for at in {at for (at, _), output in zip(lines, taught, strict=True) if output is not None}:
             results[at] = self._by_line(pairs[at][0], layouts[at], results[at], min_confidence)
         return results
 
-    def _lines(self, text: str) -> list[str]:
+    def _lines(self, text: str, chunker: Chunker) -> list[str]:
         """As `layout`, but the indent of a lone line is a gap too."""
-        parts = self.layout(text)
+        parts = chunker.layout(text, self.model.any_length)
         return ["", indent, text[len(indent) :]] if len(parts) == 1 and (indent := _indent(text)) else parts
 
     def _by_line(self, instruction: str | None, parts: list[str], whole: Reviewed, bar: float | None) -> Reviewed:
@@ -130,8 +133,15 @@ class BaseRewriter:
         ]
 
     def guarded(self, proposal: Proposal, threshold: float) -> Proposal:
-        precedents = self.model.precedents
-        return guard(proposal, threshold, precedents) if precedents and self.safeguards else proposal
+        """What is new in a row is the most telling reason to look at it, unless a change was held back."""
+        precedents, novelty = self.model.precedents, self.model.novelty
+        if precedents and self.safeguards:
+            proposal = guard(proposal, threshold, precedents)
+        if novelty and self.safeguards and proposal.doubt in ("", UNFAMILIAR):
+            text = "".join([part.old for part in proposal.parts])
+            if reason := novelty.doubt(text, "".join([part.at(threshold) for part in proposal.parts])):
+                return Proposal(proposal.parts, reason)
+        return proposal
 
     def why_unchanged(self, pairs: Pairs) -> str:
         """For texts that all came back as they were."""

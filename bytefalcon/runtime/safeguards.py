@@ -18,7 +18,8 @@ from .proposals import UNFAMILIAR, Part, Proposal
 
 REACH = 400  # Characters on each side of a change, in which to look for what it breaks.
 ROUNDS = 3  # Holding back one half of a move can leave the other half at fault.
-MOST_WORDS = 2000  # Of a part that is taken apart.
+MOST_WORDS = 2000  # Of a part that is taken apart,
+ALIKE = 0.5  # and the share of them that its sides must have in common. With fewer, it is one change.
 _WORD = re.compile(r"\s*\S+|\s+")
 _NAMES = {
     SCRIPT: "an unknown script",
@@ -81,8 +82,10 @@ def _by_word(part: Part) -> list[Part]:
     if part.old == part.new or not 1 < min(len(old), len(new)) <= max(len(old), len(new)) <= MOST_WORDS:
         return [part]
     ours, theirs = (["".join(filter(str.isalnum, word.casefold())) for word in side] for side in (old, new))
+    if (matcher := SequenceMatcher(None, ours, theirs, autojunk=False)).ratio() < ALIKE:
+        return [part]
     pairs: list[tuple[str, str]] = []
-    for _, i, i_end, j, j_end in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
+    for _, i, i_end, j, j_end in matcher.get_opcodes():
         sides = old[i:i_end], new[j:j_end]
         pairs += zip(*sides, strict=True) if i_end - i == j_end - j else [("".join(sides[0]), "".join(sides[1]))]
     if not all(pairs[0]):  # The first word came or went, so the space after it is in the next pair.

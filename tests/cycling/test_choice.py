@@ -55,7 +55,8 @@ def test_with_no_record_in_common_only_more_of_the_same_takes_over(name, facts, 
 
 
 @pytest.mark.parametrize(
-    ("missed", "held_out", "ends"), [(0, 500, True), (0.01, 500, False), (0.2, 10, True), (0.3, 4, False)]
+    ("missed", "unforeseen", "held_out", "ends"),
+    [(0, 0, 500, True), (0.01, 0.01, 500, False), (0.2, 0.2, 10, True), (0.3, 0, 50, True), (0.5, 0, 4, False)],
 )
-def test_when_a_quick_learner_leaves_a_network_nothing_to_show(missed, held_out, ends):
-    assert leaves_little_to_gain(missed, held_out) == ends
+def test_when_a_quick_learner_leaves_a_network_nothing_to_show(missed, unforeseen, held_out, ends):
+    assert leaves_little_to_gain(missed, unforeseen, held_out) == ends

@@ -75,7 +75,7 @@ def test_the_table_leaves_unknown_text_byte_for_byte(text):
     assert table.rewrite(text) == text
 
 
-def test_a_table_that_is_never_wrong_ends_the_cycle_without_torch():
+def test_a_quick_learner_that_is_never_wrong_ends_the_cycle_without_torch():
     write_jsonl("new/a.jsonl", fillers(30))
     for words in ["cycle", "--inbox", "new"], ["eval"], ["inspect"], ["generate", "--prompt", "um red zebra", "--json"]:
         command = [sys.executable, "-X", "importtime", ROOT / "bytefalcon.py", *words]
@@ -83,7 +83,7 @@ def test_a_table_that_is_never_wrong_ends_the_cycle_without_torch():
         assert "torch" not in {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert json.loads(ran.stdout)["prediction"] == "red zebra"
     (entry,) = report("status")["cycles"]
-    assert (entry["kind"], entry["evaluation"]["rows"], entry["evaluation"]["exact_match"]) == ("lookup", 30, 100)
+    assert (entry["kind"], entry["evaluation"]["rows"], entry["evaluation"]["exact_match"]) == ("rules", 30, 100)
 
 
 @pytest.mark.parametrize(("others", "kinds"), [(2, ["lookup"]), (8, ["lookup", "editor", "writer"])])

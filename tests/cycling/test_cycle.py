@@ -50,6 +50,7 @@ def test_a_writer_goes_on_after_a_deletion_with_words_that_it_never_saw():
     assert cycle("--kind", "writer", "--batch-size", 16, steps=100)["evaluation"]["exact_match"] > 70
 
 
+@pytest.mark.slow
 def test_a_writer_never_cuts_a_text_in_silence(trained):
     trained("writer")
     long = call("generate", "--prompt", "red um cat", "--instruction", "Go on. " * 600)

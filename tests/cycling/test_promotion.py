@@ -62,7 +62,7 @@ def test_an_unfinished_cycle_changes_no_default_and_no_server(trained, follows):
     assert follows(["cycle", "--inbox", "new", *WEAK, "--save-every", 1, "--stop-at", 3]) == []
     assert default_model() == best
     resumed = report("cycle", "--inbox", "new")["candidates"]
-    assert [each["kind"] for each in resumed] == ["lookup", "writer"]
+    assert [each["kind"] for each in resumed] == ["rules", "writer"]
 
 
 @pytest.mark.slow

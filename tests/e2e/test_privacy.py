@@ -95,7 +95,9 @@ def open_to_others():
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
-@pytest.mark.parametrize("cycle", [learn, lambda: bytefalcon.cycle("new", kind="rules")])
+@pytest.mark.parametrize(
+    "cycle", [lambda: learn("--task", "main"), lambda: bytefalcon.cycle("new", kind="rules", task="main")]
+)
 def test_what_is_made_from_a_private_file_is_as_private(cycle):
     public = save_csv("new/names.csv", half_typed())
     sync()
@@ -107,3 +109,11 @@ def test_what_is_made_from_a_private_file_is_as_private(cycle):
     report("rewrite", "--input", public, "--output", "public.csv", "--fill")
     Path("afterwards").touch()
     assert open_to_others() == ["afterwards", "new/names.csv", "public.csv"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+def test_a_private_file_that_is_a_task_of_its_own_stays_private(names_sheet):
+    save_csv("new/hr.csv", SECRETS, ("staff", "staff clean")).chmod(0o600)
+    assert len(learn()["tasks"]) == 2
+    report("report")
+    assert len(holding()) > 3 and set(holding()).isdisjoint(open_to_others())

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import random
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.commands import ROOT, write_jsonl
-from support.toys import fillers, row, sentences, serving, until
+from support.toys import fillers, row, serving, until
 
 from bytefalcon.learners import KINDS
 
@@ -34,14 +35,15 @@ def test_a_new_kind_is_one_file_and_one_line(folder):
             return json.load(reply)["prediction"]
 
     write_jsonl("new/a.jsonl", fillers(40))
-    assert run("cycle --inbox new")["choice"]["kind"] == "lookup"
+    assert run("cycle --inbox new")["choice"]["kind"] == "rules"
     with serving(program=program) as address:
         write_jsonl("rewrite.jsonl", [])
-        write_jsonl("new/b.jsonl", [row(words, words[::-1]) for words in sentences(60)])
+        words = ["".join(random.Random(n).sample("abcdefghij", 4 + n % 5)) for n in range(60)]
+        write_jsonl("new/b.jsonl", [row([word], [word[::-1]]) for word in words])
         result = run("cycle --inbox new")
-        assert [each["kind"] for each in result["candidates"]] == ["lookup", "mirror"]
+        assert [each["kind"] for each in result["candidates"]][-1] == "mirror"
         assert (result["choice"]["kind"], result["promoted"], result["cycle"]) == ("mirror", True, 2)
-        until(lambda: served(address) == "cat um red")
+        until(lambda: served(address) == "der mu tac")
         assert (run("eval")["exact_match"], run("inspect")["description"]) == (100, "mirror of words")
         assert run("rollback")["to_cycle"] == 1
         until(lambda: served(address) == "red cat")

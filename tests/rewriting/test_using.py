@@ -73,7 +73,7 @@ def test_a_legacy_code_page_does_not_crash_the_output(trained):
     trained("editor")
     legacy = {**os.environ, "PYTHONIOENCODING": "cp437"}
     process = start("generate", "--prompt", "red um cat 日本", env=legacy, encoding="utf-8")
-    assert process.communicate() == ("red cat 日本\n", "This wants a look: unlike the examples.\n")
+    assert process.communicate() == ("red cat 日本\n", 'This wants a look: no example\'s output has "日".\n')
 
 
 def test_rewrite_prints_plain_lines(trained):

@@ -44,8 +44,8 @@ def test_planted_spans_survive_any_proposal(spans, rng, whole):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("classic", "pretrained")])
-def test_planted_spans_survive_every_kind(kind):
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("nearest", "classic", "pretrained")])
+def test_planted_spans_survive_every_kind_that_edits(kind):
     write_jsonl("new/a.jsonl", [row(words, [word.upper() for word in words[1:]]) for words in sentences(60)])
     cycle_of(kind, steps=20)
     rewriter, rng = replace(bytefalcon.Rewriter.load(), min_confidence=0), random.Random(0)
@@ -54,7 +54,7 @@ def test_planted_spans_survive_every_kind(kind):
         [span in text for span, text in zip(SPANS * 2, replace(rewriter, safeguards=on).rewrite(texts), strict=True)]
         for on in (True, False)
     ]
-    assert all(kept[0]) and (kind in ("lookup", "writer") or not all(kept[1]))
+    assert all(kept[0]) and (kind in ("lookup", "together", "writer") or not all(kept[1]))
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ class ScriptedLearner(QuickLearner):
     kind = "rules"
     skill: int = field(default=100)
 
-    def fit(self, records):
+    def fit(self, records, hints):
         return ScriptedModel(skill=self.skill)
 
     def read(self, folder, header):

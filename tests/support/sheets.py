@@ -7,11 +7,13 @@ import time
 from datetime import date, timedelta
 from pathlib import Path
 
+from bytefalcon.corpus.hints import Hints
 from bytefalcon.evaluation.held_out import fit
-from bytefalcon.runtime.records import Record
+from bytefalcon.runtime.records import Prompt, Record
 
 FIRST = "Ada Bo Chiara Dmitri Eun Farid Greta Hugo Imani Jonas Keiko Lars Mina Noor Oskar Priya".split()  # noqa: SIM905
 LAST = "Abara Berg Costa Dahl Eze Fontaine Gill Haas Ito Jansen Kowalski Lund Moreau Novak Okafor".split()  # noqa: SIM905
+FIRMS = "Harborlight", "Copper Kettle", "Quillon", "Northgate Mills"
 
 
 def people(count, seed=0):
@@ -28,6 +30,24 @@ def phones(count, seed=0):
     rng, forms = random.Random(seed), ("{}{}{}", "{}-{}-{}", "+1 {} {} {}", "({}){}.{}")
     parts = [(rng.randrange(200, 999), rng.randrange(200, 999), rng.randrange(1000, 9999)) for _ in range(count)]
     return [(forms[n % 4].format(*each), "({}) {}-{}".format(*each)) for n, each in enumerate(parts)]
+
+
+def firms(count, seed=0):
+    """A few answers, with typos, suffixes and any case."""
+    rng, pairs = random.Random(seed), []
+    for n in range(count):
+        text = firm = FIRMS[n % len(FIRMS)]
+        if n % 3:
+            at = rng.randrange(1, len(firm) - 1)
+            text = firm[:at] + firm[at + 1 :]
+        pairs.append((rng.choice([str, str.upper, str.lower])(text + rng.choice(["", " Inc", " Ltd."])), firm))
+    return pairs
+
+
+def payees(count, seed=0):
+    """Half of them firms, for which no rule will do, and half people, who are all different."""
+    persons = [(f"{last}, {first}", f"{first} {last}") for first, last in people(count // 2, seed)]
+    return [pair for both in zip(firms(count // 2, seed), persons, strict=True) for pair in both]
 
 
 def days(count, seed=0):
@@ -62,8 +82,14 @@ def type_in(path, outputs, to=None):
     return save_csv(to or path, [[text, outputs.get(text, old), *rest] for text, old, *rest in rows], header)
 
 
+def quick(kind, pairs, column=None):
+    """`column` has texts with no output, and how many rows have each."""
+    hints = Hints({Prompt("", text): rows for text, rows in (column or {}).items()})
+    return fit(kind, [Record("", *pair) for pair in pairs], hints=hints).rewriter
+
+
 def rules(pairs):
-    return fit("rules", [Record("", *pair) for pair in pairs]).rewriter
+    return quick("rules", pairs)
 
 
 def reviewed(rewriter, text):

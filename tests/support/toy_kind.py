@@ -1,4 +1,4 @@
-"""A whole kind in one file: it says the words backwards, or leaves them, whichever the examples mostly do."""
+"""A whole kind in one file: it writes each word backwards, or leaves them, whichever the examples mostly do."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from bytefalcon.runtime.proposals import Part, Proposal
 
 
 def backwards(text):
-    return " ".join(text.split()[::-1])
+    return " ".join(word[::-1] for word in text.split())
 
 
 @dataclass(kw_only=True)
@@ -29,7 +29,7 @@ class Mirror(Model):
 class MirrorLearner(QuickLearner):
     kind = "mirror"
 
-    def fit(self, records):
+    def fit(self, records, hints):
         return Mirror(share=sum(each.output == backwards(each.text) for each in records) / (len(records) + 1))
 
     def read(self, folder, header):

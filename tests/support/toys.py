@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from bytefalcon.learners import QUICK_KINDS
+from bytefalcon.learners import NETWORK_KINDS
 from bytefalcon.learners.base import learner, load_model
 from support.commands import ROOT, report, write_jsonl
 
@@ -123,5 +123,7 @@ def until(holds, seconds=30):
 def cycle_of(kind, steps):
     """One that takes no steps gets no flags for them."""
     return (
-        report("cycle", "--inbox", "new", "--kind", kind) if kind in QUICK_KINDS else cycle("--kind", kind, steps=steps)
+        report("cycle", "--inbox", "new", "--kind", kind)
+        if kind not in NETWORK_KINDS
+        else cycle("--kind", kind, steps=steps)
     )

@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from bytefalcon.console import counted
+from bytefalcon.corpus.hints import Hints
 from bytefalcon.corpus.splits import SMALL_CORPUS, Dataset
 from bytefalcon.files import Report, read_json, write_json
 from bytefalcon.learners.base import Assessment, Export, Model, Prospect, QuickLearner
@@ -53,7 +54,7 @@ class LookupLearner(QuickLearner):
             return Assessment(Prospect.NONE, "the corpus holds conversations")
         return super().assess(data)
 
-    def fit(self, records: Sequence[Record]) -> Model:
+    def fit(self, records: Sequence[Record], hints: Hints) -> Model:
         uses: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
         for instruction, text, output in records:
             uses[instruction].update(_replacements(text, output))

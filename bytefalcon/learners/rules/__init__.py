@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
 
+from bytefalcon import migrations
 from bytefalcon.console import counted
+from bytefalcon.corpus.hints import Hints
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Assessment, Export, Model, Prospect, QuickLearner, Typo
@@ -14,11 +15,10 @@ from bytefalcon.learners.rules.program import Program, from_data, restore, run_p
 from bytefalcon.learners.rules.words import in_words
 from bytefalcon.runs import Header
 from bytefalcon.runtime.proposals import Pair, Proposal
-from bytefalcon.runtime.records import Record, are_conversations, size
+from bytefalcon.runtime.records import Record
 
-RULES, VERSION = "rules.json", 1
+RULES, VERSION = "rules.json", 2
 MOST_PROGRAMS = 8  # One for each of the commonest instructions.
-USUAL_SIZE = 300  # Characters of a text and its output, above which the corpus is taken for prose.
 MOST_CHECKED = 5000  # Examples, for typos.
 TYPO_SHARE = 0.1  # If a program differs from more of the examples, the fault is its own.
 
@@ -38,12 +38,16 @@ class RulesModel(Model):
     def explain(self) -> list[str]:
         lines = []
         for instruction, program in self.programs.items():
-            lines += [f'For the instruction "{instruction}":'] * (len(self.programs) > 1)
+            if len(self.programs) > 1:
+                lines.append(f'For the instruction "{instruction}":')
             lines += in_words(program) or ["No rule was found, so every text is left alone and marked for review."]
         return lines
 
     def typos(self) -> list[Typo]:
         return self.likely_typos
+
+    def vocabulary(self) -> set[str]:
+        return {word for program in self.programs.values() for step in program.steps() for word in step.vocabulary}
 
     def write(self, folder: Path) -> None:
         write_json(folder / RULES, {"format_version": VERSION, **self._facts(), "typos": self.likely_typos})
@@ -57,20 +61,16 @@ class RulesModel(Model):
 
 class RulesLearner(QuickLearner):
     kind = "rules"
+    reads_values = True
 
     def assess(self, data: Dataset) -> Assessment:
-        if are_conversations(data.train) or not data.train or median(map(size, data.train)) > USUAL_SIZE:
+        if not (data.train and data.has_short_texts):
             return Assessment(Prospect.NONE, "the texts are too long for rules")
-        return Assessment(Prospect.POSSIBLE, "the texts are short enough for rules")
+        return Assessment(Prospect.LIKELY, "the texts are short enough for rules")  # They win a tie with a table.
 
-    def learn(self, records: Sequence[Record], held_out: Sequence[Record] = ()) -> Model:
-        model = super().learn(records, held_out)
-        model.usage.longest_text = 0  # A rule reads a line whole, so none is cut.
-        return model
-
-    def fit(self, records: Sequence[Record]) -> Model:
+    def fit(self, records: Sequence[Record], hints: Hints) -> Model:
+        from bytefalcon.learners.rules.framing import learn_program
         from bytefalcon.learners.rules.space import Example
-        from bytefalcon.learners.rules.synthesis import synthesize
 
         examples = defaultdict(list)
         for instruction, text, output in records[:MOST_CHECKED]:
@@ -78,14 +78,16 @@ class RulesLearner(QuickLearner):
         ranked = Counter(record.instruction for record in records).most_common()
         model = RulesModel(programs={})
         for rank, (instruction, _) in enumerate(ranked):
-            program = model.programs[instruction] = synthesize(examples[instruction] * (rank < MOST_PROGRAMS))
+            column = list(hints.column(instruction))
+            program = learn_program(examples[instruction], column) if rank < MOST_PROGRAMS else Program()
+            model.programs[instruction] = program
             model.likely_typos += _typos(program, examples[instruction])
         return model
 
     def read(self, folder: Path, header: Header) -> Model:
         saved = read_json(folder / RULES)
         require_version(folder / RULES, saved["format_version"], VERSION)
-        programs = {instruction: from_data(data) for instruction, data in saved["programs"].items()}
+        programs = {instruction: from_data(data) for instruction, data in migrations.rule_programs(saved).items()}
         return RulesModel(programs=programs, likely_typos=list(map(Typo._make, saved["typos"])))
 
 

@@ -4,13 +4,15 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
+from ...runtime.shapes import pattern, shape
 from .numbers import ReadNumber
 from .steps import TOKENS, Step, quoted, spans
 
 Detail = Literal["digits", "runs", "symbols"]  # From the finest outline to the coarsest.
+BY_SIZE = 7.0  # The cost of a length or an amount. It must explain two more examples than a delimiter would.
 _WORD, _DIGITS = re.compile(r"a+(?:['’-]a+)*"), re.compile("9+")
 _NEGATED = {"is": "is not", "has": "does not have"} | {
     f"{verb}s": f"does not {verb}" for verb in ("look", "start", "end")
@@ -30,7 +32,12 @@ _CLASSES = _Classes()
 
 def outline(text: str, detail: Detail) -> str:
     """`Apt. 12` is `a. 99` by its digits, `a. 9` by its runs, and `.9a` by its symbols."""
-    shape = _WORD.sub("a", " ".join(text.translate(_CLASSES).split()))
+    return _outline(text.translate(_CLASSES), detail)
+
+
+@lru_cache(4096)
+def _outline(classes: str, detail: Detail) -> str:
+    shape = _WORD.sub("a", " ".join(classes.split()))
     if detail == "symbols":
         return "".join(sorted(set(shape) - {" "}))
     return shape if detail == "digits" else _DIGITS.sub("9", shape)
@@ -59,6 +66,17 @@ class Shaped(Step):
 
 
 @dataclass(frozen=True)
+class LikeTheOutputs(Step):
+    patterns: tuple[str, ...]
+
+    def __call__(self, text: str) -> bool:
+        return pattern(shape(text)) in self.patterns
+
+    def describe(self, value: str) -> str:
+        return f"{value} is already like the outputs"
+
+
+@dataclass(frozen=True)
 class Has(Step):
     mark: str
     literal: bool
@@ -79,8 +97,9 @@ class Has(Step):
 
     @property
     def cost(self) -> float:
-        mark = 0.7 * self.mark.isalnum() if self.literal else 0.2 + TOKENS[self.mark][1]
-        return 1.0 + mark + 0.1 * bool(self.edge) + 0.3 * (self.count > 1)
+        mark = (0.7 if self.mark.isalnum() else 0) if self.literal else 0.2 + TOKENS[self.mark][1]
+        counting = 0 if self.count == 1 else 0.3 if self.literal else 1.5  # A count of words is next to a length.
+        return 1.0 + mark + (0.1 if self.edge else 0) + counting
 
 
 @dataclass(frozen=True)
@@ -95,7 +114,7 @@ class Longer(Step):
 
     @property
     def cost(self) -> float:
-        return 2.0 if self.characters else 0.8
+        return BY_SIZE if self.characters else 0.8
 
 
 @dataclass(frozen=True)
@@ -111,7 +130,7 @@ class AtLeast(Step):
 
     @property
     def cost(self) -> float:
-        return 2.4
+        return BY_SIZE + 0.4
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,8 @@ _TIME = re.compile(
 )
 _PARTED = re.compile(r"(?<!\d)(\d{4}|\d\d?)([-/._ 年년]{1,2})(\d\d?)(?:\2|[月월] ?)(\d{4}|\d\d?)(?!\d)")
 _COMPACT = re.compile(r"(?<!\d)(?:\d{8}|\d{6})(?![.,]?\d)")
+_SERIAL = re.compile(r"\s*(\d{5})(\.\d+)?\s*")
+SERIAL_ZERO = datetime(1899, 12, 30)  # Not the 31st, as spreadsheets count a 29 February 1900.
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 DAY_OR_MONTH = "day or month first?"
 LEAP_YEAR = 2000  # For a moment that has no year.
@@ -34,6 +36,13 @@ class Moment(NamedTuple):
     known: str  # Which of year, month, day and time the text gave, out of "ymdt".
 
 
+def from_serial(text: str) -> Moment | None:
+    if not (serial := _SERIAL.fullmatch(text)) or serial[1].startswith("0"):
+        return None
+    at = SERIAL_ZERO + timedelta(days=int(serial[1]), seconds=round(86400 * float(serial[2] or 0)))
+    return Moment(at, "ymdt" if serial[2] else "ymd")
+
+
 @dataclass(frozen=True)
 class ReadDate(Step):
     """The first date and the first time in a text."""
@@ -41,13 +50,17 @@ class ReadDate(Step):
     months: tuple[tuple[str, ...], ...]  # The spellings of each, case-folded.
     order: str = ""  # One of ORDERS,
     separators: tuple[str, ...] = ()  # for numeric dates with these. Others must have only one reading.
-    around: int = 2000  # A year of two digits is the one nearest to this.
+    around: int = 2000  # A year of two digits is the one nearest to this,
+    is_past: bool = False  # or a century earlier, if that one is yet to come.
+    reads_serials: bool = False  # Whether five digits alone count a spreadsheet's days.
 
     @cached_property
     def _month(self) -> dict[str, str]:
         return {name: str(number) for number, names in enumerate(self.months, 1) for name in names}
 
     def __call__(self, text: str) -> Moment | None:
+        if self.reads_serials and (serial := from_serial(text)):
+            return serial
         if time := _TIME.search(text):
             text = f"{text[: time.start()]},{text[time.end() :]}"
         if parted := _PARTED.search(text):
@@ -91,20 +104,29 @@ class ReadDate(Step):
     def _checked(self, year: str, month: str, day: str) -> Moment | None:
         if len(year) not in (0, 2, 4) or len(day) > 2 or (len(year) == 4 and not 1000 <= int(year) < 3000):
             return None
-        number = self.around - 50 + (int(year) - self.around + 50) % 100 if len(year) == 2 else int(year or LEAP_YEAR)
+        number = self._whole_year(int(year)) if len(year) == 2 else int(year or LEAP_YEAR)
         try:
             return Moment(datetime(number, int(month), int(day or 1)), "y" * bool(year) + "m" + "d" * bool(day))
         except ValueError:
             return None
 
+    def _whole_year(self, two_digits: int) -> int:
+        year = self.around - 50 + (two_digits - self.around + 50) % 100
+        return year - 100 if self.is_past and year > date.today().year else year
+
     def describe(self, value: str) -> str:
         marks = " or ".join(quoted(each) if each else "nothing" for each in self.separators)
         order = f" ({ORDERS[self.order]}, in numbers parted by {marks})" if self.order else ""
-        return f"the date or time in {value}{order}"
+        serials = ", or a spreadsheet's serial date" if self.reads_serials else ""
+        return f"the date or time in {value}{order}{serials}"
 
     @property
     def cost(self) -> float:
         return 1.2 if self.order else 1.3
+
+    @property
+    def vocabulary(self) -> Iterable[str]:
+        return [*self._month, "st", "nd", "rd", "th"]
 
 
 @dataclass(frozen=True)
@@ -189,3 +211,7 @@ class WriteDate(Step):
     @property
     def cost(self) -> float:
         return 0.4 if _RANKS[self.field] < _RANKS["quarter"] or self.names else 0.9
+
+    @property
+    def vocabulary(self) -> Iterable[str]:
+        return self.names

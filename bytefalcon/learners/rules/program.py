@@ -5,11 +5,17 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import regex
+
 from ...runtime.proposals import UNFAMILIAR, Pair, Part, Proposal, Propose, RunNetwork
-from .conditions import AtLeast, Has, Longer, Not, Shaped
+from .amounts import Amount
+from .clutter import Uncluttered, WithoutAsides
+from .conditions import AtLeast, Has, LikeTheOutputs, Longer, Not, Shaped
 from .dates import ReadDate, RoundTime, ShiftTime, WriteDate
+from .names import NameCase
 from .numbers import Add, Multiply, ReadNumber, Round, WriteNumber
-from .steps import Constant, Cut, Each, Pad, Replace, Slice, Step, Style, Translate, Unsettled
+from .replacing import Replace
+from .steps import Constant, Cut, Each, Pad, Slice, Step, Style, Translate, Unsettled
 
 LONGEST_TEXT = 1000
 DOUBTFUL = 0.55  # The most confidence that a result with a doubt has.
@@ -97,15 +103,59 @@ class Branch:
 
 
 @dataclass(frozen=True)
+class Ending:
+    """A part that only some texts end with, such as an extension: one of the marks, and at most one word."""
+
+    marks: tuple[str, ...]
+    program: "Program"
+
+    @cached_property
+    def _pattern(self) -> regex.Pattern[str]:
+        marks = "|".join(map(regex.escape, self.marks))
+        return regex.compile(rf"(?<=\S)[\s,;]*+(?<!\p{{L}})(?:{marks})(?!\p{{L}})\W*+\w*+\W*+$", regex.IGNORECASE)
+
+    def split(self, text: str) -> tuple[str, str]:
+        found = self._pattern.search(text)
+        return (text[: found.start()], found[0]) if found else (text, "")
+
+
+@dataclass(frozen=True)
 class Program:
     branches: tuple[Branch, ...] = ()  # The first that fits is taken.
+    tidies_spaces: bool = False  # Before anything else.
+    ending: Ending | None = None  # It is taken off next, and has a program of its own.
 
     def propose(self, text: str) -> Proposal:
-        if len(text) <= LONGEST_TEXT:
-            for branch in self.branches:
-                if proposal := branch.propose(text):
-                    return proposal
+        if len(text) > LONGEST_TEXT:
+            return _left_alone(text, NO_RULE if text.strip() else "")
+        read = tidied(text) if self.tidies_spaces else text
+        head, tail = self.ending.split(read) if self.ending else (read, "")
+        made = [self._by_branch(head)]
+        if self.ending and tail:
+            made.append(self.ending.program.propose(tail))
+        elif read == text:
+            return made[0]
+        doubt = next((proposal.doubt for proposal in made if proposal.doubt), "")
+        if any(proposal.is_declined for proposal in made):
+            return _left_alone(text, doubt)
+        parts = [proposal.parts[0] for proposal in made]
+        return Proposal(
+            [Part(text, "".join(part.new for part in parts), min(part.confidence for part in parts))], doubt
+        )
+
+    def steps(self) -> list[Step]:
+        return [step for branch in self.branches for piece in branch.pieces for step in piece]
+
+    def _by_branch(self, text: str) -> Proposal:
+        for branch in self.branches:
+            if proposal := branch.propose(text):
+                return proposal
         return _left_alone(text, NO_RULE if text.strip() else "")
+
+
+def tidied(text: str) -> str:
+    """Tabs part the columns of a text, so they stay."""
+    return "\t".join(" ".join(column.split()) for column in text.split("\t"))
 
 
 def _left_alone(text: str, doubt: str) -> Proposal:
@@ -121,8 +171,8 @@ def run_programs(programs: dict[str, Program], pairs: list[Pair]) -> list[Propos
 _STORED: dict[str, Any] = {
     each.__name__: each
     for each in (
-        *(Program, Branch, Rival, Shaped, Has, Longer, AtLeast, Not),
-        *(Constant, Cut, Slice, Each, Style, Pad, Translate, Replace),
+        *(Program, Branch, Rival, Ending, Shaped, LikeTheOutputs, Has, Longer, AtLeast, Not),
+        *(Constant, Cut, Slice, Each, Style, NameCase, Pad, Translate, Replace, Amount, Uncluttered, WithoutAsides),
         *(ReadDate, RoundTime, ShiftTime, WriteDate, ReadNumber, Multiply, Add, Round, WriteNumber),
     )
 }

@@ -11,15 +11,18 @@ from dataclasses import replace
 from itertools import accumulate, groupby, islice
 from typing import NamedTuple
 
+from bytefalcon.learners.rules.amounts import Amount
+from bytefalcon.learners.rules.names import NameCase
 from bytefalcon.learners.rules.program import Piece, Rival
-from bytefalcon.learners.rules.space import Node, Space
-from bytefalcon.learners.rules.steps import Constant, Cut, Replace
+from bytefalcon.learners.rules.space import Example, Node, Space, fold
+from bytefalcon.learners.rules.steps import PIECE, Constant, Cut, Step
 from bytefalcon.learners.rules.text_pieces import first_cuts, styled, text_pieces
 from bytefalcon.learners.rules.value_pieces import Calendar, date_pieces, number_pieces
 
 BEAM, RESULTS = 10, 3
 WORTH, WORTH_AGAIN = 4.0, 1.5  # What an example is worth in cost; and one that another program already gives.
 JOIN = 0.3  # The cost of one more piece.
+IN_THE_TEXT = 1.5  # What a constant costs more, for each word of it that the text has.
 LEVEL, NEAR = 0.03, 0.55  # How much dearer a rival may be, to count as equally good and to count at all.
 
 Moves = tuple[tuple[int, int], ...]  # For each length of value, the places in the outputs where it stands.
@@ -37,9 +40,12 @@ class Path(NamedTuple):
     paid: frozenset[Node]  # A step that pieces share is paid for once.
 
 
-def search(space: Space, fresh: int, table: Replace | None, calendar: Calendar) -> list[Concatenation]:
-    """The first example is the seed, and the first `fresh` have no program yet."""
-    examples, nodes = space.examples, _pieces(space, table, calendar)
+def search(space: Space, fresh: int, sources: Sequence[Step], calendar: Calendar) -> list[Concatenation]:
+    """The first example is the seed, and the first `fresh` have no program yet.
+
+    Pieces are taken from the text, and from what each of the `sources` makes of it.
+    """
+    examples, nodes = space.examples, _pieces(space, sources, calendar)
     outputs = Outputs([example.output for example in examples])
     moves: dict[int, dict[Moves, list[Node]]] = defaultdict(lambda: defaultdict(list))
     for node in nodes:
@@ -60,8 +66,8 @@ def search(space: Space, fresh: int, table: Replace | None, calendar: Calendar) 
 
     beams: list[dict[int, Path]] = [{} for _ in range(len(space.seed.output) + 1)]
     beams[0][outputs.beginnings] = Path(0.0, (), frozenset())
-    for at, character in enumerate(space.seed.output):
-        constant, price = outputs.moves((character,) * len(examples)), Constant(character).cost
+    for at, (character, price) in enumerate(zip(space.seed.output, _prices(space.seed), strict=True)):
+        constant = outputs.moves((character,) * len(examples))
         for state, path in best(beams[at], BEAM):
             joined = JOIN * (not path.items or isinstance(path.items[-1], Node))
             _offer(beams[at + 1], _advance(state, constant), path, price + joined, character)
@@ -75,15 +81,25 @@ def search(space: Space, fresh: int, table: Replace | None, calendar: Calendar) 
     return [_finish(path, outputs.members(state), nodes) for state, path in best(finished, RESULTS)]
 
 
-def _pieces(space: Space, table: Replace | None, calendar: Calendar) -> list[Node]:
+def _prices(seed: Example) -> list[float]:
+    """Of writing each character of the output as a constant. A word that the text has is better taken from there."""
+    prices, own = [Constant(character).cost for character in seed.output], set(PIECE.findall(fold(seed.text)))
+    for word in PIECE.finditer(seed.output):
+        if word[0].isalnum() and fold(word[0]) in own:
+            prices[word.start()] += IN_THE_TEXT
+    return prices
+
+
+def _pieces(space: Space, sources: Sequence[Step], calendar: Calendar) -> list[Node]:
     cuts = first_cuts(space, space.root)
     fields = [
         node for node in cuts if isinstance(cut := node.piece[-1], Cut) and cut.literal and cut.mark not in "/.-:"
     ]
-    found = number_pieces(space) + date_pieces(space, [space.root, *fields[:12]], calendar)
+    found = number_pieces(space, space.root) + date_pieces(space, [space.root, *fields[:12]], calendar)
     found = styled(space, found + text_pieces(space, space.root, cuts))
-    for replaced in space.grow([(space.root, table)] if table else []):
-        found += styled(space, text_pieces(space, replaced, first_cuts(space, replaced)))
+    for source in space.grow((space.root, step) for step in sources):
+        numbers = number_pieces(space, source) if isinstance(source.piece[0], Amount) else []
+        found += styled(space, numbers + text_pieces(space, source, first_cuts(space, source)))
     return found
 
 
@@ -163,7 +179,7 @@ def _finish(path: Path, members: list[int], nodes: list[Node]) -> Concatenation:
         ranked = priced(position)
         for cost, other in ranked:
             for extra, piece in _spellings(other) if cost - ranked[0][0] <= NEAR else []:
-                if (margin := cost + extra - ranked[0][0]) <= NEAR and piece != node.piece:
+                if (margin := cost + extra - ranked[0][0]) <= NEAR and _is_other(piece, node.piece):
                     level = margin <= LEVEL or (margin <= NEAR / 2 and _uncounted(piece) == _uncounted(node.piece))
                     rivals.append((margin * (not level), Rival(position, piece, level)))
     pieces = tuple((Constant(item),) if isinstance(item, str) else chosen[at].piece for at, item in enumerate(items))
@@ -174,6 +190,13 @@ def _finish(path: Path, members: list[int], nodes: list[Node]) -> Concatenation:
 def _alike(node: Node, members: list[int], nodes: list[Node]) -> list[Node]:
     same = (other for other in nodes if all(other.values[at] == node.values[at] for at in members))
     return [each for other in same for each in (other, *other.twins)]
+
+
+def _is_other(rival: Piece, piece: Piece) -> bool:
+    """Names differ from every plainer case, and on purpose."""
+    if piece and isinstance(piece[-1], NameCase):
+        return rival[-1:] == piece[-1:] and rival != piece
+    return rival != piece
 
 
 def _uncounted(piece: Piece) -> Piece:

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from bytefalcon.learners.rules.names import NameCase
 from bytefalcon.learners.rules.program import Piece
 from bytefalcon.learners.rules.steps import Step, Unsettled, without_accents
 
 MOST_NODES = 1200  # From one call of `grow`.
+MOST_RESULTS = 10_000  # That are remembered of one step.
 
 
 class Example(NamedTuple):
@@ -42,6 +44,28 @@ def attempt(step: Step, value: Any) -> Any:
         return None
 
 
+def _applied(step: Step, values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not isinstance(values[0], str):  # Numbers that are equal may be written otherwise, so they are no keys.
+        return tuple([attempt(step, value) for value in values])
+    return tuple(map(_results_of(step).__getitem__, values))
+
+
+class _Results(dict[str | None, Any]):
+    """Of one step. Each fold and each seed tries the same steps on nearly the same texts."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+
+    def __missing__(self, text: str | None) -> Any:
+        if len(self) > MOST_RESULTS:
+            self.clear()
+        result = self[text] = attempt(self._step, text)
+        return result
+
+
+_results_of = lru_cache(2048)(_Results)
+
+
 @lru_cache(8192)
 def fold(text: str) -> str:
     return without_accents(text).casefold().replace("ı", "i")
@@ -50,8 +74,8 @@ def fold(text: str) -> str:
 class Space:
     """Only what helps to write the output of the first example, the seed, is tried on the others."""
 
-    def __init__(self, examples: Sequence[Example]) -> None:
-        self.examples, self.seed = examples, examples[0]
+    def __init__(self, examples: Sequence[Example], title: NameCase) -> None:
+        self.examples, self.seed, self.title = examples, examples[0], title
         self.folded = [fold(example.output) for example in examples]
         self.root = Node(tuple(example.text for example in examples))
         self.size = 0  # Pieces tried so far.
@@ -61,10 +85,7 @@ class Space:
         made: dict[tuple[Any, ...], Node] = {}
         priced = [(parent.cost + (cost := step.cost), cost, parent, step) for parent, step in steps]
         for total, cost, parent, step in sorted(priced, key=lambda each: each[0])[:MOST_NODES]:
-            try:
-                values = tuple([None if value is None else step(value) for value in parent.values])
-            except Unsettled:
-                values = tuple([attempt(step, value) for value in parent.values])
+            values = _applied(step, parent.values)
             self.size += 1
             if values[0] is not None:
                 node = Node(values, (*parent.piece, step), parent, cost, total)

@@ -2,7 +2,7 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Any, Literal
@@ -29,6 +29,7 @@ _AFTER_ANY_MARK = regex.compile(r"(?<![\p{L}\p{M}\p{N}])\p{L}")
 _AFTER_A_SPACE = regex.compile(r"(?<!\S)\p{L}")
 _ACCENT = regex.compile(r"\p{Mn}")
 
+Entries = tuple[tuple[str, str], ...]  # Of a table. The keys are case-folded.
 Side = Literal["at", "between", "after", "before", "from", "through"]
 
 
@@ -50,6 +51,11 @@ class Step(ABC):
     def cost(self) -> float:
         """Its share of a program's length."""
         return 1.0
+
+    @property
+    def vocabulary(self) -> Iterable[str]:
+        """The words that it reads or writes though no example need have them."""
+        return ()
 
 
 @dataclass(frozen=True)
@@ -248,55 +254,31 @@ class Pad(Step):
 
 
 @dataclass(frozen=True)
-class _Table(Step):
-    entries: tuple[tuple[str, str], ...]  # The keys are case-folded.
+class Table(Step):
+    entries: Entries
 
     @cached_property
     def table(self) -> dict[str, str]:
         return dict(self.entries)
 
-    def _listed(self) -> str:
-        return ", ".join(f"{quoted(old)} to {quoted(new) if new else 'nothing'}" for old, new in self.entries)
-
 
 @dataclass(frozen=True)
-class Translate(_Table):
+class Translate(Table):
     """The whole value. One that is not in the table has no translation."""
 
     def __call__(self, text: str) -> str | None:
         return self.table.get(text.strip().casefold())
 
     def describe(self, value: str) -> str:
-        return f"{value} looked up ({self._listed()})"
+        return f"{value} looked up ({listed(self.entries)})"
 
     @property
     def cost(self) -> float:
         return 1.0 + sum(1.0 + Constant(new).cost for new in self.table.values())
 
 
-@dataclass(frozen=True)
-class Replace(_Table):
-    """Each word or mark that is in the table. The others stay."""
-
-    def __call__(self, text: str) -> str:
-        result, done = "", 0
-        for piece in PIECE.finditer(text):
-            if (new := self.table.get(piece[0].casefold())) is None:
-                continue
-            result, done = result + text[done : piece.start()], piece.end()
-            before, after = result[-1:], text[done : done + 1]
-            if new.isalpha() and not piece[0].isalnum():  # As "#5" becomes "Apt 5".
-                new = " " * before.isalnum() + new + " " * after.isalnum()
-            done += not new and before == after == " "
-            result += new
-        return (result + text[done:]).strip()
-
-    def describe(self, value: str) -> str:
-        return f"{value} with words replaced ({self._listed()})"
-
-    @property
-    def cost(self) -> float:
-        return 1.5 + 0.5 * len(self.entries)
+def listed(entries: Entries) -> str:
+    return ", ".join(f"{quoted(old)} to {quoted(new) if new else 'nothing'}" for old, new in entries)
 
 
 def quoted(text: str) -> str:

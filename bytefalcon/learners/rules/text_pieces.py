@@ -61,9 +61,9 @@ def styled(space: Space, nodes: list[Node]) -> list[Node]:
     wanting = {node: support for node in lettered if (support := space.support(node)) < total}
     accented = [node for node in wanting if not all((value or "").isascii() for value in node.values)]
     plain = space.grow((node, Style("without accents")) for node in accented)
-    cases = [Style(name) for name in STYLES if name not in ("trimmed", "without accents")]
+    names = [name for name in STYLES if name not in ("trimmed", "without accents", "in Title Case")]
     turkish = any(letter in side for example in space.examples for side in example for letter in "İı")
-    cases = [case for case in cases if turkish or not case.name.endswith(TURKISH)]
+    cases: list[Step] = [space.title, *(Style(name) for name in names if turkish or not name.endswith(TURKISH))]
     recased = space.grow(
         (node, case) for node in [*wanting, *plain] for case in cases if case(node.values[0]) in output
     )
@@ -71,12 +71,11 @@ def styled(space: Space, nodes: list[Node]) -> list[Node]:
 
 
 def _likeliest(space: Space, nodes: list[Node]) -> list[Node]:
-    """For each value on the seed: the cheapest few, and the few that stand in the most outputs."""
+    """For each value on the seed: the cheapest few, and the few that write the most of the outputs."""
 
     def support(node: Node) -> int:
-        return sum(
-            value is not None and fold(value) in output for value, output in zip(node.values, space.folded, strict=True)
-        )
+        pairs, longest = zip(node.values, space.folded, strict=True), len(node.values[0])
+        return sum(min(len(value), longest) for value, output in pairs if value and fold(value) in output)
 
     alike = defaultdict(list)
     for node in sorted(nodes, key=lambda node: node.cost):
@@ -96,7 +95,7 @@ def _cut(node: Node) -> Cut:
 
 def _keywords(space: Space, source: Node) -> tuple[str, ...]:
     """Words that most of the texts share can mark a place, as delimiters do."""
-    uses = Counter(word for text in source.values for word in dict.fromkeys(PIECE.findall(text.casefold())))
+    uses = Counter(word for text in source.values for word in dict.fromkeys(PIECE.findall((text or "").casefold())))
     return tuple(
         word for word, count in uses.most_common(12) if word.isalpha() and count > max(len(source.values) / 3, 2)
     )

@@ -2,11 +2,22 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
 from decimal import Context, Decimal
 from functools import cache
 from typing import Literal, NamedTuple
 
-from bytefalcon.learners.rules.dates import FIELDS, ORDERS, ReadDate, RoundTime, ShiftTime, WriteDate, open_separator
+from bytefalcon.learners.rules.dates import (
+    FIELDS,
+    ORDERS,
+    ReadDate,
+    RoundTime,
+    ShiftTime,
+    WriteDate,
+    from_serial,
+    open_separator,
+)
 from bytefalcon.learners.rules.numbers import ROUNDINGS, Add, Multiply, ReadNumber, Round, WriteNumber, find_numbers
 from bytefalcon.learners.rules.space import Example, Node, Space
 from bytefalcon.learners.rules.steps import PIECE, Step
@@ -40,14 +51,22 @@ class Calendar(NamedTuple):
         years = [int(year) for example in examples for year in _YEAR.findall(example.output)] or [2000]
         spellings, around = tuple(map(tuple, months)), sorted(years)[len(years) // 2]
         separators = tuple(sorted({mark for each in examples if (mark := open_separator(each.text)) is not None}))
-        readers = [ReadDate(spellings, order, separators, around) for order in ORDERS if separators]
+        serials = [(moment.at, output) for text, output in examples if (moment := from_serial(text))]
+        reads_serials = any(f"{at:%y}" in output and str(at.day) in output for at, output in serials)
+        plain = ReadDate(spellings, around=around, is_past=_are_past(examples), reads_serials=reads_serials)
+        readers = [replace(plain, order=order, separators=separators) for order in ORDERS if separators]
         padded, bare = (any(pattern.search(each.output) for each in examples) for pattern in (_PADDED, _BARE))
         unlike = [] if padded == bare else [name + " in two digits" * bare for name in ("day", "month")]
         fields = [WriteDate(field) for field in FIELDS if field not in unlike]
         for language in names:
             fields += [WriteDate("month", each) for each in language.months]
             fields += [WriteDate("weekday", each) for each in language.weekdays]
-        return cls([*readers, ReadDate(spellings, around=around)], fields)
+        return cls([*readers, plain], fields)
+
+
+def _are_past(examples: Sequence[Example]) -> bool:
+    this_year = date.today().year
+    return all(int(year) <= this_year for example in examples for year in _YEAR.findall(" ".join(example)))
 
 
 @cache
@@ -105,14 +124,14 @@ def _other_ends(step: Step) -> list[int]:
     return {"down": [step.minutes, step.minutes - 1], "to the nearest": half, "up": []}[step.way]
 
 
-def number_pieces(space: Space) -> list[Node]:
+def number_pieces(space: Space, source: Node) -> list[Node]:
     points = [".", ","][: 1 + any(re.search(r"\d,\d", "".join(example)) for example in space.examples)]
     readers = []
     for point in points:
-        count = len(find_numbers(space.seed.text, point))
+        count = len(find_numbers(source.values[0], point))
         reach = min(count, MOST_NUMBERS)
         readers += [ReadNumber(index, point) for index in [None] * (count == 1) + list(range(-reach, reach))]
-    read = space.grow((space.root, reader) for reader in readers)
+    read = space.grow((source, reader) for reader in readers)
     found = []
     for point in points:
         outputs = [[value for value, _ in find_numbers(each.output, point)[:MOST_NUMBERS]] for each in space.examples]

@@ -3,23 +3,38 @@
 from itertools import takewhile
 
 from bytefalcon.console import counted
+from bytefalcon.learners.rules.conditions import LikeTheOutputs
 from bytefalcon.learners.rules.program import Branch, Piece, Program
-from bytefalcon.learners.rules.steps import Constant
+from bytefalcon.learners.rules.steps import Constant, quoted
 
 TEXT, THAT = "the text", "\0"  # The latter stands for what the steps so far have made.
 ONE_LINE = 100
 
 
 def in_words(program: Program) -> list[str]:
+    if not (lines := _branches(program)):
+        return []
+    if program.ending:
+        marks = " or ".join(map(quoted, program.ending.marks))
+        ending = [f"  {line}" for line in _branches(program.ending.program)]
+        lines = [f"Set aside an ending that begins with {marks}.", *lines, "Then add, for that ending:", *ending]
+    tidying = ["Tidy the spaces."] if program.tidies_spaces else []
+    return [*tidying, *lines, "A text that this does not fit is left alone, and marked for review."]
+
+
+def _branches(program: Program) -> list[str]:
     lines = []
     for at, branch in enumerate(program.branches):
         conditions = " and ".join(condition.describe(TEXT) for condition in branch.conditions)
         opening = (
             f"{'Or else if' if at else 'If'} {conditions}" if conditions else "Otherwise" if at else "For each text"
         )
+        if any(isinstance(condition, LikeTheOutputs) for condition in branch.conditions):
+            lines.append(f"{opening}, it stays.")
+            continue
         lines.append(f"{opening} (right on {branch.right:,} of {counted(branch.right + branch.wrong, 'example')}):")
         lines += [f"  {line}" for line in _steps(branch)]
-    return [*lines, "A text that this does not fit is left alone, and marked for review."] if lines else []
+    return lines
 
 
 def _steps(branch: Branch) -> list[str]:
@@ -39,6 +54,7 @@ def _steps(branch: Branch) -> list[str]:
 def _phrase(piece: Piece, source: str) -> str:
     """The steps in the order that they are taken."""
     first, *later = [step.describe(THAT if at else source) for at, step in enumerate(piece)] or [source]
-    later = [each.removeprefix(f"{THAT} ") if each.startswith(THAT) else f"and of that {each}" for each in later]
+    later = [words for words in later if words != THAT]
+    later = [words.removeprefix(f"{THAT} ") if words.startswith(THAT) else f"and of that {words}" for words in later]
     phrase = ", ".join([first, *later]).replace(f" of {source}", "").replace(f" of {THAT}", "")
     return phrase.replace(THAT, "it")
