@@ -30,6 +30,7 @@ RUNS = sorted((ROOT / "tests/fixtures/runs").glob("*.zip"))
 DISTILLED = sorted((ROOT / "tests/fixtures/distilled").glob("*.zip"))
 SHEETS = sorted((ROOT / "tests/fixtures/sheets").glob("*.zip"))
 TASKS = sorted((ROOT / "tests/fixtures/tasks").glob("*.zip"))
+COLUMNS = sorted((ROOT / "tests/fixtures/columns").glob("*.zip"))
 PINNED = ROOT / "tests/fixtures/interface.txt"
 COMMANDS = (
     "sync-data --inbox new",
@@ -160,6 +161,16 @@ def test_stored_tasks_fill_as_they_did_roll_back_and_take_a_cycle(workspace):
     write_jsonl("new/more.jsonl", [{"text": "3 May 2031", "output": "2031-05-03"}])
     result = report("cycle", "--inbox", "new/more.jsonl", "--task", "date")
     assert (result["cycle"], result["promoted"], result["sync"]["unique_rows"]) == (3, True, 21)
+
+
+@pytest.mark.parametrize("workspace", COLUMNS, ids=lambda path: path.stem)
+def test_stored_quick_learners_fill_and_mark_as_they_did_and_keep_their_list(workspace):
+    unpack(workspace)
+    report("rewrite", "--input", "new/payees.csv", "--output", "again.csv", "--fill")
+    assert load_csv("again.csv") == load_csv("filled.csv")
+    write_jsonl("new/more.jsonl", [{"text": "Quist, Wanda", "output": "Wanda Quist"}])
+    assert report("cycle", "--inbox", "new/more.jsonl", "--task", "main")["promoted"]
+    assert bytefalcon.Rewriter.load().rewrite("stonebrige") == "Stonebridge"
 
 
 def columns_by_table(path):
