@@ -1,13 +1,18 @@
-"""Rules on small column tasks, and their speed.
+"""Quick learners on columns, and the speed of rules.
 
-    python benchmarks/columns.py PROSE [--show]
+    python benchmarks/columns.py [--sheets FOLDER] [--prose FOLDER] [--speed] [--show]
 
-PROSE is the folder `Transformation.Text` of a copy of microsoft/prose-benchmarks. Only the tasks with an even number
-and ten rows or more are used. Each is shuffled, learned from its first half (20 rows at most), and scored on the rest.
+--sheets has a CSV for each column, with a `text` and an `output` in every row. The first rows stay typed, the rest are
+emptied, and a plain cycle and `rewrite --fill` follow.
+
+--prose is `Transformation.Text` of a copy of microsoft/prose-benchmarks. Only the tasks with an even number and ten
+rows or more are used. Each is shuffled, learned from its first half (20 rows at most), and scored on the rest.
 """
 
 import argparse
+import csv
 import json
+import os
 import random
 import sys
 import tempfile
@@ -18,11 +23,34 @@ from io import StringIO
 from pathlib import Path
 from statistics import mean
 
-from harness import Check, command, verdict, write_rows
+from harness import Check, command, print_table, verdict, write_rows
 
 import bytefalcon
 
 Pairs = list[tuple[str, str]]
+
+
+def filled_column(path: Path, typed: int, show: bool) -> list[object]:
+    with path.open(encoding="utf-8", newline="") as file:
+        header, *rows = csv.reader(file)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        with (folder / "in.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([header, *rows[:typed], *([text, ""] for text, _ in rows[typed:])])
+        os.utime(folder / "in.csv", (time.time() - 60,) * 2)  # Or the cycle would wait for it to settle.
+        cycle = command(folder, "cycle", "--inbox", "in.csv")
+        command(folder, "rewrite", "--input", "in.csv", "--output", "out.csv", "--fill")
+        with (folder / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+            filled = list(csv.reader(file))[1 + typed :]
+    outcomes = []
+    for (text, output), (_, result, review) in zip(rows[typed:], filled, strict=True):
+        outcomes.append((result == output, bool(review)))
+        if show and result != output and not review:
+            print(f"{path.stem}: {text!r} gave {result!r} for {output!r}")
+    wrong_unmarked, right_marked = outcomes.count((False, False)), outcomes.count((True, True))
+    counts = sum(is_right for is_right, _ in outcomes), wrong_unmarked, right_marked
+    shares = [f"{100 * count / len(outcomes):.1f}" for count in counts]
+    return [path.stem, cycle.report["choice"]["kind"], *shares, f"{cycle.seconds:.1f}"]
 
 
 def tasks(folder: Path, seed: int) -> Iterator[tuple[str, Pairs, Pairs]]:
@@ -91,8 +119,17 @@ def speed() -> list[Check]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("prose", type=Path)
+    parser.add_argument("--sheets", type=Path)
+    parser.add_argument("--typed", type=int, default=25, help="how many rows of each sheet keep their output")
+    parser.add_argument("--prose", type=Path)
     parser.add_argument("--seed", type=int, default=0, help="for the shuffle")
-    parser.add_argument("--show", action="store_true", help="print a wrong row of each task")
+    parser.add_argument("--speed", action="store_true", help="fill a million rows")
+    parser.add_argument("--show", action="store_true", help="print wrong rows")
     args = parser.parse_args()
-    sys.exit(verdict(speed() + quality(args.prose.resolve(), args.seed, args.show)))
+    if args.sheets:
+        header = "column", "model", "right", "wrong and unmarked", "right and marked", "seconds"
+        print_table(header, (filled_column(path, args.typed, args.show) for path in sorted(args.sheets.glob("*.csv"))))
+    checks = speed() if args.speed else []
+    if args.prose:
+        checks += quality(args.prose.resolve(), args.seed, args.show)
+    sys.exit(verdict(checks) if checks else 0)
