@@ -1,11 +1,11 @@
 """What a model proposes for a text, and how that becomes a result with a confidence."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import mul
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from .records import Record, stable_hash
 from .shapes import layout, shape
@@ -86,6 +86,16 @@ class Proposal:
             sure = part.confidence if made == part.new else min(part.confidence, 1 - part.confidence)
             every, least, changed = every * sure, min(least, sure), changed or made != part.old
         return [1.0, _log_odds(every), _log_odds(least), not changed, bool(self.doubt)]
+
+
+class ProposesForText(Protocol):
+    def propose(self, text: str) -> Proposal: ...
+
+
+def propose_by_instruction(learned: Mapping[str, ProposesForText], pairs: list[Pair]) -> list[Proposal]:
+    """An instruction with nothing of its own gets the first entry, which is the commonest instruction's."""
+    usual = next(iter(learned.values()))
+    return [learned.get(instruction, usual).propose(text) for instruction, text in pairs]
 
 
 def proof_key(text: str) -> int:

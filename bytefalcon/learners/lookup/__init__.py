@@ -14,9 +14,9 @@ from bytefalcon.corpus.hints import Hints
 from bytefalcon.corpus.splits import SMALL_CORPUS, Dataset
 from bytefalcon.files import Report, read_json, write_json
 from bytefalcon.learners.base import Assessment, Export, Model, Prospect, QuickLearner
-from bytefalcon.learners.lookup.table import Table, look_up, read_tables, restore
+from bytefalcon.learners.lookup.table import Table, read_tables, restore
 from bytefalcon.runs import Header
-from bytefalcon.runtime.proposals import Pair, Proposal
+from bytefalcon.runtime.proposals import Pair, Proposal, propose_by_instruction
 from bytefalcon.runtime.records import Record, are_conversations
 from bytefalcon.text.alignment import align
 from bytefalcon.text.edits import split
@@ -30,7 +30,7 @@ class LookupModel(Model):
     tables: dict[str, Table]  # By instruction, commonest first.
 
     def propose(self, pairs: list[Pair]) -> list[Proposal]:
-        return look_up(self.tables, pairs)
+        return propose_by_instruction(self.tables, pairs)
 
     def describe(self) -> str:
         replaced = sum(word != new for table in self.tables.values() for word, (new, _) in table.words.items())

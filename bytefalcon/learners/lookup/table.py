@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...runtime.proposals import Pair, Part, Proposal, Propose, RunNetwork
+from ...runtime.proposals import Part, Proposal, Propose, RunNetwork, propose_by_instruction
 from ...text.edits import split
 
 
@@ -21,16 +21,10 @@ class Table:
         return Proposal.of_pieces([*parts, Part(end.space, end.space, 1.0)])
 
 
-def look_up(tables: dict[str, Table], pairs: list[Pair]) -> list[Proposal]:
-    """An instruction with no table of its own gets the first, which is the commonest's."""
-    usual = next(iter(tables.values()))
-    return [tables.get(instruction, usual).propose(text) for instruction, text in pairs]
-
-
 def read_tables(saved: dict[str, Any]) -> dict[str, Table]:
     return {instruction: Table(**table) for instruction, table in saved.items()}
 
 
 def restore(facts: dict[str, Any], run: RunNetwork) -> Propose:
     tables = read_tables(facts["tables"])
-    return lambda pairs: look_up(tables, pairs)
+    return lambda pairs: propose_by_instruction(tables, pairs)

@@ -10,10 +10,10 @@ from bytefalcon.corpus.hints import Hints
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Assessment, Export, Model, Prospect, QuickLearner
-from bytefalcon.learners.nearest.answers import Answers, find_answers, read_answers, restore
+from bytefalcon.learners.nearest.answers import Answers, read_answers, restore
 from bytefalcon.learners.nearest.learning import FREQUENT, learn_answers
 from bytefalcon.runs import Header
-from bytefalcon.runtime.proposals import Pair, Proposal
+from bytefalcon.runtime.proposals import Pair, Proposal, propose_by_instruction
 from bytefalcon.runtime.records import Record
 
 ANSWERS, VERSION = "answers.json", 1
@@ -27,7 +27,7 @@ class NearestModel(Model):
     answers: dict[str, Answers]  # By instruction, commonest first.
 
     def propose(self, pairs: list[Pair]) -> list[Proposal]:
-        return find_answers(self.answers, pairs)
+        return propose_by_instruction(self.answers, pairs)
 
     def describe(self) -> str:
         return f"list of {counted(len(self._values()), 'known answer')}"

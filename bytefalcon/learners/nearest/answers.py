@@ -13,7 +13,15 @@ from typing import Any, NamedTuple
 import regex
 from rapidfuzz.distance import OSA, Indel
 
-from ...runtime.proposals import LIKELY_TYPO, UNTAUGHT, Pair, Part, Proposal, Propose, RunNetwork
+from ...runtime.proposals import (
+    LIKELY_TYPO,
+    UNTAUGHT,
+    Part,
+    Proposal,
+    Propose,
+    RunNetwork,
+    propose_by_instruction,
+)
 from .index import Index
 
 NO_ANSWER, OWN_ANSWER = "it is like no known answer", "no example has this answer"
@@ -231,16 +239,10 @@ def _index(listed: tuple[str, ...]) -> Index:
     return Index(_by_key(listed))
 
 
-def find_answers(answers: dict[str, Answers], pairs: list[Pair]) -> list[Proposal]:
-    """An instruction with no answers of its own gets the first, which are the commonest's."""
-    usual = next(iter(answers.values()))
-    return [answers.get(instruction, usual).propose(text) for instruction, text in pairs]
-
-
 def read_answers(saved: dict[str, Any]) -> dict[str, Answers]:
     return {instruction: Answers.from_json(own, saved["listed"]) for instruction, own in saved["answers"].items()}
 
 
 def restore(facts: dict[str, Any], run: RunNetwork) -> Propose:
     answers = read_answers(facts)
-    return lambda pairs: find_answers(answers, pairs)
+    return lambda pairs: propose_by_instruction(answers, pairs)

@@ -11,10 +11,10 @@ from bytefalcon.corpus.hints import Hints
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Assessment, Export, Model, Prospect, QuickLearner, Typo
-from bytefalcon.learners.rules.program import Program, from_data, restore, run_programs, to_data
+from bytefalcon.learners.rules.program import Program, from_data, restore, to_data
 from bytefalcon.learners.rules.words import in_words
 from bytefalcon.runs import Header
-from bytefalcon.runtime.proposals import Pair, Proposal
+from bytefalcon.runtime.proposals import Pair, Proposal, propose_by_instruction
 from bytefalcon.runtime.records import Record
 
 RULES, VERSION = "rules.json", 2
@@ -30,7 +30,7 @@ class RulesModel(Model):
     likely_typos: list[Typo] = field(default_factory=list)
 
     def propose(self, pairs: list[Pair]) -> list[Proposal]:
-        return run_programs(self.programs, pairs)
+        return propose_by_instruction(self.programs, pairs)
 
     def describe(self) -> str:
         return f"set of {counted(sum(len(each.branches) for each in self.programs.values()), 'rule')}"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import regex
 
-from ...runtime.proposals import UNFAMILIAR, Pair, Part, Proposal, Propose, RunNetwork
+from ...runtime.proposals import UNFAMILIAR, Part, Proposal, Propose, RunNetwork, propose_by_instruction
 from .amounts import Amount
 from .clutter import Uncluttered, WithoutAsides
 from .conditions import AtLeast, Has, LikeTheOutputs, Longer, Not, Shaped
@@ -162,12 +162,6 @@ def _left_alone(text: str, doubt: str) -> Proposal:
     return Proposal([Part(text, text, 0.0 if doubt else 1.0)], doubt)
 
 
-def run_programs(programs: dict[str, Program], pairs: list[Pair]) -> list[Proposal]:
-    """An instruction with no program of its own gets the first, which is the commonest's."""
-    usual = next(iter(programs.values()))
-    return [programs.get(instruction, usual).propose(text) for instruction, text in pairs]
-
-
 _STORED: dict[str, Any] = {
     each.__name__: each
     for each in (
@@ -193,4 +187,4 @@ def from_data(data: Any) -> Any:
 
 def restore(facts: dict[str, Any], run: RunNetwork) -> Propose:
     programs = {instruction: from_data(data) for instruction, data in facts["programs"].items()}
-    return lambda pairs: run_programs(programs, pairs)
+    return lambda pairs: propose_by_instruction(programs, pairs)
