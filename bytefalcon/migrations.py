@@ -9,10 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bytefalcon import paths
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.formats import jsonl
+from bytefalcon.words.bigrams import BigramModel
+from bytefalcon.words.frequencies import REAL, Frequencies
+from bytefalcon.words.model import Weights, WordModel
 
 REGISTRY_VERSION, HISTORY_VERSION = 1, 2
 HISTORY = Path("history/history.json")  # In a run.
@@ -66,6 +71,21 @@ def upgrade_ledger(db: sqlite3.Connection, version: int) -> None:
 def held_out_rows(saved: Report) -> list[list[Any]]:
     """Those of a model's `held_out.json`. Version 1 has no reasons for review."""
     return [[*row, ""] for row in saved["records"]] if saved["format_version"] == 1 else saved["records"]
+
+
+def words_of_transducer(saved: Report) -> WordModel | None:
+    """From its `actions.json`. Version 1 has hashes of the outputs' words, and charged two nats for any other word."""
+    if saved["format_version"] > 1:
+        return None
+    keys = np.array(saved["priors"]["words"], np.uint32)
+    return WordModel(Frequencies.of([(keys, np.full(len(keys), REAL))]), weights=Weights(unknown=-2.0))
+
+
+def words_of_editor(saved: Report) -> WordModel | None:
+    """From its `edits.json`. Version 1 has no number, and has the bigrams, which counted for a quarter."""
+    if "format_version" in saved:
+        return None
+    return WordModel(bigrams=BigramModel.from_json(saved["fluency"]), weights=Weights(context=0.25))
 
 
 def rule_programs(saved: Report) -> Report:

@@ -22,7 +22,7 @@ from bytefalcon.runs import ORIGIN, DamagedModel, Origin, Run, holds_model, is_s
 
 FILE, VERSION = "store.json", 1
 KEPT_MODELS = 10
-MODEL_FOLDERS = "cycle-[0-9]*"
+MODEL_FOLDERS, FIRST = "cycle-[0-9]*", "-first"
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,11 @@ class Cycle:
     model: Path | None = None  # Where it was kept, if it was promoted.
     run: Run | None = None  # Where it was trained, or what `--output` named.
     origin: Origin | None = None
+
+    @property
+    def is_first(self) -> bool:
+        """Whether this is only a cycle's first model, which went into use before its networks trained."""
+        return bool(self.model and self.model.name.endswith(FIRST))
 
 
 @dataclass
@@ -140,10 +145,17 @@ class Store:
             write_json(self.path, {"format_version": VERSION, **msgspec.to_builtins(catalog, enc_hook=self._encode)})
             self._prune(catalog)
 
-    def add(self, catalog: Catalog, cycle: Cycle, write_model: Callable[[Path], None]) -> Cycle:
-        """Number a cycle and, if it was promoted, put its model in use. Nothing counts until `editing` ends."""
+    def add(self, catalog: Catalog, cycle: Cycle, write_model: Callable[[Path], None], suffix: str = "") -> Cycle:
+        """Number a cycle and, if it was promoted, put its model in use. Nothing counts until `editing` ends.
+
+        It takes the place of a first model of the same corpus, so that a rollback undoes the whole cycle.
+        """
+        last = catalog.cycles[-1] if catalog.cycles else None
+        if cycle.promoted and last and last.is_first and last.data_sha256 == cycle.data_sha256:
+            cycle = replace(cycle, files=list(dict.fromkeys(catalog.cycles.pop().files + cycle.files)))
         number = 1 + max((earlier.cycle for earlier in catalog.cycles), default=0)
-        cycle = replace(cycle, cycle=number, model=self.folder / f"cycle-{number:04d}" if cycle.promoted else None)
+        folder = self.folder / f"cycle-{number:04d}{suffix}"
+        cycle = replace(cycle, cycle=number, model=folder if cycle.promoted else None)
         if cycle.model:
             write_model(cycle.model)
             catalog.in_use, catalog.by_hand = cycle.model, None
@@ -155,6 +167,8 @@ class Store:
         for model in own[:-KEPT_MODELS]:
             if model != catalog.in_use:
                 shutil.rmtree(model)
+        for model in set(self.folder.glob(MODEL_FOLDERS + FIRST)).difference(own):
+            shutil.rmtree(model)
 
     def _recovered(self) -> Catalog:
         """With no sound file, the models' own folders show what was promoted."""
@@ -162,7 +176,7 @@ class Store:
         known = {cycle.model for cycle in catalog.cycles}
         for model in sorted(self.folder.glob(MODEL_FOLDERS)):
             if model not in known and not _damage(model):
-                number, kind = int(model.name.removeprefix("cycle-")), read_header(model).kind
+                number, kind = int(model.name.split("-")[1]), read_header(model).kind
                 unscored = {"rows": 0, "exact_match": None, "chrf": None, "copy": {"exact_match": None, "chrf": None}}
                 catalog.cycles.append(Cycle(number, "", kind, True, "its record was lost", unscored, model=model))
                 catalog.in_use, catalog.by_hand = model, None

@@ -136,9 +136,9 @@ class Dataset:
     def edits(self) -> EditSurvey:
         return survey_edits(self.train)
 
-    def folds(self) -> Iterator[tuple[list[Record], list[Record]]]:
+    def folds(self, count: int = FOLDS) -> Iterator[tuple[list[Record], list[Record]]]:
         """What to learn from and what to score, so that every record is scored once. A record keeps its fold."""
-        placed = [(fold_of(record), record) for record in self.records]
+        placed = [(fold_of(record) % count, record) for record in self.records]
         used = sorted({fold for fold, _ in placed})
         for scored in used if len(used) > 1 else []:
             yield [each for fold, each in placed if fold != scored], [each for fold, each in placed if fold == scored]

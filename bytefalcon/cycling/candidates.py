@@ -16,6 +16,7 @@ from bytefalcon.cycling.thresholds import tune
 from bytefalcon.evaluation.doubts import refine_doubts
 from bytefalcon.evaluation.held_out import Predictions, fit
 from bytefalcon.evaluation.metrics import Scores, count, count_copying, selection_metric
+from bytefalcon.evaluation.word_weights import weigh_words
 from bytefalcon.files import Report
 from bytefalcon.learners.base import Combiner, HeldOut, Model, learner
 from bytefalcon.runs import Run
@@ -39,6 +40,8 @@ class Candidate(ABC):
         """Tune and calibrate it on those of the records that are fair to it."""
         self.predictions, self.records = predictions, predictions.fair(records)
         with self.timed():
+            if self.records and not predictions.kept:
+                weigh_words(predictions.model, [(predictions, self.records)])
             tune(predictions, self.records)
 
     def entry(self) -> Entry:
@@ -131,6 +134,7 @@ class QuickCandidate(Candidate):
         with self.timed():
             trials = self.material.by_fold(self.kind) or [(self.predictions, data.held_out)]
             final = fit(self.kind, data.records, hints=data.hints)
+            weigh_words(final.model, trials)
             refine_doubts(final, trials, data.hints.texts)
             made = {r: proposal for own, part in trials for r, proposal in zip(part, own.guarded(part), strict=True)}
         self._score_on_kept(final.model, made)

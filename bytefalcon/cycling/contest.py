@@ -19,12 +19,15 @@ from bytefalcon.cycling.race import Race
 from bytefalcon.errors import UserError
 from bytefalcon.learners import COMBINING_KINDS, NETWORK_KINDS, PRETRAINED_KINDS, QUICK_KINDS
 from bytefalcon.learners.base import learner
+from bytefalcon.training.settings import BUDGET
 
 if TYPE_CHECKING:
     from bytefalcon.cycling.network_candidate import NetworkCandidate
 
 FEW_MISSES = 3  # Among the held-out records. A network could not show that it does better than fewer.
 MOST_MISSED = 0.4  # The share of its records that a quick learner may get wrong, and still end the contest.
+HALF = 0.5
+TOO_FEW = "a network seldom does better on so few examples"
 MOST_TRIED = 2  # Networks. Each trial is taken from the winner's time.
 SETTLED = "that is what the flags, the run or the pack call for"
 COMBINED = "no one learner is the best on every row"
@@ -77,7 +80,7 @@ class Contest:
         """
         if not (self.quick and self.lineup.is_open):
             return True
-        best, data = self._best_quick(), self.material.data
+        best, data = self.best_quick(), self.material.data
         if not best.records:
             return False
         typos = {(typo.text, typo.output) for typo in best.predictions.model.typos()} if data.small else set()
@@ -86,10 +89,19 @@ class Contest:
             sum((record.text, record.output) not in typos for record in misses) / len(best.records)
             for misses in (best.misses(), best.unforeseen_misses() if may_decline else best.misses())
         )
-        if not (best.beats_copying() and leaves_little_to_gain(missed, unforeseen, len(data.held_out))):
+        if not best.beats_copying():
             return True
-        best.reason = LITTLE_TO_GAIN if best.misses() else "it is right on every held-out record"
+        if leaves_little_to_gain(missed, unforeseen, len(data.held_out)):
+            best.reason = LITTLE_TO_GAIN if best.misses() else "it is right on every held-out record"
+            return False
+        if self._has_time_to_spend() or not (data.small and missed <= HALF):
+            return True
+        best.reason = TOO_FEW
         return False
+
+    def _has_time_to_spend(self) -> bool:
+        train = self.material.options.train
+        return bool(train.request.base) or any(name in train.settings.flags for name in BUDGET)
 
     def open_networks(self, options: TrainOptions) -> list["NetworkCandidate"]:
         for kind, reason in self._network_kinds(options).items():
@@ -111,7 +123,7 @@ class Contest:
         finalists: list[Candidate] = [network for network in self.networks if network.is_finished]
         entries = [network.entry() for network in finalists]
         if self.quick:
-            best = self._best_quick()
+            best = self.best_quick()
             finalists, entries = [best, *finalists], [best.entry_beside_networks(), *entries]
         if not finalists:
             raise UserError("No kind of model takes all of those flags and suits the corpus; name one with --kind.")
@@ -130,7 +142,7 @@ class Contest:
             if network.kind in PRETRAINED_KINDS and not network.is_finished
         ]
 
-    def _best_quick(self) -> QuickCandidate:
+    def best_quick(self) -> QuickCandidate:
         """Of two that do as well on the folds, the one that needed fewer examples, unless the column says no."""
         ranked = sorted(self.quick, key=lambda candidate: (not candidate.answers_more_rows(), candidate.first_misses))
         return _best(ranked, [candidate.entry() for candidate in ranked])

@@ -16,6 +16,7 @@ from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.contest import Contest
 from bytefalcon.cycling.distillation import MOST_TEXTS, Distillation
 from bytefalcon.cycling.erasing import erase_undone
+from bytefalcon.cycling.first_model import put_first_model_in_use
 from bytefalcon.cycling.lineup import Lineup
 from bytefalcon.cycling.material import Material
 from bytefalcon.cycling.options import CycleOptions, Paused
@@ -52,10 +53,14 @@ def learn(options: CycleOptions, synced: Report) -> Report:
         contest = Contest(material, lineup, locks)
         try:
             contest.fit_quick_learners()
+            first = None
             if contest.needs_networks():
+                first = put_first_model_in_use(contest, incumbents, synced, suspects)
                 material.distilled = distillation.records(material, locks)
                 contest.race_networks(distillation.student_options)
             winner = contest.winner()
+            if first and not judge(winner, incumbents.to_beat(), trusts_new_records=not suspects).promote:
+                winner = first
             cycle = _conclude(winner, contest, incumbents, synced, suspects)
         except Paused as pause:
             return paused_report(material, synced, pause.training, suspects)

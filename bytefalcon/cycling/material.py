@@ -18,7 +18,7 @@ from bytefalcon.evaluation.doubts import Trial
 from bytefalcon.evaluation.held_out import Predictions, fit
 from bytefalcon.files import Report
 from bytefalcon.learners import BASELINE
-from bytefalcon.learners.base import Learner, learner
+from bytefalcon.learners.base import Learner, QuickLearner, learner
 from bytefalcon.packing.build import PackOptions, edits_report, pack, pack_texts, remembered_rule
 from bytefalcon.packing.pack import MANIFEST, ClassicPack, open_pack, read_manifest, split_rule
 from bytefalcon.packing.sources import Sources, open_sources, sources_of
@@ -82,7 +82,9 @@ class Material:
     def by_fold(self, kind: str) -> list[Trial]:
         """For a small corpus, each fold with a quick kind's model of the others."""
         if kind not in self._by_fold:
-            folds = self.data.folds() if self.data.small else []
+            maker = learner(kind)
+            assert isinstance(maker, QuickLearner)
+            folds = self.data.folds(maker.folds(self.data.records)) if self.data.small else []
             self._by_fold[kind] = [(fit(kind, rest, fold, self.hints), fold) for rest, fold in folds]
         return self._by_fold[kind]
 
@@ -94,7 +96,11 @@ class Material:
 
     def sources_for(self, maker: Learner) -> Sources:
         if not maker.pack_format:
-            return replace(sources_of(self._pairs, self._pack_options.context_length), distilled=self.distilled)
+            return replace(
+                sources_of(self._pairs, self._pack_options.context_length),
+                distilled=self.distilled,
+                words=self.hints.words,
+            )
         if not self.pack_report:
             self._pack(self._pack_options)
         return replace(open_sources(self.options.train.packed), distilled=self.distilled)

@@ -39,6 +39,11 @@ class Incumbents:
     def __init__(self, options: TrainOptions, passed_over: Collection[str] = ()) -> None:
         self._options, self._passed_over = options, passed_over
         self._loaded: dict[object, Predictions | None] = {}
+        self._before: dict[Path | None, list[Predictions]] = {}
+
+    def look_past(self, first: Path | None, rivals: list[Predictions]) -> None:
+        """While this cycle's own `first` model is in use, the models to beat are those that it replaced."""
+        self._before[first] = rivals
 
     def to_beat(self) -> list[Predictions]:
         """What commands use now, and what is promoted. A run that `--output` names has only its own."""
@@ -53,7 +58,7 @@ class Incumbents:
         except DamagedModel as error:
             warn(f"The model in use cannot be compared, as {error.path} is damaged or missing.")
             return []
-        return self._open([folder] if folder else [])
+        return self._before[folder] if folder in self._before else self._open([folder] if folder else [])
 
     def _open(self, folders: list[Path]) -> list[Predictions]:
         found = []

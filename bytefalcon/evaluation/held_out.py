@@ -46,6 +46,10 @@ class Predictions:
                     self._made.update(zip(chunk, self.rewriter.propose([each[:2] for each in chunk]), strict=True))
         return [self._made[each] for each in records]
 
+    def take(self, record: Record, proposal: Proposal) -> None:
+        """As what the model proposes for it."""
+        self._made[record] = proposal
+
     def texts(self, records: Sequence[Record], min_confidence: float | None = None) -> list[str]:
         return [each.text for each in self.results(records, min_confidence)]
 

@@ -7,6 +7,7 @@ QUICK_KINDS = (  # Fitted in one call, without torch.
     "lookup",
     "rules",
     "nearest",
+    "loglinear",
 )
 COMBINING_KINDS = ("together",)  # Made of the quick ones, once those are scored.
 NETWORK_KINDS = (  # Trained in steps, by the one trainer.

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from bytefalcon import migrations
 from bytefalcon.corpus.hints import NO_HINTS, Hints
-from bytefalcon.corpus.splits import Dataset, Seen, record_key
+from bytefalcon.corpus.splits import FOLDS, Dataset, Seen, record_key
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_folder, read_json, require_version, settled, write_json
 from bytefalcon.learners import KINDS
@@ -161,6 +161,10 @@ class Model(ABC):
     def export(self) -> Export:
         raise UserError(f"A {self.kind} model cannot be exported; train a writer or an editor with --kind.")
 
+    def credits(self) -> list[str]:
+        """A few sentences for each work of others that it holds."""
+        return []
+
     def export_facts(self) -> Report:
         """What `exported_rewriter` needs, whatever the kind."""
         guards = {"precedents": self.precedents, "novelty": self.novelty}
@@ -221,6 +225,10 @@ class QuickLearner(Learner):
 
     @abstractmethod
     def fit(self, records: Sequence[Record], hints: Hints) -> Model: ...
+
+    def folds(self, records: Sequence[Record]) -> int:
+        """Into how many a small corpus is divided to score it."""
+        return FOLDS
 
     def learn(self, records: Sequence[Record], held_out: Sequence[Record] = (), hints: Hints = NO_HINTS) -> Model:
         """`fit`, with what every model must know of its records. The order of those makes no difference."""

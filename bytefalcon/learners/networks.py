@@ -147,10 +147,10 @@ class NetworkModel(Model, Trainable):
     def adapt(self, sources: Sources) -> None:
         pairs = sources.records
         self.meet(pairs.seen)
-        self.adapt_to_pairs(pairs, self.survey(pairs.train, pairs.instruction))
+        self.adapt_to_pairs(pairs, self.survey(pairs.train, pairs.instruction), sources.words)
 
-    def adapt_to_pairs(self, pairs: Pairs, surveyed: list[Record]) -> None:
-        """Take in what the kind itself must know of them."""
+    def adapt_to_pairs(self, pairs: Pairs, surveyed: list[Record], listed: tuple[str, ...]) -> None:
+        """Take in what the kind itself must know of them, and of the words that the user `listed`."""
 
     def meet(self, seen: Seen) -> None:
         self.seen = self.seen.after(seen)

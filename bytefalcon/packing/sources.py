@@ -25,6 +25,7 @@ class Sources:
     context_length: int
     reopen: Callable[[], "Sources"]  # Gives the same in another process, without sending it a whole pack.
     distilled: tuple[Record, ...] = ()  # A teacher's outputs, which are trained on with the pairs and never held out.
+    words: tuple[str, ...] = ()  # The lines of the user's list, or of their clean text.
 
     @property
     def pairs(self) -> Source | None:

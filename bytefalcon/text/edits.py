@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import regex
@@ -18,6 +18,8 @@ _BREAK = r"[\r\n]\s*+"
 _PIECE = regex.compile(
     rf"(?|([^\S\r\n]*+)({_BREAK})|(\s*+)({_LETTERS}(?:['’]{_LETTERS})*|{CHARACTER}))", regex.VERSION1
 )
+_WORD = regex.compile(rf"{_BREAK}|{_LETTERS}(?:['’]{_LETTERS})*|(?=\S){CHARACTER}", regex.VERSION1)
+_WORD_WITH_SPACE = regex.compile(rf"(?:{_LETTERS}(?:['’]{_LETTERS})*|{CHARACTER})\s*+\udfff?", regex.VERSION1)
 _LAST_SPACE = regex.compile(r"\s*", regex.REVERSE)
 
 _CASES: dict[str, Callable[[str], str]] = {
@@ -52,6 +54,21 @@ def split(text: str) -> list[Piece]:
     last = _LAST_SPACE.match(spaced)
     assert last is not None
     return [*map(_make_piece, _PIECE.findall(spaced, endpos=last.start())), Piece(last.group(), "")]
+
+
+def words_of(text: str) -> list[str]:
+    """Those of its pieces, without the empty one at the end."""
+    return [word for run in text.split(" ") for word in _words_of_run(run)]
+
+
+@lru_cache(maxsize=2**16)
+def _words_of_run(run: str) -> list[str]:
+    return [run] if run.isascii() and run.isalpha() else _WORD.findall(run)
+
+
+def words_with_space(text: str) -> list[str]:
+    """Each with the white space after it. Joined, they are the text."""
+    return _WORD_WITH_SPACE.findall(text)
 
 
 def recase(word: str, how: str) -> str:

@@ -4,20 +4,21 @@ The CRF's scores are laid out as in `network.py`: [B, T, S, S], from state to st
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime.proposals import Part, Proposal, Propose, RunNetwork
-from ...text.edits import DROP, KEEP, NO_EDIT, Edit, Piece, as_read, split
+from ...runtime.proposals import Pair, Part, Proposal, Propose, RunNetwork
+from ...text.edits import DROP, KEEP, NO_EDIT, Edit, Piece, as_read, split, words_of
 from ...training.batches import by_length
+from ...words.bigrams import OTHER, BigramModel
+from ...words.model import WordModel
 from .features import Window, inputs
 from .vocabulary import STATES, WITH_CHANGE, WITH_DROP, WITH_PHRASE, Vocabulary
 
 BATCH_PIECES = 2048
-BIGRAM_WEIGHT = 0.25
 MARGIN = 0.125  # Of a window, at each inner end: read for context, but decided by the neighbouring window.
 
 BEAM = 8
@@ -31,8 +32,9 @@ class Writing(NamedTuple):
     last: np.ndarray
 
 
-def edit(run: RunNetwork, vocabulary: Vocabulary, size: int, pairs: Sequence[tuple[str, str]]) -> list[Proposal]:
+def edit(run: RunNetwork, vocabulary: Vocabulary, size: int, words: WordModel, pairs: Sequence[Pair]) -> list[Proposal]:
     """`size` is how many pieces the editor reads at once."""
+    gains, ends = words.weights.context * words.bigrams.gains, _phrase_ends(vocabulary.phrases, words.bigrams)
     written = [split(text) for _, text in pairs]
     texts = list(map(vocabulary.read, written))
     spans = [
@@ -43,9 +45,9 @@ def edit(run: RunNetwork, vocabulary: Vocabulary, size: int, pairs: Sequence[tup
     for group in by_length([len(read) for _, read, _ in spans], BATCH_PIECES):
         batch = [spans[index] for index in group]
         arrays = inputs(windows := [Window(pairs[at][0], texts[at][read.start : read.stop]) for at, read, _ in batch])
-        words = np.full(arrays["editable"].shape, NOTHING)
-        words[arrays["editable"]] = vocabulary.bigrams.numbers([word for each in windows for _, word in each.pieces])
-        rows = _choose(vocabulary, words, *run(arrays))
+        numbers = np.full(arrays["editable"].shape, NOTHING)
+        numbers[arrays["editable"]] = words.bigrams.numbers([word for window in windows for _, word in window.pieces])
+        rows = _choose(vocabulary, gains, ends, numbers, *run(arrays))
         for (at, read, decided), seen, (states, labels, probabilities) in zip(batch, windows, rows, strict=True):
             there = slice(decided.start, decided.stop)
             here = slice(first := seen.start + decided.start - read.start, first + len(decided))
@@ -53,8 +55,17 @@ def edit(run: RunNetwork, vocabulary: Vocabulary, size: int, pairs: Sequence[tup
     return list(map(Proposal.of_pieces, map(_parts, written, edits, sure)))
 
 
+@lru_cache(maxsize=4)
+def _phrase_ends(phrases: tuple[str, ...], bigrams: BigramModel) -> np.ndarray:
+    """[labels, 2] the numbers of each phrase's first and last word."""
+    numbers = (bigrams.numbers(words_of(phrase)) or [OTHER] for phrase in phrases)
+    return np.array([(OTHER, OTHER), *((words[0], words[-1]) for words in numbers)])
+
+
 def _choose(
     vocabulary: Vocabulary,
+    gains: np.ndarray,
+    ends: np.ndarray,
     words: np.ndarray,
     scores: np.ndarray,
     label_log_probs: np.ndarray,
@@ -62,8 +73,7 @@ def _choose(
     changes: np.ndarray,
 ) -> Iterator[tuple[list, ...]]:
     """For each row: the states of the likeliest edits that can be made, their labels, and their probabilities."""
-    gains = BIGRAM_WEIGHT * vocabulary.bigrams.gains
-    writing, within = _writing(words, vocabulary.phrase_ends[phrases], gains)
+    writing, within = _writing(words, ends[phrases], gains)
     path = best_path(scores + (label_log_probs + within)[:, :, None, :], writing, gains)
     probabilities = np.take_along_axis(marginals(scores) * np.exp(label_log_probs), path[..., None], axis=2)[..., 0]
     labels = phrases * (1 + len(vocabulary.changes)) + changes
@@ -180,4 +190,5 @@ def _rows_last(scores: np.ndarray) -> np.ndarray:
 
 
 def restore(facts: dict[str, Any], run: RunNetwork) -> Propose:
-    return partial(edit, run, Vocabulary.from_json(facts["edits"]), facts["shape"]["window_size"])
+    vocabulary, words = Vocabulary.from_json(facts["edits"]), WordModel.from_json(facts["words"])
+    return partial(edit, run, vocabulary, facts["shape"]["window_size"], words)

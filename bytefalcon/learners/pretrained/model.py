@@ -120,7 +120,7 @@ class PretrainedModel(NetworkModel, WritesTokens):
         for name, layer in {} if self.int8 else replaced.items():
             self.network.base.set_submodule(name, layer)
 
-    def adapt_to_pairs(self, pairs: Pairs, surveyed: list[Record]) -> None:
+    def adapt_to_pairs(self, pairs: Pairs, surveyed: list[Record], listed: tuple[str, ...]) -> None:
         few, speller = list(sample(surveyed, SURVEYED, SURVEYED_CHARACTERS)), self.prompter.speller
         if not (taught := [lesson for each in few for lesson in lessons(each, speller) if lesson]):
             raise UserError(f"{self.base.name} can spell none of the examples; give --base another, or --no-base.")

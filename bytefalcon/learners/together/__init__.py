@@ -57,6 +57,9 @@ class TogetherModel(Model):
         made = self.propose([(self.usage.instruction, typo.text) for typo in typos])
         return [typo for typo, proposal in zip(typos, made, strict=True) if proposal.at(0).text != typo.output]
 
+    def credits(self) -> list[str]:
+        return [credit for member in self.members.values() for credit in member.credits()]
+
     def write(self, folder: Path) -> None:
         write_json(folder / PANEL, {"format_version": VERSION, "members": list(self.members), "turns": self.turns})
         for kind, member in self.members.items():

@@ -15,13 +15,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...text.symbols import END, code_points, symbols
+
 COPY, UPPER, LOWER, BARE, DROP, STAY = range(6)
-FEWEST_USES, LONGEST_TEXT, MOST_JOINED = 3, 6, 400
-MOST_STAYS, SYMBOLS = 200, 256
-END = "\udfff"  # Follows a text, so that there is a place to add to it. No real text holds a lone surrogate.
+LONGEST_TEXT, MOST_JOINED, MOST_STAYS = 6, 400, 200
 # A character that has no action is written as its code point, in six of these. No real text holds a lone surrogate.
 DIGITS = "".join(map(chr, range(0xD800, 0xD810)))
 _SPELLED = re.compile(f"[{DIGITS[0]}-{DIGITS[-1]}]{{1,6}}")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Action(NamedTuple):
@@ -54,18 +55,10 @@ def unspelled(text: str) -> str | None:
         code = int("".join(f"{DIGITS.index(digit):x}" for digit in digits[0]), 16)
         return chr(code) if len(digits[0]) == 6 and code < 0x110000 else DIGITS[0]
 
+    if not _SURROGATE.search(text):
+        return text
     result = _SPELLED.sub(character, text)
-    return None if re.search("[\ud800-\udfff]", result) else result
-
-
-def code_points(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
-
-
-def symbols(text: str) -> np.ndarray:
-    """A byte for each character, so that the last eight written fit in one integer. END's is zero."""
-    codes = code_points(text).astype(np.uint64)
-    return np.where(codes < 128, codes, 128 + codes % 127) * (codes != ord(END))
+    return None if _SURROGATE.search(result) else result
 
 
 class Actions:
@@ -80,9 +73,9 @@ class Actions:
     def __len__(self) -> int:
         return len(self.listed)
 
-    def extended(self, uses: Counter[Action]) -> "Actions":
+    def extended(self, uses: Counter[Action], fewest: int) -> "Actions":
         """With the whole actions that recur, and the characters of the others."""
-        common = [each for each, count in uses.most_common() if count >= FEWEST_USES and len(each.text) <= LONGEST_TEXT]
+        common = [each for each, count in uses.most_common() if count >= fewest and len(each.text) <= LONGEST_TEXT]
         joined = [each for each in common if len(each.text) > 1][:MOST_JOINED]
         single = [each for each in common if len(each.text) == 1]
         known = Actions(dict.fromkeys([*self.listed, *single, *joined]))
@@ -95,6 +88,15 @@ class Actions:
     def path(self, text: str, written: Iterable[str], lead: str = "") -> list[int]:
         """The actions that write `lead`, and then make of each character what `written` has for it."""
         return list(chain(self._inserting(lead), *map(self._known, text, written)))
+
+    def spell(self, text: str, pointers: np.ndarray, numbers: np.ndarray) -> tuple[list[str], np.ndarray]:
+        """The distinct strings that these actions write at those places in `text`, and which one each writes."""
+        steps, which = np.unique(code_points(text)[pointers].astype(int) * len(self) + numbers, return_inverse=True)
+        written = []
+        for code, number in zip(*np.divmod(steps, len(self)), strict=True):
+            how, added = self.listed[number]
+            written.append(forms(chr(code))[how].replace(END, "") + added)
+        return written, which
 
     def to_json(self) -> dict[str, Any]:
         """The basic ones are left out, as UTF-8 cannot hold their digits."""

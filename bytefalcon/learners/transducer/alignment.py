@@ -8,24 +8,28 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from bytefalcon.learners.transducer.costs import Costs, contexts
+from bytefalcon.learners.transducer.costs import Costs, contexts, learn_costs
 from bytefalcon.text.alignment import Segment, segments
+from bytefalcon.text.symbols import END
 
 BAND = 40  # Characters that an alignment may stray from the diagonal, which keeps its time linear.
 PHRASE_CELLS = 200  # A larger change, with as many words on each side, is aligned a word at a time.
 REMEMBERED = 200_000  # Changes.
 TIE = 1e-9
 
-_WORD_END = re.compile(r"(?<=\S)(?=\s)")
+_WORD_END, _SEPARATED = re.compile(r"(?<=\S)(?=\s)"), re.compile(r"\s*\S")
 
 
 class Aligned(NamedTuple):
     text: str
     written: list[str]  # What each character becomes.
     lead: str = ""  # What comes before the first.
+
+    def ended(self) -> "Aligned":
+        return Aligned(self.text + END, [*self.written, END], self.lead)
 
     def between(self, start: int, stop: int) -> "Aligned":
         return Aligned(self.text[start:stop], self.written[start:stop], "" if start else self.lead)
@@ -39,9 +43,32 @@ def stretches(text: str, output: str) -> Iterator[Segment]:
         yield from map(Segment, olds, news) if len(olds) == len(news) else [Segment(old, new)]
 
 
+def _letters(old: str, new: str) -> list[str]:
+    """Those of `new`. Where it parts what was one word, each separator is joined to the letter after it.
+
+    Left to the costs, it would join the letter before in one word and the letter after in the next. Whether a letter
+    came before is always known, and whether one will come after is not.
+    """
+    body = new.strip()
+    if len(old.split()) != 1 or not body:
+        return list(new)
+    before, _, after = new.partition(body)
+    return [*before, *_SEPARATED.findall(body), *after]
+
+
+def _unseparated(letters: list[str]) -> str:
+    return "".join(letter[-1] for letter in letters)
+
+
 class Aligner:
     def __init__(self, costs: Costs) -> None:
-        self.costs, self._change = costs, lru_cache(maxsize=REMEMBERED)(self._cheapest)
+        self.costs, self._change = costs, lru_cache(maxsize=REMEMBERED)(self._written)
+
+    @classmethod
+    def of(cls, pairs: Iterable[Iterable[Segment]]) -> "Aligner":
+        """With costs that are learned from the `stretches` of these pairs."""
+        changes = (change for pair in pairs for change in pair if change.old != change.new)
+        return cls(learn_costs(Segment(old, _unseparated(_letters(old, new))) for old, new in changes))
 
     def align(self, parts: Iterable[Segment]) -> Aligned:
         """From a pair's `stretches`."""
@@ -52,6 +79,12 @@ class Aligner:
             written += rest
             text.append(old)
         return Aligned("".join(text), written[1:], written[0])
+
+    def _written(self, old: str, new: str) -> list[str]:
+        """The lead, then what each character becomes."""
+        letters = _letters(old, new)
+        written = self._cheapest(old, _unseparated(letters))
+        return ["".join(letters[start:stop]) for start, stop in pairwise(accumulate(map(len, written), initial=0))]
 
     def _cheapest(self, old: str, new: str) -> list[str]:
         """The lead, then what each character becomes, by Viterbi's algorithm. Of equal paths, it writes early."""

@@ -20,7 +20,6 @@ CONTEXT = 3  # A character's fate depends on those after it too: the t of "two" 
 ROUNDS, SAMPLE_CELLS, LARGEST_SAMPLED, GROUP_CHARACTERS = 8, 250_000, 10_000, 6000
 # What is believed before any example: the chances of staying the same letter, of going, and of anything else.
 SAME, GONE, OTHER = 0.5, 0.05, 0.002
-LEAST_SAME = 0.2  # Whatever is learned, or the e of "june" would go because that of "nine" does.
 NEGLIGIBLE = 1e-4
 REST = "rest"  # Among the shares of single characters: what is left to a less specific guess.
 
@@ -37,7 +36,8 @@ class Costs:
         for letter in letters:
             prior = _prior(context[0], letter)
             chance = wide.get(letter, 0) + wide.get(REST, 1) * (narrow.get(letter, 0) + narrow.get(REST, 1) * prior)
-            costs.append(-math.log(max(chance, LEAST_SAME) if prior == SAME else chance))
+            # Whatever is learned, or the e of "june" would go because that of "nine" does.
+            costs.append(0.0 if prior == SAME else -math.log(chance))
         return costs
 
     def inserting(self, new: str) -> list[float]:

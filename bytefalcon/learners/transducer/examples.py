@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bytefalcon.learners.transducer.actions import END, STAY, Actions
+from bytefalcon.learners.transducer.actions import STAY, Actions
 from bytefalcon.learners.transducer.alignment import Aligned, Aligner, stretches
 from bytefalcon.learners.transducer.augmentation import Recombiner, augmented_share, by_instruction
-from bytefalcon.learners.transducer.features import GRAMS, WORDS, Window, cuts, history, mix, read
+from bytefalcon.learners.transducer.features import GRAMS, WORDS, Window, cuts, history, mix, preceding, read
 from bytefalcon.runtime.records import Record
+from bytefalcon.text.symbols import END
 from bytefalcon.training.batches import IGNORED, Batch, bucketed, padded_length, stack
 
 HIDDEN_WORDS, HIDDEN_GRAMS, HIDDEN_HISTORY = 0.4, 0.3, 0.2  # The shares of those hashes that training hides.
@@ -59,8 +60,7 @@ class ActionExamples:
 
     def _align(self, index: int) -> tuple[str, Aligned]:
         instruction, text, output = self._record(index)
-        _, written, lead = self._aligner.align(stretches(text, output))
-        return instruction, Aligned(text + END, [*written, END], lead)
+        return instruction, self._aligner.align(stretches(text, output)).ended()
 
     def _part(self, example: int) -> tuple[str, Aligned]:
         index, start, stop = self._spans[example].tolist()
@@ -94,8 +94,8 @@ def labelled_batch(examples: Sequence[Example], actions: Actions, length: int) -
     real, numbers = targets != IGNORED, np.maximum(targets, 0)
     moves = actions.how[numbers] != STAY
     places = np.minimum(moves.cumsum(1) - moves, length - 1) + length * np.arange(len(examples))[:, None]
-    done = _before((numbers + 1).astype(np.uint64), np.full(numbers.shape, 16, np.uint64))
-    written = _before(*actions.writes(numbers, seen.forms.reshape(len(examples) * length, -1)[places]))
+    done = preceding((numbers + 1).astype(np.uint64), np.full(numbers.shape, 16, np.uint64))
+    written = preceding(*actions.writes(numbers, seen.forms.reshape(len(examples) * length, -1)[places]))
     count, room = int(real.sum()), len(examples) * length * 9 // 8
     while room < count:
         room *= 2
@@ -106,19 +106,6 @@ def labelled_batch(examples: Sequence[Example], actions: Actions, length: int) -
     arrays = {"features": seen.features, "mirror": seen.mirror, "places": padded(places[real])}
     arrays |= {"history": padded(history(done[real], written[real])), "targets": padded(targets[real], IGNORED)}
     return Batch(arrays, (count, 0), sum(len(each.window.text) for each in examples))
-
-
-def _before(values: np.ndarray, bits: np.ndarray) -> np.ndarray:
-    """[B, U]: the 64 bits that would precede each value, were a row's values written out one after another.
-
-    Stretches of doubling length are joined, which takes log U steps where the beam search takes U.
-    """
-    values, bits, reach = values.copy(), bits.copy(), 1
-    while reach < values.shape[1]:
-        values[:, reach:] |= values[:, :-reach] << bits[:, reach:]
-        bits[:, reach:] += bits[:, :-reach].copy()
-        reach *= 2
-    return np.pad(values[:, :-1], ((0, 0), (1, 0)))
 
 
 def _draws(hashes: np.ndarray, salts: np.ndarray) -> np.ndarray:

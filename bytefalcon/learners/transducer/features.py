@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.records import stable_hash
-from .actions import DROP, code_points, forms, symbols
+from ...text.symbols import code_points, symbols
+from .actions import DROP, forms
 
 FEATURES, GRAMS, WORDS = 9, slice(4, 7), slice(7, 9)  # The first four say which character it is, and in which task.
 
@@ -34,6 +35,25 @@ class Read(NamedTuple):
     forms: np.ndarray  # [B, T, 4] the symbols that each character can be copied as.
 
 
+class Characters(NamedTuple):
+    """[N] of each. The first four are hashes."""
+
+    itself: np.ndarray
+    bare: np.ndarray  # Its small letter, without accents.
+    category: np.ndarray
+    small: np.ndarray
+    in_word: np.ndarray
+    is_space: np.ndarray
+    forms: np.ndarray  # [N, 4], as in `Read`.
+
+
+def characters(text: str) -> Characters:
+    alphabet, numbers = np.unique(code_points(text), return_inverse=True)
+    known = np.array([_character(chr(code)) for code in alphabet.tolist()], np.uint64)
+    itself, bare, category, small, in_word, is_space = known.T[:6, numbers].copy()
+    return Characters(itself, bare, category, small, in_word > 0, is_space > 0, known[numbers, 6:])
+
+
 def cuts(text: str, size: int) -> Iterator[tuple[int, int]]:
     """Spans of about equal length and at most `size`, which end after a space where one is near."""
     start, slack = 0, size // 8
@@ -49,11 +69,8 @@ def cuts(text: str, size: int) -> Iterator[tuple[int, int]]:
 def read(windows: Sequence[Window], length: int) -> Read:
     sizes, at = np.array([[len(each.text)] for each in windows]), np.arange(length)
     real = at < sizes
-    alphabet, numbers = np.unique(
-        code_points("".join(each.text.ljust(length) for each in windows)), return_inverse=True
-    )
-    known = np.array([_character(chr(code)) for code in alphabet.tolist()], np.uint64)[numbers.reshape(real.shape)]
-    itself, bare, category, small, in_word = np.moveaxis(known[..., :5] * real[..., None], -1, 0)
+    known = characters("".join(window.text.ljust(length) for window in windows))
+    itself, bare, category, small, in_word = (np.where(real, values.reshape(real.shape), 0) for values in known[:5])
     task = np.array([[stable_hash(f"task {each.first}", each.instruction)] for each in windows], np.uint64).repeat(
         length, 1
     )
@@ -65,13 +82,26 @@ def read(windows: Sequence[Window], length: int) -> Read:
     word = np.add.reduceat(mix(small, place).ravel(), np.flatnonzero(begins))[begins.cumsum() - 1].reshape(real.shape)
     columns = itself, bare, category, task, left, right, mix(left, beside[:, 2:]), mix(word, _ODD), mix(word, place)
     features = _signed(np.stack(columns, axis=-1)) * real[..., None]
-    return Read(features, np.where(real, sizes - 1 - at, at), known[..., 5:])
+    return Read(features, np.where(real, sizes - 1 - at, at), known.forms.reshape(*real.shape, -1))
 
 
 def history(done: np.ndarray, written: np.ndarray) -> np.ndarray:
     """[M, 7] hashes of the last three actions and the last four symbols written, from [M] of each, packed."""
     latest = np.stack([done, written], axis=1).repeat([3, 4], axis=1) & _LATEST
     return _signed(mix(latest, np.arange(len(_LATEST), dtype=np.uint64)))
+
+
+def preceding(values: np.ndarray, bits: np.ndarray) -> np.ndarray:
+    """[..., U]: the 64 bits that would precede each value, were a row's values written out one after another.
+
+    Stretches of doubling length are joined, which takes log U steps at most where the beam search takes U.
+    """
+    values, bits, reach = values.copy(), bits.copy(), 1
+    while reach < values.shape[-1] and bits[..., reach:].min() < 64:
+        values[..., reach:] |= values[..., :-reach] << bits[..., reach:]
+        bits[..., reach:] += bits[..., :-reach].copy()
+        reach *= 2
+    return np.concatenate([np.zeros_like(values[..., :1]), values[..., :-1]], axis=-1)
 
 
 def mix(first: np.ndarray, second: np.ndarray | np.uint64) -> np.ndarray:
@@ -87,7 +117,7 @@ def _signed(hashes: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=2**16)
 def _character(character: str) -> tuple[int, ...]:
-    """Hashes of it, its bare letter, its class and its small form; whether it belongs in a word; then its forms."""
+    """Its row of `Characters`."""
     category, small = unicodedata.category(character), character.lower()
     bare = unicodedata.normalize("NFKD", small)[:1]
     hashes = (
@@ -96,4 +126,4 @@ def _character(character: str) -> tuple[int, ...]:
         stable_hash(category, str(bare == small)),
         stable_hash("", small),
     )
-    return *hashes, category[0] in "LMN", *symbols("".join(forms(character)[:DROP])).tolist()
+    return *hashes, category[0] in "LMN", character.isspace(), *symbols("".join(forms(character)[:DROP])).tolist()

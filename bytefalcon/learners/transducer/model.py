@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -12,37 +11,43 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from bytefalcon import migrations
 from bytefalcon.corpus.pairs import Pairs
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Export, Likelihood
 from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
-from bytefalcon.learners.transducer.actions import BASIC, END, STAY, SYMBOLS, Action, Actions, symbols, whole_action
-from bytefalcon.learners.transducer.alignment import Aligner, stretches
+from bytefalcon.learners.ranking import DraftsWords, read_words
+from bytefalcon.learners.transducer.actions import BASIC, Actions
+from bytefalcon.learners.transducer.alignment import Aligner
 from bytefalcon.learners.transducer.config import TransducerConfig
-from bytefalcon.learners.transducer.costs import Costs, learn_costs
+from bytefalcon.learners.transducer.costs import Costs
 from bytefalcon.learners.transducer.decoding import restore, transduce
 from bytefalcon.learners.transducer.examples import ActionExamples
 from bytefalcon.learners.transducer.features import FEATURES
 from bytefalcon.learners.transducer.network import Transducer, build_exported
 from bytefalcon.learners.transducer.priors import Priors
+from bytefalcon.learners.transducer.survey import survey
 from bytefalcon.learners.transducer.tracing import traceable
 from bytefalcon.nn.config import ModelConfig
 from bytefalcon.packing.sources import Sources
-from bytefalcon.runtime.proposals import Pair, Proposal
+from bytefalcon.runtime.proposals import Pair
 from bytefalcon.runtime.records import Record, sample
+from bytefalcon.text.symbols import SYMBOLS
 from bytefalcon.training.batches import Examples
+from bytefalcon.words.choices import Draft
+from bytefalcon.words.model import WordModel
 
-ACTIONS, VERSION = "actions.json", 1
-SURVEYED_CHARACTERS = 500_000
+ACTIONS, VERSION = "actions.json", 2
+SURVEYED_CHARACTERS, FEWEST_USES = 500_000, 3
 
 
 @dataclass(kw_only=True)
-class TransducerModel(NetworkModel):
+class TransducerModel(DraftsWords, NetworkModel):
     kind, config_class = "transducer", TransducerConfig
 
     network: Transducer
     aligner: Aligner = field(default_factory=lambda: Aligner(Costs()))
-    priors: Priors = field(default_factory=lambda: Priors.of(np.zeros((SYMBOLS, len(BASIC)), int), []))
+    priors: Priors = field(default_factory=lambda: Priors(np.zeros((SYMBOLS, len(BASIC)), int)))
     surveyed: str = ""  # A hash of the records that those two and the latest actions were learned from.
 
     @classmethod
@@ -58,46 +63,40 @@ class TransducerModel(NetworkModel):
             model.network.learn_actions(Actions.from_json(saved["actions"]))
             model.aligner, model.priors = Aligner(Costs(**saved["costs"])), Priors.from_json(saved["priors"])
             model.surveyed = saved["surveyed"]
+            model.words = migrations.words_of_transducer(saved) or read_words(folder)
         return model
 
     def write(self, folder: Path) -> None:
         learned = {**self._facts(), "costs": vars(self.aligner.costs)}
         write_json(folder / ACTIONS, {"format_version": VERSION, "surveyed": self.surveyed, **learned}, indent=None)
+        self.write_words(folder)
 
     def describe(self) -> str:
         shape = f"{self.config.num_hidden_layers} two-way LSTMs of width {self.config.hidden_size}"
         return f"{self.kind} model of {self.parameters().total:,} parameters, in {shape}"
 
-    def propose(self, pairs: list[Pair]) -> list[Proposal]:
-        return transduce(self.network.run, self.network.actions, self.priors, pairs)
+    def drafts(self, words: WordModel, pairs: Sequence[Pair]) -> list[Draft]:
+        return transduce(self.network.run, self.network.actions, self.priors, words, pairs)
 
     def likelihood(self, records: Sequence[Record]) -> Likelihood:
         """Only a loss, for each action: other actions than those of the alignment could give the same output."""
         return self.likelihood_of(self._examples_of(records, self.config.window_size))
 
-    def adapt_to_pairs(self, pairs: Pairs, surveyed: list[Record]) -> None:
+    def adapt_to_pairs(self, pairs: Pairs, surveyed: list[Record], listed: tuple[str, ...]) -> None:
+        self.learn_words(list(sample(pairs.train)), listed)
         if self.surveyed != (digest := hashlib.sha256(pairs.side("train")[1].tobytes()).hexdigest()):
             self.learn_actions(list(sample(surveyed, most_characters=SURVEYED_CHARACTERS)))
             self.surveyed = digest
 
     def learn_actions(self, records: Sequence[Record]) -> None:
-        pairs = [list(stretches(record.text, record.output)) for record in records]
-        self.aligner = Aligner(learn_costs(each for pair in pairs for each in pair if each.old != each.new))
-        aligned = list(map(self.aligner.align, pairs))
-        edits = Counter(edit for each in aligned for edit in zip(each.text + END, [*each.written, END], strict=True))
-        wanted = Counter(Action(STAY, each.lead) for each in aligned if each.lead)
-        for edit, count in edits.items():
-            wanted[whole_action(*edit)] += count
-        self.network.learn_actions(actions := self.network.actions.extended(wanted))
-        uses = np.zeros((SYMBOLS, len(actions)), int)
-        for (character, written), count in edits.items():
-            uses[symbols(character), actions.path(character, [written])[0]] += count
-        self.priors = Priors.of(uses, (record.output for record in records))
+        found = survey(records, self.network.actions, FEWEST_USES)
+        self.network.learn_actions(found.actions)
+        self.aligner, self.priors = found.aligner, found.priors()
 
     def warm_start(self, source: NetworkModel, folder: Path) -> Report:
         if isinstance(source, TransducerModel):
             self.network.learn_actions(source.network.actions)
-            self.aligner, self.priors = source.aligner, source.priors
+            self.aligner, self.priors, self.words = source.aligner, source.priors, source.words
         return super().warm_start(source, folder)
 
     def examples(self, sources: Sources, name: str, split: str, most_tokens: int = 0) -> Examples:
