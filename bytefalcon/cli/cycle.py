@@ -46,9 +46,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     flags.kind_flags(parser, auto=True, base=True)
     add("--no-base", dest="base", action="store_const", const="", help="forget the --base of earlier cycles")
     add("--distill", action=flags.SWITCH, help="let the base teach a small model, on the texts with no output")
-    add(
-        "--words", type=Path, metavar="FILE", help="the right values, one to a line; with these, no examples are needed"
-    )
+    add("--words", type=Path, metavar="FILE", help="right values or words, one to a line, or clean text")
     flags.start_flags(parser)
     add("--watch", action="store_true", help="keep going, with a cycle whenever the inbox has new examples")
     add(
@@ -213,6 +211,7 @@ CYCLE = Command(
         "--task",
         "--columns",
         "--words",
+        "--restore",
         "--base",
         "--kind",
         "--watch",

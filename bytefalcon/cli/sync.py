@@ -13,7 +13,7 @@ from bytefalcon.console import counted, some
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, write_json
 from bytefalcon.formats.problems import LEFT_OUT, shown
-from bytefalcon.formats.reading import Columns, Reading, text_encoding
+from bytefalcon.formats.reading import Columns, Reading, restored, text_encoding
 from bytefalcon.packing.mix import PAIRS, is_source_name
 from bytefalcon.runs import Origin
 
@@ -43,6 +43,12 @@ def inbox_flags(parser: argparse.ArgumentParser, required: bool = True) -> None:
     add("--skip-invalid-files", action="store_true", help="leave out, whole, each file that has a fault")
     add("--skip-invalid-rows", action="store_true", help="take the good rows of a file that has bad ones")
     add("--accept", type=Path, action="append", metavar="FILE", help="take a file that was held back, as it is")
+    add(
+        "--restore",
+        type=_restored,
+        metavar="WHAT",
+        help="learn to restore accents,case,punctuation (any of them) from the inbox's clean text; none stops that",
+    )
     reading_flags(parser)
 
 
@@ -67,7 +73,7 @@ def sync_options(args: argparse.Namespace, work_dir: Path, audit: Path) -> "Sync
         skip_invalid_files=args.skip_invalid_files,
         skip_invalid_rows=args.skip_invalid_rows,
         accept=tuple(args.accept or ()),
-        reading=given_reading(args),
+        reading=replace(given_reading(args), restore=args.restore),
     )
 
 
@@ -199,6 +205,13 @@ def _task_lines(report: Report, name: str | None) -> list[str]:
 
 def given_reading(args: argparse.Namespace) -> Reading:
     return Reading(args.columns, args.instruction, args.encoding)
+
+
+def _restored(flag: str) -> tuple[str, ...]:
+    try:
+        return restored(flag)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _source(name: str) -> str:

@@ -80,7 +80,8 @@ class Batch:
         self.as_found: Draft | None = None  # If it is a file that we wrote, or an edit of one.
         self._reads_again = False
         self.corrects = self.paths[0].match(CORRECTIONS)
-        self.flags = f"{reading.columns or ''}\n{reading.instruction or ''}\n{reading.encoding or ''}"
+        restore = f"{','.join(reading.restore)}\n" if reading.restore else ""
+        self.flags = f"{reading.columns or ''}\n{reading.instruction or ''}\n{restore}{reading.encoding or ''}"
 
     def may_be_archived(self, busy: set[Path]) -> bool:
         """Only a file that the corpus has all of, and that has not changed since."""
@@ -231,10 +232,12 @@ class Batch:
 
 
 def _puts_right(other: Reader, seen: Seen, is_alone: bool) -> bool:
-    """Whether a reading has other columns or another encoding than `seen`. Another instruction is for new files."""
-    columns, *_, encoding, _ = seen.flags.split("\n")
+    """Whether it has other columns, encoding or things to restore. Another instruction is for new files."""
+    columns, *between, encoding, _ = seen.flags.split("\n")
     given, earlier = other.reading, seen.columns.splitlines() or [columns]
     if given.columns in other.chosen and not set(map(str, other.pairs)) <= set(earlier):
+        return True
+    if given.restore and ",".join(given.restore) not in between:
         return True
     return is_alone and given.encoding not in (None, encoding)
 

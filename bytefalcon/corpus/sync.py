@@ -261,14 +261,13 @@ def last_seed(ledger: Ledger) -> int:
 def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncOptions) -> list[Batch]:
     routes, readings = options.routes or {}, zip(entries, _readings(ledger, entries, reading), strict=True)
     batches = [Batch(entry, replace(own, only=routes.get(entry.paths[0], ()))) for entry, own in readings]
-    told = any((options.reading.columns, options.reading.instruction is not None, options.reading.encoding))
     intake = Intake(
         ledger,
         Written(options.work_dir, options.data),
         turn=ledger.next_turn() if batches else 0,
         seed=options.seed,
         skip_rows=options.skip_invalid_rows,
-        told=told,
+        told=options.reading.has_flags,
         is_alone=sum(not entry.ignored for entry in entries) == 1,
         accepted=frozenset(path.resolve() for path in options.accept),
     )

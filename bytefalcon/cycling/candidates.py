@@ -103,14 +103,18 @@ class Candidate(ABC):
 class QuickCandidate(Candidate):
     """It first learns from what a network would, so that the two can be compared on equal terms."""
 
-    first_misses: int = 0  # Among the held-out records, at that stage.
+    first_missed: frozenset[Record] = frozenset()  # Among the held-out records, at that stage.
     is_complete: bool = False
+
+    @property
+    def first_misses(self) -> int:
+        return len(self.first_missed)
 
     def fit(self) -> None:
         with self.timed():
             predictions = self.material.fitted(self.kind)
         self.score(predictions, self.material.data.held_out)
-        self.first_misses = len(self.misses())
+        self.first_missed = frozenset(self.misses())
 
     def answers_more_rows(self) -> bool:
         """Whether it leaves clearly fewer of the column's rows to review than the candidates that it is made of."""
@@ -161,7 +165,7 @@ class CombinedCandidate(QuickCandidate):
         with self.timed():
             model, made = self._combined([member.predictions for member in self.members], self.members[0].records)
         self._score_on_kept(model, made)
-        self.first_misses = max(member.first_misses for member in self.members)
+        self.first_missed = max((member.first_missed for member in self.members), key=len)
 
     def answers_more_rows(self) -> bool:
         strongest = min(self.members, key=lambda member: len(member.misses()))

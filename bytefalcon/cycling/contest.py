@@ -3,7 +3,7 @@
 Quick learners go first, and one that leaves a network next to nothing to gain ends the contest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -19,6 +19,7 @@ from bytefalcon.cycling.race import Race
 from bytefalcon.errors import UserError
 from bytefalcon.learners import COMBINING_KINDS, NETWORK_KINDS, PRETRAINED_KINDS, QUICK_KINDS
 from bytefalcon.learners.base import learner
+from bytefalcon.runtime.records import Record
 from bytefalcon.training.settings import BUDGET
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ FEW_MISSES = 3  # Among the held-out records. A network could not show that it d
 MOST_MISSED = 0.4  # The share of its records that a quick learner may get wrong, and still end the contest.
 HALF = 0.5
 TOO_FEW = "a network seldom does better on so few examples"
+CLEARLY_MORE, OUTNUMBERED = 4, 3
 MOST_TRIED = 2  # Networks. Each trial is taken from the winner's time.
 SETTLED = "that is what the flags, the run or the pack call for"
 COMBINED = "no one learner is the best on every row"
@@ -51,19 +53,24 @@ class Contest:
         return [*self.quick, *self.networks]
 
     def fit_quick_learners(self) -> None:
-        """A few held-out records are too few to choose by, so one that shows promise is scored on every fold."""
+        """A few held-out records are too few to choose by, so those that show promise are scored on every fold."""
+        is_small = self.material.data.small
         for kind, reason in self.quick_kinds().items():
             self.quick.append(candidate := QuickCandidate(kind=kind, reason=reason, material=self.material))
             candidate.fit()
-            if self.material.data.small and (candidate.beats_copying() or candidate.first_misses < FEW_MISSES):
+            if is_small and not candidate.first_misses:
                 candidate.complete()
             is_perfect = candidate.records and not (candidate.first_misses or candidate.misses())
             if is_perfect and not (self.lineup.only or self.material.hints.words):
                 return
-        self._combine()
+        misses = [candidate.first_missed for candidate in self.quick]
+        contending = [own for own in self.quick if not any(is_outclassed(own.first_missed, other) for other in misses)]
+        for candidate in contending if is_small else []:
+            if candidate.beats_copying() or candidate.first_misses < FEW_MISSES:
+                candidate.complete()
+        self._combine([candidate for candidate in contending if candidate.beats_copying()])
 
-    def _combine(self) -> None:
-        useful = [candidate for candidate in self.quick if candidate.beats_copying()]
+    def _combine(self, useful: list[QuickCandidate]) -> None:
         for kind in COMBINING_KINDS:
             is_asked_for = self.lineup.only == kind and all(candidate.records for candidate in self.quick)
             if self.quick and (is_asked_for or (len(useful) > 1 and self.material.data.has_short_texts)):
@@ -102,6 +109,11 @@ class Contest:
     def _has_time_to_spend(self) -> bool:
         train = self.material.options.train
         return bool(train.request.base) or any(name in train.settings.flags for name in BUDGET)
+
+    def made_examples(self) -> tuple[Record, ...]:
+        """Only by a learner that has shown that it knows something of the change."""
+        kinds = [candidate.kind for candidate in self.quick if candidate.beats_copying()]
+        return tuple(record for kind in kinds for record in self.material.made_examples(kind))
 
     def open_networks(self, options: TrainOptions) -> list["NetworkCandidate"]:
         for kind, reason in self._network_kinds(options).items():
@@ -187,6 +199,11 @@ class Contest:
         if objection := maker.objection(self.material.data, maker.settled(options.request, options.settings)):
             self.objections.append(f"{objection}.")
         return not objection
+
+
+def is_outclassed(missed: Set[Record], other: Set[Record]) -> bool:
+    """Whether another learner is right on several of the records that this one `missed`, and it on next to none."""
+    return len(missed - other) >= max(CLEARLY_MORE, OUTNUMBERED * len(other - missed))
 
 
 def leaves_little_to_gain(missed: float, unforeseen: float, held_out: int) -> bool:

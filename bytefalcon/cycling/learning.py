@@ -56,7 +56,7 @@ def learn(options: CycleOptions, synced: Report) -> Report:
             first = None
             if contest.needs_networks():
                 first = put_first_model_in_use(contest, incumbents, synced, suspects)
-                material.distilled = distillation.records(material, locks)
+                material.distilled = distillation.records(material, locks) or contest.made_examples()
                 contest.race_networks(distillation.student_options)
             winner = contest.winner()
             if first and not judge(winner, incumbents.to_beat(), trusts_new_records=not suspects).promote:

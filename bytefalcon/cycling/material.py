@@ -33,7 +33,7 @@ class Material:
     rule: SplitRule
     hints: Hints
     pack_report: Report | None = None  # None while there is no pack.
-    distilled: tuple[Record, ...] = ()  # A teacher's outputs, which only networks learn from.
+    distilled: tuple[Record, ...] = ()  # A teacher's outputs and made pairs, for networks.
     _fitted: dict[str, Predictions] = field(default_factory=dict)
     _by_fold: dict[str, list[Trial]] = field(default_factory=dict)
 
@@ -61,7 +61,8 @@ class Material:
             tokenizer = ByteTokenizer.load(self.options.train.tokenizer)
             train, validation = (stream.records(split, tokenizer) for split in ("train", "validation"))
             return Dataset(in_memory(train), list(islice(validation, MOST_HELD_OUT)))
-        data = replace(Dataset.split(self._read, self.rule), hints=self.hints)
+        data = Dataset.split(self._read, self.rule)
+        data = replace(data, hints=self.hints.apart_from(data.records if data.small else data.held_out))
         if data.held_out and not data.train:
             raise UserError(
                 f"Validation takes all of {self.options.sync.data}, which leaves nothing to train on; "
@@ -76,7 +77,7 @@ class Material:
     def fitted(self, kind: str) -> Predictions:
         """A quick kind's model of the training records."""
         if kind not in self._fitted:
-            self._fitted[kind] = fit(kind, self.data.train, self.data.held_out, self.hints)
+            self._fitted[kind] = fit(kind, self.data.train, self.data.held_out, self.data.hints)
         return self._fitted[kind]
 
     def by_fold(self, kind: str) -> list[Trial]:
@@ -84,8 +85,8 @@ class Material:
         if kind not in self._by_fold:
             maker = learner(kind)
             assert isinstance(maker, QuickLearner)
-            folds = self.data.folds(maker.folds(self.data.records)) if self.data.small else []
-            self._by_fold[kind] = [(fit(kind, rest, fold, self.hints), fold) for rest, fold in folds]
+            folds = self.data.folds(maker.folds(self.data)) if self.data.small else []
+            self._by_fold[kind] = [(fit(kind, rest, fold, self.data.hints), fold) for rest, fold in folds]
         return self._by_fold[kind]
 
     @cached_property
@@ -94,12 +95,16 @@ class Material:
         trials = self.by_fold(BASELINE) or [(self.baseline, self.data.held_out)]
         return {r: text for table, part in trials for r, text in zip(part, table.unguarded(part), strict=True)}
 
+    def made_examples(self, kind: str) -> list[Record]:
+        maker = learner(kind)
+        return maker.more_examples(self.data.train, self.data.hints) if isinstance(maker, QuickLearner) else []
+
     def sources_for(self, maker: Learner) -> Sources:
         if not maker.pack_format:
             return replace(
                 sources_of(self._pairs, self._pack_options.context_length),
                 distilled=self.distilled,
-                words=self.hints.words,
+                words=self.data.hints.clean,
             )
         if not self.pack_report:
             self._pack(self._pack_options)

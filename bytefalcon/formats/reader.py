@@ -14,6 +14,7 @@ from bytefalcon.errors import UserError
 from bytefalcon.formats import limits
 from bytefalcon.formats.columns import LABELS, Layout, find_layout, guessed_layout, unclear, unlabelled_layout
 from bytefalcon.formats.delimited import Delimited
+from bytefalcon.formats.documents.clean import CleanDocument
 from bytefalcon.formats.documents.reading import PARSERS, DocumentPair, sides_of
 from bytefalcon.formats.evidence import evident_layout, vetted
 from bytefalcon.formats.json_files import JsonFile
@@ -40,8 +41,13 @@ OTHER_HALF = {"src": "tgt", "tgt": "src", "source": "target", "target": "source"
 HALF = re.compile(rf"(.+\.)({'|'.join(OTHER_HALF)})((?:\.txt)?(?:\.gz)?)", re.IGNORECASE)
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 UNKNOWN = "its format is not known; save it as JSONL, JSON, CSV, TSV, .xlsx or Parquet"
+IF_CLEAN = "learn from it as clean text with --restore, --words or `sync-data --plain-text`"
 
 Labelled = tuple[Layout, set[str]]
+
+
+class NoOutputs(NotExamples):
+    """It is a document, and no table."""
 
 
 class Unlabelled(NamedTuple):
@@ -265,9 +271,7 @@ def open_source(path: Path, reading: Reading) -> Source:
             raise Problem(f"there is no {half[1]}{OTHER_HALF[half[2].lower()]} to pair it with; add that file")
         return Lines(*(TextFile(each, reading.encoding) for each in paths))
     if extension in PARSERS and reading.needs_output:
-        raise NotExamples(
-            "it has no outputs; put its two versions in before/ and after/, or use `sync-data --plain-text`"
-        )
+        raise NoOutputs(f"it has no outputs; put its two versions in before/ and after/, or {IF_CLEAN}")
     file = TextFile(path, reading.encoding)
     if KINDS.get(extension) == "JSON":
         return JsonFile(file, named_lines=extension != ".json")
@@ -281,7 +285,12 @@ def open_examples(path: Path, reading: Reading) -> Readable:
     if reading.plain and suffix(path) in PROSE:
         return Documents(TextFile(path, reading.encoding))
     if not (versions := versions_of(path)):
-        return open_source(path, reading)
+        try:
+            return open_source(path, reading)
+        except NoOutputs:
+            if not reading.restore:
+                raise
+            return CleanDocument(TextFile(path, reading.encoding), PARSERS.get(suffix(path)), reading.restore)
     if absent := [each for each in versions if not each.is_file()]:
         raise NotExamples(f"there is no {absent[0]} to pair it with; add that file")
     before, after = (TextFile(each, reading.encoding) for each in versions)
@@ -303,7 +312,5 @@ def _by_content(file: TextFile, reading: Reading) -> Source:
         if source.table and source.table.header and not source.table.titles and source.table.layout.output:
             return source
     if reading.needs_output:
-        raise NotExamples(
-            "it is plain text with no outputs; put a tab between each text and its output, or use --plain-text"
-        )
+        raise NoOutputs(f"it is plain text with no outputs; put a tab between each text and its output, or {IF_CLEAN}")
     return Lines(file)

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from bytefalcon.errors import UserError
 from bytefalcon.files import read_json, require_version, write_json
+from bytefalcon.text.stripping import STRIPPERS
 
 VERSION = 1
+NOTHING = "none"
 
 
 class Columns(NamedTuple):
@@ -51,6 +53,7 @@ class Reading:
     columns: Columns | None = None
     instruction: str | None = None  # For rows that have none of their own.
     encoding: str | None = None  # For files that are not Unicode.
+    restore: tuple[str, ...] | None = None  # What to take out of clean documents, to make examples of them.
     remembered: tuple[Columns, ...] = ()  # Earlier `columns`, newest first.
     learned: tuple[Columns, ...] = ()  # Those that the corpus was read from, which tell the sheets of its job.
     only: tuple[Columns, ...] = ()  # One task's, in a file that has those of several.
@@ -63,6 +66,10 @@ class Reading:
 
     def as_plain_text(self) -> "Reading":
         return replace(self, needs_output=False, plain=True)
+
+    @property
+    def has_flags(self) -> bool:
+        return bool(self.columns or self.instruction is not None or self.encoding or self.restore)
 
     @property
     def choices(self) -> tuple[Columns, ...]:
@@ -78,6 +85,14 @@ def text_encoding(name: str) -> str:
         raise ValueError(f"{name!r} is not a known encoding, such as cp1252") from None
 
 
+def restored(flag: str) -> tuple[str, ...]:
+    """From `--restore`, in one order."""
+    names = {name.strip().lower() for name in flag.split(",")}
+    if names != {NOTHING} and not names <= STRIPPERS.keys():
+        raise ValueError(f"{flag!r} is not one or more of {', '.join(STRIPPERS)}, or else {NOTHING}")
+    return tuple(name for name in STRIPPERS if name in names)
+
+
 def recall(path: Path, given: Reading) -> Reading:
     """`given`, with what earlier syncs were told."""
     saved = read_json(path) if path.exists() else {}
@@ -85,17 +100,21 @@ def recall(path: Path, given: Reading) -> Reading:
     try:
         columns = [Columns.parse(flag) for flag in saved.get("columns", [])]
         instruction = (saved.get("instruction", "") + "") or None
+        restore = restored(",".join(saved.get("restore", [])) or NOTHING)
     except (ValueError, TypeError, AttributeError):
         raise UserError(f"{path} is damaged; delete it and give --columns and --instruction again.") from None
     if given.instruction is not None:
         instruction = given.instruction
-    return replace(given, instruction=instruction, remembered=_by_name(columns))
+    if given.restore is not None:
+        restore = given.restore
+    return replace(given, instruction=instruction, restore=restore, remembered=_by_name(columns))
 
 
 def remember(path: Path, reading: Reading) -> None:
     columns = [str(choice) for choice in _by_name(reading.choices)]
-    if columns or reading.instruction is not None:
-        write_json(path, {"format_version": VERSION, "columns": columns, "instruction": reading.instruction or ""})
+    if columns or reading.instruction is not None or reading.restore or path.exists():
+        flags = {"columns": columns, "instruction": reading.instruction or "", "restore": reading.restore or []}
+        write_json(path, {"format_version": VERSION, **flags})
 
 
 def with_own_columns(reading: Reading, saved: str) -> Reading:

@@ -226,9 +226,13 @@ class QuickLearner(Learner):
     @abstractmethod
     def fit(self, records: Sequence[Record], hints: Hints) -> Model: ...
 
-    def folds(self, records: Sequence[Record]) -> int:
+    def folds(self, data: Dataset) -> int:
         """Into how many a small corpus is divided to score it."""
         return FOLDS
+
+    def more_examples(self, records: Sequence[Record], hints: Hints) -> list[Record]:
+        """Any that it can make up from the hints, for networks to learn from too."""
+        return []
 
     def learn(self, records: Sequence[Record], held_out: Sequence[Record] = (), hints: Hints = NO_HINTS) -> Model:
         """`fit`, with what every model must know of its records. The order of those makes no difference."""

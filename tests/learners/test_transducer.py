@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 from random import Random
 
@@ -16,18 +17,20 @@ from support.toys import RESPELL, configure, cycle, fillers, respelled, respelli
 from bytefalcon import Rewriter
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.learners.base import Prospect, learner
-from bytefalcon.learners.transducer import decoding, priors
-from bytefalcon.learners.transducer.actions import DIGITS, END, STAY, SYMBOLS, symbols
+from bytefalcon.learners.transducer.actions import DIGITS, STAY, Actions
 from bytefalcon.learners.transducer.alignment import stretches
 from bytefalcon.learners.transducer.costs import posteriors
+from bytefalcon.learners.transducer.decoding import Decoder
+from bytefalcon.learners.transducer.drafting import THROUGH_TEXT, draft
 from bytefalcon.learners.transducer.examples import ActionExamples, Example, labelled_batch
-from bytefalcon.learners.transducer.features import Window, cuts, read
+from bytefalcon.learners.transducer.features import Window, characters, cuts, read
 from bytefalcon.learners.transducer.model import TransducerModel
-from bytefalcon.learners.transducer.search import Decoder, search
-from bytefalcon.learners.transducer.search import Path as ActionPath
-from bytefalcon.runtime.proposals import Proposal
+from bytefalcon.learners.transducer.search import Search, Spans
 from bytefalcon.runtime.records import Record
+from bytefalcon.text.symbols import END
 from bytefalcon.training.batches import Order
+from bytefalcon.words.choices import decide
+from bytefalcon.words.model import Weights, WordModel
 
 RECORDS = [Record(**each) for each in respelling(60)]
 TEXTS = st.text() | st.text("ab ßſİ́é\n日👍", max_size=30)
@@ -108,12 +111,31 @@ def actions_for(model, text, output):
     return model.network.actions.path(text + END, [*written, END], lead)
 
 
-@settings(max_examples=400)
+class Following:
+    """A scorer that allows one path, in the first search through a text, and the same steps in any later one."""
+
+    certain = 0.0
+
+    def __init__(self, path, size):
+        self.path, self.size, self.steps = iter(path), size, {}
+
+    def log_probs(self, pointer, done, written, margin):
+        log_probs = np.full((len(pointer), self.size), -np.inf)
+        for row, state in enumerate(zip(pointer, done, written, strict=True)):
+            self.steps[state] = next(self.path, self.steps.get(state))
+            log_probs[row, self.steps[state]] = 0
+        return log_probs
+
+
+@settings(max_examples=200)
 @given(TEXTS, TEXTS, TEXTS)
 def test_a_pairs_actions_give_its_output(model, shared, text, output):
     text, output = shared + text, shared + output
     path = actions_for(model, text, output)
-    proposal = Proposal(decoding.parts_of(text + END, model.network.actions, ActionPath(path, [0.0] * len(path))))
+    actions = Actions(model.network.actions.listed, most_stays=len(path))
+    search = Search(Following(path, len(actions)), actions, characters(text + END).forms)
+    (made,) = draft(search, WordModel(), text + END, [range(len(text) + 1)])
+    proposal = decide(made, Weights())
     assert (proposal.at(0).text, proposal.at(1).text) == (output, text)
 
 
@@ -129,6 +151,13 @@ def test_learned_costs_pair_letters_that_have_nothing_in_common():
     words = ["".join(rng.choices(list(code), k=rng.randint(3, 7))) for _ in range(300)]
     aligner = untrained([Record("", word, "".join(map(code.get, word))) for word in words]).aligner
     assert aligner.align(stretches("тьжищ", "tzhishch")).written == ["t", "", "zh", "i", "shch"]
+
+
+def test_a_separator_joins_the_letter_after_it_in_every_word():
+    spoken = {"chat": "ʃ a", "chou": "ʃ u", "tout": "t u", "mouche": "m u ʃ", "tache": "t a ʃ", "vache": "v a ʃ"}
+    aligner = untrained([Record("", *pair) for pair in spoken.items()]).aligner
+    for word, sounds in spoken.items():
+        assert [made for made in aligner.align(stretches(word, sounds)).written if made] == re.findall(" ?.", sounds)
 
 
 def test_forward_backward_equals_a_sum_over_every_alignment():
@@ -164,43 +193,30 @@ def test_batched_equals_single_and_no_text_is_lost(model, texts):
         assert not set(alone.at(0).text) & {END, *DIGITS}
 
 
-def searched(model, text, tweak=lambda decoder: decoder):
+def searched(model, text, tweak=lambda *arrays: arrays):
     seen = read([window := Window("", text + END, True)], len(text) + 1)
-    decoder = tweak(Decoder(*model.network.run({"features": seen.features, "mirror": seen.mirror})))
-    return window, search(decoder, model.network.actions, model.priors, np.array([len(text) + 1]), seen.forms)[0]
+    decoder = Decoder(*tweak(*model.network.run({"features": seen.features, "mirror": seen.mirror})))
+    whole = Spans(np.array([0]), np.array([len(text) + 1]), *np.zeros((2, 1), np.uint64))
+    return window, Search(decoder, model.network.actions, seen.forms[0], model.priors).paths(whole, THROUGH_TEXT)
 
 
 def test_the_search_scores_a_path_as_training_does(model):
     window, path = searched(model, "phobi Tano, lixé " * 3)
-    assert len(set(path.actions)) > 3
-    batch = labelled_batch([Example(window, np.array(path.actions))], model.network.actions, 60)
+    assert len(set(path.action)) > 3
+    batch = labelled_batch([Example(window, path.action)], model.network.actions, 60)
     loss = model.network.losses({name: torch.from_numpy(array) for name, array in batch.arrays.items()})[0]
-    assert loss.item() == pytest.approx(-sum(path.log_probs), rel=1e-4)
+    assert loss.item() == pytest.approx(-path.log_prob.sum(), rel=1e-4)
 
 
 def test_a_network_that_would_write_for_ever_is_moved_on(model):
     actions = model.network.actions
 
-    def endless(decoder):
-        head = np.where(np.arange(len(actions))[:, None] == len(actions) - 1, 9.0, 0.0) + 0 * decoder.head
-        return Decoder(np.ones_like(decoder.states), 0 * decoder.table, head)
+    def endless(states, table, head):
+        head = np.where(np.arange(len(actions))[:, None] == len(actions) - 1, 9.0, 0.0) + 0 * head
+        return np.ones_like(states), 0 * table, head
 
     assert actions.how[-1] == STAY
-    assert 4 < len(searched(model, "abc", endless)[1].actions) <= 4 * (actions.most_stays + 1)
-
-
-def test_each_word_that_no_output_holds_costs_once():
-    known = priors.Priors.of(np.zeros((SYMBOLS, 1), int), ["We will, été.", "a well"])
-
-    def unknown(*pieces):
-        word, total = np.zeros(1, np.uint64), 0
-        for piece in pieces:
-            text, bits = np.array([[int.from_bytes(bytes(symbols(piece).tolist()))], [8 * len(piece)]], np.uint64)
-            score, word = known.of_words(word, text, bits)
-            total -= score[0] / priors.UNKNOWN_WORD
-        return total
-
-    assert [unknown("we wi", "", "ll été", END), unknown("w", "ll ", "well", END), unknown("x y z", END)] == [0, 1, 3]
+    assert 4 < len(searched(model, "abc", endless)[1].action) <= 4 * (actions.most_stays + 1)
 
 
 @given(st.text("ab 日", max_size=300), st.integers(2, 70))

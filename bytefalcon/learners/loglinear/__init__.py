@@ -14,17 +14,19 @@ from bytefalcon.files import read_json, require_version, write_json
 from bytefalcon.learners.base import Assessment, Export, Model, Prospect, QuickLearner
 from bytefalcon.learners.loglinear.decoding import LogLinear, restore
 from bytefalcon.learners.loglinear.fitting import fit_transducer
+from bytefalcon.learners.loglinear.reversing import MADE, made_pairs
 from bytefalcon.learners.ranking import DraftsWords, read_words
 from bytefalcon.learners.transducer import LEARNER as NEURAL
 from bytefalcon.runs import Header
 from bytefalcon.runtime.proposals import Pair
-from bytefalcon.runtime.records import Record, sample, size
+from bytefalcon.runtime.records import Record, are_conversations, sample, size
 from bytefalcon.words.choices import Draft
 from bytefalcon.words.counting import word_model
 from bytefalcon.words.model import WordModel
 
 WEIGHTS, VERSION = "loglinear.json", 1
-MOST_RECORDS, MOST_CHARACTERS = 50_000, 600_000  # Of texts and outputs. A larger corpus is a network's.
+MOST_RECORDS, MOST_CHARACTERS = 50_000, 400_000  # Of texts and outputs. A larger corpus is a network's.
+REAL_USES = 3  # Times that a real pair is learned from, beside pairs that were made.
 FEWER_FOLDS = (40_000, 3), (4000, 5)  # Above so many characters, so many folds.
 
 
@@ -52,22 +54,35 @@ class LogLinearLearner(QuickLearner):
     kind = "loglinear"
 
     def assess(self, data: Dataset) -> Assessment:
-        neural = NEURAL.assess(data)
-        return Assessment(min(neural.prospect, Prospect.POSSIBLE), neural.reason)
+        """Long outputs that have little to do with their texts would take minutes to align, for nothing."""
+        if are_conversations(data.train):
+            return Assessment(Prospect.NONE, "the corpus holds conversations")
+        if not data.has_short_texts and (reason := data.edits.beyond_edits) and not _spells_anew(data):
+            return Assessment(Prospect.NONE, reason)
+        return Assessment(Prospect.POSSIBLE, "the outputs follow their texts letter by letter")
 
-    def folds(self, records: Sequence[Record]) -> int:
-        characters = sum(map(size, records))
+    def folds(self, data: Dataset) -> int:
+        characters = sum(map(size, data.records)) + min(sum(map(len, data.hints.clean)), MADE)
         return next((folds for least, folds in FEWER_FOLDS if characters > least), FOLDS)
 
     def fit(self, records: Sequence[Record], hints: Hints) -> Model:
-        transducer = fit_transducer(list(sample(records, MOST_RECORDS, MOST_CHARACTERS)) or [Record("", "", "")])
-        words = word_model([record.output for record in sample(records)], hints.words)
-        return LogLinearModel(transducer=transducer, words=words)
+        learned = list(sample(records, MOST_RECORDS, MOST_CHARACTERS)) or [Record("", "", "")]
+        if made := self.more_examples(records, hints):
+            learned = learned * REAL_USES + made
+        words = word_model([record.output for record in sample(records)], hints.clean)
+        return LogLinearModel(transducer=fit_transducer(learned), words=words)
+
+    def more_examples(self, records: Sequence[Record], hints: Hints) -> list[Record]:
+        return made_pairs(records, hints.clean)
 
     def read(self, folder: Path, header: Header) -> Model:
         saved = read_json(folder / WEIGHTS)
         require_version(folder / WEIGHTS, saved["format_version"], VERSION)
         return LogLinearModel(transducer=LogLinear.from_json(saved), words=read_words(folder))
+
+
+def _spells_anew(data: Dataset) -> bool:
+    return NEURAL.assess(data).prospect >= Prospect.LIKELY
 
 
 LEARNER = LogLinearLearner()

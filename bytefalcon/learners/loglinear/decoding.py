@@ -17,13 +17,15 @@ from ...training.batches import by_length
 from ...words.choices import Draft, propose_from_drafts
 from ...words.model import WordModel
 from ..transducer.actions import Actions
-from ..transducer.drafting import draft
+from ..transducer.drafting import draft, written
 from ..transducer.features import cuts
-from ..transducer.search import Search
+from ..transducer.search import Effort, Search, Spans
 from .features import Reading, history, read
 from .weights import Table
 
 WINDOW, BATCH_CHARACTERS = 256, 65_536  # Windows are searched side by side. Features reach across their cuts.
+TEMPERATURE = 0.7  # Of a draw. A model of few examples spreads its doubt over errors that nobody makes.
+ONE_PATH = Effort(width=1, margin=7.0, paths=1)
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,14 @@ class LogLinear:
             made.update(zip(group, self._batch(words, [asked[at] for at in group]), strict=True))
         return [made[at] for at in range(len(pairs))]
 
+    def drawn(self, pairs: Sequence[Pair]) -> list[str | None]:
+        """A rewrite of each, at random."""
+        seen = self._read(pairs)
+        search = Search(_Drawing(self.table, seen, len(self.actions)), self.actions, seen.forms)
+        stops = seen.starts + [len(text + END) for _, text in pairs]
+        paths = search.paths(Spans(seen.starts, stops, *np.zeros((2, len(pairs)), np.uint64)), ONE_PATH)
+        return written(search, seen.text, paths, paths.length.cumsum() - paths.length)
+
     def to_json(self) -> dict[str, Any]:
         parts = {"table": self.table.to_json(), "actions": self.actions.to_json()}
         return {"instructions": self.instructions, "vowels": self.vowels, **parts}
@@ -50,8 +60,11 @@ class LogLinear:
         table, actions = Table.from_json(saved["table"]), Actions.from_json(saved["actions"])
         return cls(table, actions, saved["vowels"], saved["instructions"])
 
+    def _read(self, pairs: Sequence[Pair]) -> Reading:
+        return read(pairs, self.vowels, shares=len(self.instructions) > 1)
+
     def _batch(self, words: WordModel, pairs: Sequence[Pair]) -> list[Draft]:
-        seen = read(pairs, self.vowels)
+        seen = self._read(pairs)
         windows = [
             [range(start + low, start + high) for low, high in cuts(text + END, WINDOW)]
             for start, (_, text) in zip(seen.starts.tolist(), pairs, strict=True)
@@ -88,6 +101,18 @@ class _Scorer:
         if len(new := np.unique(pointer[~self._is_scored[pointer]])):
             self._scores[new], self._is_scored[new] = self._table.scores(self._rows[new], self._size), True
         return self._scores[pointer]
+
+
+class _Drawing(_Scorer):
+    """With Gumbel noise, the best action is a random draw."""
+
+    def __init__(self, table: Table, seen: Reading, size: int) -> None:
+        super().__init__(table, seen, size)
+        self._rng = np.random.default_rng(0)
+
+    def log_probs(self, pointer: np.ndarray, done: np.ndarray, written: np.ndarray, margin: float) -> np.ndarray:
+        log_probs = super().log_probs(pointer, done, written, margin)
+        return log_probs / TEMPERATURE + self._rng.gumbel(size=log_probs.shape)
 
 
 def restore(facts: dict[str, Any], run: RunNetwork) -> Propose:

@@ -35,8 +35,8 @@ class Reading(NamedTuple):
     forms: np.ndarray  # [N, 4] the symbols that each character can be copied as.
 
 
-def read(pairs: Sequence[Pair], vowels: Sequence[int]) -> Reading:
-    """Every feature is of one instruction, so that none interferes with another."""
+def read(pairs: Sequence[Pair], vowels: Sequence[int], shares: bool) -> Reading:
+    """Each instruction has features of its own. A model that `shares` also has each for them all (Daumé 2007)."""
     text = GAP + "".join(own + END + GAP for _, own in pairs)
     sizes = np.array([len(own + END + GAP) for _, own in pairs])
     tasks = np.array([stable_hash(instruction) for instruction, _ in pairs], np.uint64)
@@ -45,7 +45,7 @@ def read(pairs: Sequence[Pair], vowels: Sequence[int]) -> Reading:
     itself, bare, category, small = known.itself, known.bare, known.category, known.small
 
     neighbours = mix(mix(np.roll(category, 1), category), np.roll(category, -1))
-    columns = [task, itself, bare, category, *_windows(small)]
+    columns = [np.zeros_like(task), itself, bare, category, *_windows(small)]
     columns += [neighbours, mix(neighbours, itself), mix(neighbours, mix(np.roll(category, 2), np.roll(category, -2)))]
     columns += [mix(itself, mix(np.roll(category, side), np.roll(category, 2 * side))) for side in (1, -1)]
 
@@ -63,7 +63,10 @@ def read(pairs: Sequence[Pair], vowels: Sequence[int]) -> Reading:
     columns += [mix(category, mix(edge, (words.place + words.left).clip(max=FAR)))]
 
     starts = len(GAP) + sizes.cumsum() - sizes
-    return Reading(text, starts, _keys(columns, task), np.stack([task, small, edge, spot], axis=1), known.forms)
+    features = (
+        np.hstack([_keys(columns, task), _keys(columns, np.zeros_like(task))]) if shares else _keys(columns, task)
+    )
+    return Reading(text, starts, features, np.stack([task, small, edge, spot], axis=1), known.forms)
 
 
 def history(anchors: np.ndarray, done: np.ndarray, written: np.ndarray) -> np.ndarray:

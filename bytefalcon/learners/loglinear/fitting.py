@@ -17,8 +17,9 @@ from bytefalcon.runtime.records import Record
 
 def fit_transducer(records: Sequence[Record]) -> LogLinear:
     _, aligned, actions = survey(records, Actions(), fewest_uses=1)
+    instructions = [name for name, _ in Counter(record.instruction for record in records).most_common()]
     vowels = find_vowels([record.text for record in records])
-    seen = read([(record.instruction, record.text) for record in records], vowels)
+    seen = read([(record.instruction, record.text) for record in records], vowels, shares=len(instructions) > 1)
     paths = [actions.path(*own) for own in aligned]
     taken, lengths = np.concatenate(paths), np.array(list(map(len, paths)))
     moves = actions.how[taken] != STAY
@@ -31,5 +32,4 @@ def fit_transducer(records: Sequence[Record]) -> LogLinear:
     past = history(seen.anchors[pointer], preceding(*done), preceding(*written))
 
     table = fit_table(np.concatenate([seen.features[pointer], past], axis=1), taken, len(actions))
-    instructions = Counter(record.instruction for record in records).most_common()
-    return LogLinear(table, actions, vowels, [instruction for instruction, _ in instructions])
+    return LogLinear(table, actions, vowels, instructions)

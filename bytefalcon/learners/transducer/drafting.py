@@ -30,7 +30,7 @@ def draft(search: Search, words: WordModel, text: str, windows: Sequence[range])
     edges = (accumulate(map(len, own[:-1]), initial=start) for own, start in zip(by_window, starts, strict=True))
     first_steps = np.searchsorted(best.pointer, np.fromiter(chain.from_iterable(edges), int))
     chances = np.exp(np.add.reduceat(_unsmoothed(search, best), first_steps))
-    parts = list(map(_part, olds, _written(search, text, best, first_steps), chances.tolist()))
+    parts = list(map(_part, olds, written(search, text, best, first_steps), chances.tolist()))
 
     steps: list[Part | Choice] = list(parts)
     doubted = np.flatnonzero((chances < SETTLED) | ~words.are_real([part.new for part in parts]))
@@ -66,14 +66,14 @@ def _spellings(search: Search, text: str, best: Paths, spans: Spans, following: 
         step = following[rivals.span[inner]]
         log_probs[inner] += (search.going_on(rivals, inner, best.action[step]) - best.log_prob[step]).clip(max=0)
     found: list[dict[str, float]] = [{} for _ in following]
-    written = _written(search, text, rivals, first_steps)
-    for span, new, chance in zip(rivals.span.tolist(), written, np.exp(log_probs).tolist(), strict=True):
+    spelled = written(search, text, rivals, first_steps)
+    for span, new, chance in zip(rivals.span.tolist(), spelled, np.exp(log_probs).tolist(), strict=True):
         if new is not None:
             found[span][new] = found[span].get(new, 0.0) + chance
     return found
 
 
-def _written(search: Search, text: str, paths: Paths, first_steps: np.ndarray) -> list[str | None]:
+def written(search: Search, text: str, paths: Paths, first_steps: np.ndarray) -> list[str | None]:
     """What the steps write, from each of the first ones up to the next."""
     pieces, numbers = search.actions.spell(text, paths.pointer, paths.action)
     whole = "".join(map(pieces.__getitem__, numbers.tolist()))
