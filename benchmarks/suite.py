@@ -1,13 +1,15 @@
 """A cycle on every set in a folder, scored on its dev file beside copying and a lookup table.
 
-    python benchmarks/suite.py DATA [--only NAME[-ROWS] ...] [--minutes 2] [--flags=FLAGS] [--against COMMIT]
+    python benchmarks/suite.py DATA [--only NAME ...] [--minutes 2] [--flags=FLAGS] [--against COMMIT]
 
-A set is a folder of DATA with train.jsonl and dev.jsonl. NAME-100 is the first 100 rows of its training file.
+A set is a folder of DATA with train.jsonl and dev.jsonl. NAME-100 is the first 100 rows of its training file,
+and NAME~100 a random sample of them. With --minutes 0, the cycles are given no budget.
 With --against or --peer, those take their turns on each set too, and all are scored by this checkout.
 """
 
 import argparse
 import io
+import random
 import shlex
 import subprocess
 import sys
@@ -23,8 +25,10 @@ from harness import PROGRAM, ROOT, apart, command, print_table, read_rows, write
 from bytefalcon import Rewriter
 from bytefalcon.evaluation.held_out import fit
 from bytefalcon.evaluation.metrics import Scores, count, intervals
+from bytefalcon.formats.reading import restored
 from bytefalcon.learners import BASELINE
 from bytefalcon.runtime.records import Record
+from bytefalcon.text.stripping import stripped
 
 HEADER = "set", "model", "exact match", "chrF", "CER", "cycle, s", "peak MB", "texts a second"
 
@@ -42,8 +46,12 @@ def records(path: Path) -> list[Record]:
 
 
 def locate(data: Path, name: str) -> tuple[Path, int | None]:
-    stem, _, rows = name.rpartition("-")
-    return (data / stem, int(rows)) if rows.isdecimal() and not (data / name).exists() else (data / name, None)
+    stem, _, rows = name.replace("~", "-").rpartition("-")
+    return (
+        (data / name[: len(stem)], int(rows))
+        if rows.isdecimal() and not (data / name).exists()
+        else (data / name, None)
+    )
 
 
 def rewritten(folder: Path, dev: list[Record], model: Path | None = None) -> tuple[list[str], float]:
@@ -68,16 +76,35 @@ def scored(dev: list[Record], outputs: Sequence[str]) -> list[str]:
     return [*shown, f"{scores['cer']:.1f}"]
 
 
+def write_inbox(folder: Path, train: list[Record], rest: list[Record], args: argparse.Namespace) -> list[str]:
+    """Returns the flags that go with it."""
+    (folder / "new").mkdir(parents=True)
+    if args.restore:
+        (folder / "new/clean.txt").write_text("\n".join(record.output for record in train), encoding="utf-8")
+        return ["--restore", ",".join(args.restore), "--instruction", train[0].instruction]
+    write_rows(folder / "new/train.jsonl", (record._asdict() for record in train))
+    if args.unlabelled:
+        write_rows(folder / "new/rest.jsonl", (record._asdict() | {"output": None} for record in rest))
+    if args.clean:
+        (folder / "clean.txt").write_text("\n".join(record.output for record in rest), encoding="utf-8")
+    return ["--words", "clean.txt"] if args.clean else []
+
+
 def measure(name: str, args: argparse.Namespace, programs: dict[str, list[str]], home: Path) -> Iterator[tuple]:
     source, most = locate(args.data, name)
     whole, dev = records(source / "train.jsonl"), records(source / "dev.jsonl")[: args.dev_rows]
-    train = whole[:most]
+    if args.restore:
+        whole, dev = (
+            [r._replace(text=stripped(r.output, args.restore).strip()) for r in side] for side in (whole, dev)
+        )
+    if most and "~" in name:
+        sampled = random.Random(most).sample(range(len(whole)), most)
+        whole = [whole[at] for at in dict.fromkeys([*sampled, *range(len(whole))])]
+    train, budget = whole[:most], ["--minutes", args.minutes] if args.minutes else []
     for label, program in programs.items():
         folder = home / "-".join(filter(None, [name, label]))
-        write_rows(folder / "new/train.jsonl", (each._asdict() for each in train))
-        if args.unlabelled:
-            write_rows(folder / "new/rest.jsonl", (each._asdict() | {"output": None} for each in whole[len(train) :]))
-        cycle = command(folder, "cycle", "--inbox", "new", "--minutes", args.minutes, *args.flags, program=program)
+        flags = [*args.flags, *write_inbox(folder, train, whole[len(train) :], args)]
+        cycle = command(folder, "cycle", "--inbox", "new", *budget, *flags, program=program)
         outputs, speed = apart(rewritten, folder, dev)
         model = " at ".join(filter(None, [cycle.report["train"]["kind"], label]))
         cost = f"{cycle.seconds:.0f}", f"{cycle.megabytes:,.0f}", "" if label else f"{speed:,.0f}"
@@ -98,6 +125,8 @@ def main() -> None:
     add("--minutes", type=float, default=2)
     add("--flags", type=shlex.split, default=[], help="more for the cycle, as in --flags=--base")
     add("--unlabelled", action="store_true", help="give it the texts of the other training rows too")
+    add("--clean", action="store_true", help="give it the outputs of the other training rows as --words")
+    add("--restore", type=restored, metavar="WHAT", help="give it only the outputs, and make the dev texts likewise")
     add("--dev-rows", type=int, metavar="N", help="score only the first of them")
     add("--against", metavar="COMMIT")
     add("--peer", nargs="+", default=[], metavar="NAME", help="encoder-decoders to download, and fine-tune for as long")

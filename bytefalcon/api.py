@@ -14,7 +14,7 @@ from bytefalcon.cycling import cycle as cycling
 from bytefalcon.cycling.options import CycleOptions, TrainOptions
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.formats.reading import Columns, Reading, text_encoding
+from bytefalcon.formats.reading import Columns, Reading, restored, text_encoding
 from bytefalcon.learners import KINDS
 from bytefalcon.nn.config import ANY_BASE, Request, base_name, parse_size
 from bytefalcon.runtime.records import cell_text, is_missing
@@ -40,6 +40,7 @@ def cycle(
     distill: bool | None = None,
     task: str | None = None,
     words: str | PathLike[str] | None = None,
+    restore: str | None = None,
 ) -> Report:
     """Do what `bytefalcon cycle` does with these flags, in the current folder, and return its report.
 
@@ -55,7 +56,10 @@ def cycle(
         named = None if base is None else ANY_BASE if base is True else base_name(str(base)) if base else ""
         request = Request(kind, parse_size(size) if size else None, base=named)
         reading = Reading(
-            Columns.parse(columns) if columns else None, instruction, encoding and text_encoding(encoding)
+            columns=Columns.parse(columns) if columns else None,
+            instruction=instruction,
+            encoding=encoding and text_encoding(encoding),
+            restore=restored(restore) if restore else None,
         )
     except ValueError as error:
         raise UserError(f"Cannot start the cycle: {error}.") from None

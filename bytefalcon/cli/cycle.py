@@ -147,7 +147,8 @@ def _summary_of_one(report: Report) -> str:
             [*lines, "The trial ran to its end, and nothing was kept.", "Next: the same command without --smoke"]
         )
     if not report["train"]["finished"]:
-        return unfinished_line(report["train"])
+        meanwhile = [f"{report['model']} is in use."] if report["model"] else []
+        return "\n".join([*meanwhile, unfinished_line(report["train"])])
     lines += [training_line(report["train"]), "", *candidate_lines(report), *score_lines(evaluation), ""]
     if report["distillation"]:
         lines += [*distillation_lines(report["distillation"]), ""]

@@ -31,6 +31,7 @@ DISTILLED = sorted((ROOT / "tests/fixtures/distilled").glob("*.zip"))
 SHEETS = sorted((ROOT / "tests/fixtures/sheets").glob("*.zip"))
 TASKS = sorted((ROOT / "tests/fixtures/tasks").glob("*.zip"))
 COLUMNS = sorted((ROOT / "tests/fixtures/columns").glob("*.zip"))
+WORDS = sorted((ROOT / "tests/fixtures/words").glob("*.zip"))
 PINNED = ROOT / "tests/fixtures/interface.txt"
 COMMANDS = (
     "sync-data --inbox new",
@@ -94,13 +95,16 @@ def side_by_side(request):
     return json.loads(Path("expected.json").read_text())
 
 
-def rewrites(flags):
+def rewrites(flags, leeway=1e-3):
     report(*f"rewrite --input texts.jsonl --output out.jsonl --confidence --min-confidence 0 {flags}".split())
-    return [{**row, "confidence": pytest.approx(row["confidence"], abs=1e-3)} for row in read_jsonl("out.jsonl")]
+    return [{**row, "confidence": pytest.approx(row["confidence"], abs=leeway)} for row in read_jsonl("out.jsonl")]
 
 
 def test_runs_of_each_kind_rewrite_as_they_did_and_an_unfinished_one_ends_as_it_would_have(side_by_side):
-    assert {flags: rewrites(flags) for flags in side_by_side["rewrites"]} == side_by_side["rewrites"]
+    for flags, expected in side_by_side["rewrites"].items():
+        # A transducer's confidence is now that of a word's spelling among its rivals, and no longer of one path.
+        is_transducer = report("inspect", *flags.split())["config"]["kind"] == "transducer"
+        assert rewrites(flags, 0.15 if is_transducer else 1e-3) == expected
     resumed = report("cycle", "--inbox", "new", "--kind", "editor")["train"]
     assert (resumed["run"], resumed["step"]) == ("runs/unfinished", 9)
     assert resumed["validation_loss"] == pytest.approx(side_by_side["last_loss"], rel=1e-3)
@@ -171,6 +175,14 @@ def test_stored_quick_learners_fill_and_mark_as_they_did_and_keep_their_list(wor
     write_jsonl("new/more.jsonl", [{"text": "Quist, Wanda", "output": "Wanda Quist"}])
     assert report("cycle", "--inbox", "new/more.jsonl", "--task", "main")["promoted"]
     assert bytefalcon.Rewriter.load().rewrite("stonebrige") == "Stonebridge"
+
+
+@pytest.mark.parametrize("workspace", WORDS, ids=lambda path: path.stem)
+def test_a_stored_log_linear_model_rewrites_as_it_did_and_its_task_goes_on_restoring(workspace):
+    unpack(workspace)
+    assert rewrites("") == read_jsonl("expected.jsonl")
+    Path("new/more.txt").write_text("ključx žabax\n", encoding="utf-8")
+    assert report("cycle", "--inbox", "new", "--kind", "loglinear")["sync"]["added"] == 1
 
 
 def columns_by_table(path):

@@ -121,9 +121,9 @@ class Following:
 
     def log_probs(self, pointer, done, written, margin):
         log_probs = np.full((len(pointer), self.size), -np.inf)
-        for row, state in enumerate(zip(pointer, done, written, strict=True)):
+        for at, state in enumerate(zip(pointer, done, written, strict=True)):
             self.steps[state] = next(self.path, self.steps.get(state))
-            log_probs[row, self.steps[state]] = 0
+            log_probs[at, self.steps[state]] = 0
         return log_probs
 
 

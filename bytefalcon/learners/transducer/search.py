@@ -108,7 +108,7 @@ class Search:
         text, bits = self.actions.writes(action, here)
         score = old.score + own
         if self.priors:
-            score += np.where(stays, 0, self.priors.of_actions(here[:, COPY], action))
+            score = score + np.where(stays, 0, self.priors.of_actions(here[:, COPY], action))
         done, written = old.done << 16 | (action + 1).astype(np.uint64), old.written << bits | text
         stayed = np.where(stays, old.stays + 1, 0)
         return Beam(old.span, old.pointer + ~stays, stayed, done, written, old.log_prob + own, score)
