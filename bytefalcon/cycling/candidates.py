@@ -24,6 +24,7 @@ from bytefalcon.runtime.proposals import UNSURE, Proposal
 from bytefalcon.runtime.records import Record
 
 MOST_TRIED, CLEARLY_FEWER = 500, 0.02  # Rows of the column, and a share of them.
+OFTEN = 0.25  # A share of the records.
 
 
 @dataclass(kw_only=True, eq=False)
@@ -116,6 +117,14 @@ class QuickCandidate(Candidate):
         self.score(predictions, self.material.data.held_out)
         self.first_missed = frozenset(self.misses())
 
+    def entry(self) -> Entry:
+        return replace(super().entry(), is_scored_early=self._is_still_learning())
+
+    def _is_still_learning(self) -> bool:
+        """Whether it is where its curve is steep, so that a model of fewer records understates it."""
+        is_gradual = self.material.data.small and learner(self.kind).learns_gradually
+        return is_gradual and len(self.misses()) > OFTEN * len(self.records)
+
     def answers_more_rows(self) -> bool:
         """Whether it leaves clearly fewer of the column's rows to review than the candidates that it is made of."""
         return False
@@ -128,7 +137,7 @@ class QuickCandidate(Candidate):
         """Of the model that has only the training records, at the threshold that it would be used with."""
         first, records = self.material.fitted(self.kind), self.material.data.held_out
         first.model.usage.min_confidence = self.predictions.model.usage.min_confidence
-        return Entry(self.kind, records, first.counts(records))
+        return Entry(self.kind, records, first.counts(records), is_scored_early=self._is_still_learning())
 
     def complete(self) -> None:
         """Learn from all. It keeps what it predicted for each record before: by folds, or for the held-out ones."""

@@ -22,7 +22,7 @@ class Entry:
     counts: np.ndarray  # [N, 22], as `metrics.count` gives them.
     is_network: bool = False
     has_newer_records: bool = False  # Than the model in use has learned.
-    is_scored_early: bool = False  # Whether it is a network that was scored before it learned much of the corpus.
+    is_scored_early: bool = False  # Whether it gains from each record, and was scored before it learned many of them.
 
     def allowance(self, records: int) -> float:
         """The points that are added to its score on so many records."""

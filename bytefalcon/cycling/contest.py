@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
+from rapidfuzz.distance import Levenshtein
+
 from bytefalcon.console import counted
 from bytefalcon.cycling.candidates import Candidate, CombinedCandidate, QuickCandidate
 from bytefalcon.cycling.choice import Entry, choose
@@ -27,9 +29,10 @@ if TYPE_CHECKING:
 
 FEW_MISSES = 3  # Among the held-out records. A network could not show that it does better than fewer.
 MOST_MISSED = 0.4  # The share of its records that a quick learner may get wrong, and still end the contest.
-HALF = 0.5
 TOO_FEW = "a network seldom does better on so few examples"
 CLEARLY_MORE, OUTNUMBERED = 4, 3
+CROSSING = 3000  # Changed characters. About there, a network's learning curve passes the quick learners'.
+FEWEST_FOR_A_NETWORK = 25  # Records.
 MOST_TRIED = 2  # Networks. Each trial is taken from the winner's time.
 SETTLED = "that is what the flags, the run or the pack call for"
 COMBINED = "no one learner is the best on every row"
@@ -101,7 +104,7 @@ class Contest:
         if leaves_little_to_gain(missed, unforeseen, len(data.held_out)):
             best.reason = LITTLE_TO_GAIN if best.misses() else "it is right on every held-out record"
             return False
-        if self._has_time_to_spend() or not (data.small and missed <= HALF):
+        if self._has_time_to_spend() or not data.small or may_do_better(data.records, missed):
             return True
         best.reason = TOO_FEW
         return False
@@ -204,6 +207,12 @@ class Contest:
 def is_outclassed(missed: Set[Record], other: Set[Record]) -> bool:
     """Whether another learner is right on several of the records that this one `missed`, and it on next to none."""
     return len(missed - other) >= max(CLEARLY_MORE, OUTNUMBERED * len(other - missed))
+
+
+def may_do_better(records: Sequence[Record], missed: float) -> bool:
+    """Whether a network has enough to learn from, or the change is beyond quick learners, which `missed` so many."""
+    changed = sum(Levenshtein.distance(record.text, record.output, score_cutoff=CROSSING) for record in records)
+    return len(records) >= FEWEST_FOR_A_NETWORK and (changed >= CROSSING or missed > 0.5)
 
 
 def leaves_little_to_gain(missed: float, unforeseen: float, held_out: int) -> bool:

@@ -192,6 +192,7 @@ class Learner(ABC):
     reads_plain_text: ClassVar[bool] = False
     reads_values: ClassVar[bool] = False  # Whether it reads a line whole, as a column's value, and heeds the `Hints`.
     reads_lists: ClassVar[bool] = False  # Whether a list of right values is enough for it.
+    learns_gradually: ClassVar[bool] = False  # Whether each example helps it with texts that are unlike that one.
     pack_format: ClassVar[Literal["records", "classic"] | None] = None  # None: it learns from records, not ids.
 
     @property

@@ -73,9 +73,10 @@ def _suggestions(words: WordModel, texts: Sequence[str]) -> list[set[str]]:
 
 
 def _chances(slot: Slot, suggested: set[str]) -> dict[str, float]:
-    """The best first."""
+    """The best first. A rival may not join or part words otherwise than it does, as the next word relies on that."""
     _, best, chance = slot.best
-    chances = {best: chance} | slot.rivals
+    rivals = {new: own for new, own in slot.rivals.items() if _end_space(new) == _end_space(best)}
+    chances = {best: chance} | rivals
     chances[best] = max(chances[best], chance)
     for new in sorted(suggested):
         chances[new] = chances.get(new, 0.0) + SLIP * chance

@@ -12,7 +12,7 @@ from bytefalcon.text.edits import words_of
 from bytefalcon.words.bigrams import BigramModel
 from bytefalcon.words.frequencies import REAL, Frequencies, word_keys
 from bytefalcon.words.languages import list_for
-from bytefalcon.words.model import WordModel
+from bytefalcon.words.model import WordModel, is_word
 from bytefalcon.words.spelling import Spelling
 from bytefalcon.words.weighing import prior_weights
 
@@ -44,7 +44,7 @@ def word_model(outputs: Sequence[str], listed: tuple[str, ...] = ()) -> WordMode
 
 def _counted(texts: Iterable[str]) -> _Counted:
     running = [[*words_of(text), ""] for text in texts]
-    uses = Counter(word.casefold() for word in chain.from_iterable(running) if word[:1].isalpha())
+    uses = Counter(word.casefold() for word in chain.from_iterable(running) if is_word(word))
     return _Counted(running, uses, word_keys(list(uses)), Spelling.of(list(uses)))
 
 

@@ -26,7 +26,6 @@ class Weights(NamedTuple):
     frequency: float = 0.0  # From here on, what it adds to each of a text's `Totals`.
     unknown: float = 0.0
     strange: float = 0.0
-    words: float = 0.0
     context: float = 0.0
 
 
@@ -36,7 +35,6 @@ class Totals(NamedTuple):
     frequency: np.ndarray  # In nats above the usual.
     unknown: np.ndarray  # Those in no list,
     strange: np.ndarray  # and their runs of letters that no real word has.
-    words: np.ndarray
     context: np.ndarray  # In nats: how well each follows the one before.
 
 
@@ -49,20 +47,20 @@ class WordModel:
     weights: Weights = field(default_factory=Weights)
 
     def are_real(self, texts: Sequence[str]) -> np.ndarray:
-        """[N], True where every word of a text is. Numbers and marks are no words."""
+        """[N], True where every word of a text is."""
         distinct, running, owners = _numbered(texts)
         is_unreal = _are_words(distinct) & (self.frequencies.look_up(word_keys(distinct)) < REAL)
         return np.bincount(owners, is_unreal[running], len(texts)) == 0
 
     def totals(self, texts: Sequence[str]) -> Totals:
         distinct, running, owners = _numbered(texts)
-        is_word, frequency = _are_words(distinct), self.frequencies.look_up(word_keys(distinct))
-        is_unknown = is_word & (frequency == UNKNOWN)
-        nats = np.where(is_word, np.log(frequency / USUAL), 0)
+        are_words, frequency = _are_words(distinct), self.frequencies.look_up(word_keys(distinct))
+        is_unknown = are_words & (frequency == UNKNOWN)
+        nats = np.where(are_words, np.log(frequency / USUAL), 0)
         strange = np.where(is_unknown, self.spelling.strangeness(distinct), 0)
         entries = np.array(self.bigrams.numbers(distinct), int)[running]
         context = np.where(np.diff(owners, prepend=-1) == 0, self.bigrams.gains[np.roll(entries, 1), entries], 0)
-        columns = *(values[running] for values in (nats, is_unknown, strange, is_word)), context
+        columns = *(values[running] for values in (nats, is_unknown, strange)), context
         return Totals(*(np.bincount(owners, column, len(texts)) for column in columns))
 
     def to_json(self) -> dict[str, Any]:
@@ -88,5 +86,10 @@ def _numbered(texts: Sequence[str]) -> tuple[list[str], np.ndarray, np.ndarray]:
     return list(numbers), running, np.arange(len(texts)).repeat(list(map(len, split)))
 
 
+def is_word(piece: str) -> bool:
+    """Numbers and marks are not. "2015season" is, and so is in no list."""
+    return piece[:1].isalpha() or piece[-1:].isalpha()
+
+
 def _are_words(pieces: Sequence[str]) -> np.ndarray:
-    return np.array([piece[0].isalpha() for piece in pieces], bool)
+    return np.array([is_word(piece) for piece in pieces], bool)

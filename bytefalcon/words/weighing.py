@@ -13,7 +13,7 @@ from bytefalcon.words.model import Weights
 WITH_A_LIST = Weights(own=0.8, suggested=0.0, frequency=0.4, unknown=-1.0, strange=-0.2, context=0.3)
 WITHOUT = Weights(own=0.9, suggested=-1.0, frequency=0.1, unknown=-1.0, strange=-0.1, context=0.3)
 FIRMNESS = np.array(
-    Weights(own=30, suggested=1, changed=1, changed_real=1, frequency=30, unknown=2, strange=20, words=2, context=20)
+    Weights(own=30, suggested=1, changed=1, changed_real=1, frequency=30, unknown=2, strange=20, context=20)
 )
 ROUNDS, LONGEST_STEP = 12, 0.5
 

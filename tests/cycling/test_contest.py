@@ -37,9 +37,10 @@ def small_networks(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def no_rules(monkeypatch):
-    """A rule would solve these tasks, and no network would be tried."""
-    monkeypatch.setattr(type(learner("rules")), "assess", lambda *_: Assessment(Prospect.NONE, ""))
+def no_better_quick_learner(monkeypatch):
+    """One would solve these tasks, and no network would be tried."""
+    for kind in "rules", "loglinear":
+        monkeypatch.setattr(type(learner(kind)), "assess", lambda *_: Assessment(Prospect.NONE, ""))
 
 
 def plain_cycle(*flags, steps=25):

@@ -167,7 +167,7 @@ def test_a_typo_is_named_and_not_learned():
     result = bytefalcon.cycle(pairs)
     assert result["likely_typos"] == [{"text": text, "output": right[:-1], "expected": right}]
     assert f'"{text}" has "{right[:-1]}", where the rule gives "{right}"' in CYCLE.summary(result)
-    assert [each["kind"] for each in result["candidates"]] == ["rules", "lookup", "together"]
+    assert [each["kind"] for each in result["candidates"]] == ["rules", "lookup", "loglinear"]
 
 
 def test_one_typo_does_not_shut_out_the_texts_that_share_a_word_with_it():

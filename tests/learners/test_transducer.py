@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 
@@ -158,6 +159,15 @@ def test_a_separator_joins_the_letter_after_it_in_every_word():
     aligner = untrained([Record("", *pair) for pair in spoken.items()]).aligner
     for word, sounds in spoken.items():
         assert [made for made in aligner.align(stretches(word, sounds)).written if made] == re.findall(" ?.", sounds)
+
+
+def test_each_word_of_a_spoken_number_writes_its_own_digits():
+    tens, units = {"twenty": "2", "sixty": "6", "ninety": "9"}, {"one": "1", "five": "5", "seven": "7"}
+    pairs = [(f"in the {ten} {unit}", f"in {tens[ten]}{units[unit]}") for ten in tens for unit in units]
+    pairs += [(f"in {unit}", f"in {digit}") for unit, digit in units.items()]
+    aligner = untrained([Record("", *pair) for pair in pairs]).aligner
+    written = aligner.align(stretches("in the sixty five", "in 65")).written
+    assert ["".join(written[start:stop]) for start, stop in pairwise([0, 2, 6, 12, 17])] == ["in", " ", "6", "5"]
 
 
 def test_forward_backward_equals_a_sum_over_every_alignment():

@@ -94,7 +94,7 @@ def test_the_weight_of_frequency_follows_the_lessons_and_may_be_zero(right, leas
 
 def test_a_word_teaches_nothing_unless_its_right_spelling_is_a_candidate():
     def draft(*candidates):
-        return [Part("a ", "a ", 1.0), Choice("ct", list(candidates), np.zeros((len(candidates), 9)), 1.0)]
+        return [Part("a ", "a ", 1.0), Choice("ct", list(candidates), np.zeros((len(candidates), len(Weights()))), 1.0)]
 
     assert [lesson.right for lesson in lessons(draft("ct", "cut", "cat"), "a cat")] == [2]
     assert not list(lessons(draft("ct", "cute"), "a cat"))

@@ -51,7 +51,7 @@ class LogLinearModel(DraftsWords):
 
 
 class LogLinearLearner(QuickLearner):
-    kind = "loglinear"
+    kind, learns_gradually = "loglinear", True
 
     def assess(self, data: Dataset) -> Assessment:
         """Long outputs that have little to do with their texts would take minutes to align, for nothing."""

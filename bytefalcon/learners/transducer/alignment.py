@@ -7,11 +7,13 @@ set aside, and the rest takes the cheapest path under costs that were learned fr
 import math
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from bytefalcon.learners.transducer.costs import Costs, contexts, learn_costs
+from bytefalcon.learners.transducer.phrases import by_word, learn_uses
 from bytefalcon.text.alignment import Segment, segments
 from bytefalcon.text.symbols import END
 
@@ -63,17 +65,22 @@ def _unseparated(letters: list[str]) -> str:
 class Aligner:
     def __init__(self, costs: Costs) -> None:
         self.costs, self._change = costs, lru_cache(maxsize=REMEMBERED)(self._written)
+        self._words = lru_cache(maxsize=REMEMBERED)(partial(by_word, uses=costs.phrases))
 
     @classmethod
     def of(cls, pairs: Iterable[Iterable[Segment]]) -> "Aligner":
         """With costs that are learned from the `stretches` of these pairs."""
-        changes = (change for pair in pairs for change in pair if change.old != change.new)
-        return cls(learn_costs(Segment(old, _unseparated(_letters(old, new))) for old, new in changes))
+        changes = list(dict.fromkeys(change for pair in pairs for change in pair if change.old != change.new))
+        uses = learn_uses(changes)
+        words = (word for change in changes for word in by_word(change, uses) if word.old != word.new)
+        costs = learn_costs(Segment(old, _unseparated(_letters(old, new))) for old, new in words)
+        return cls(replace(costs, phrases=uses))
 
     def align(self, parts: Iterable[Segment]) -> Aligned:
         """From a pair's `stretches`."""
         text, written = [], [""]
-        for old, new in parts:
+        words = (word for part in parts for word in ([part] if part.old == part.new else self._words(part)))
+        for old, new in words:
             lead, *rest = ["", *old] if old == new else self._change(old, new)
             written[-1] += lead
             written += rest

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bytefalcon.learners.transducer.phrases import Uses
 from bytefalcon.text.alignment import Segment
 from bytefalcon.training.batches import by_length, stack
 
@@ -30,6 +31,7 @@ class Costs:
 
     edits: dict[str, dict[str, float]] = field(default_factory=dict)  # Shares, for characters and for contexts.
     insertions: dict[str, float] = field(default_factory=dict)  # Probabilities, for each of `pairs`.
+    phrases: Uses = field(default_factory=dict)  # What `phrases.py` has learned of whole words.
 
     def editing(self, context: str, letters: Iterable[str]) -> list[float]:
         narrow, wide, costs = self.edits.get(context[0], {}), self.edits.get(context, {}), []
@@ -130,11 +132,13 @@ def learn_costs(changes: Iterable[Segment]) -> Costs:
 
 
 def _sample(changes: Iterable[Segment]) -> list[Segment]:
-    sample, cells = [], 0
-    for old, new in dict.fromkeys(changes):
-        if 0 < (size := len(old) * len(new)) <= LARGEST_SAMPLED and (cells := cells + size) <= SAMPLE_CELLS:
-            sample.append(Segment(old, new))
-    return sample
+    sample, cells = dict[Segment, None](), 0
+    for change in changes:
+        if change not in sample and 0 < (size := len(change.old) * len(change.new)) <= LARGEST_SAMPLED:
+            if (cells := cells + size) > SAMPLE_CELLS:
+                break
+            sample[change] = None
+    return list(sample)
 
 
 def _insertion_rate(sample: Sequence[Segment]) -> float:
