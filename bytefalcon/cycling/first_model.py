@@ -18,7 +18,6 @@ def put_first_model_in_use(
         return None
     if not (first := contest.best_quick()).beats_copying():
         return None
-    first.complete()
     with store.locked():
         rivals = incumbents.to_beat()
         if not (judgement := judge(first, rivals, trusts_new_records=not suspects)).promote:

@@ -61,6 +61,7 @@ def learn(options: CycleOptions, synced: Report) -> Report:
             winner = contest.winner()
             if first and not judge(winner, incumbents.to_beat(), trusts_new_records=not suspects).promote:
                 winner = first
+                winner.complete()
             cycle = _conclude(winner, contest, incumbents, synced, suspects)
         except Paused as pause:
             return paused_report(material, synced, pause.training, suspects)

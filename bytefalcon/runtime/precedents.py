@@ -151,8 +151,9 @@ def script(letter: str) -> str:
     return unicodedata.name(letter, "").partition(" ")[0] * own
 
 
-def _spans(text: str) -> list[Act]:
-    return [Act(str(match.lastgroup), match[0]) for match in _SPAN.finditer(text)]
+@lru_cache(2048)  # Each fold and each threshold asks about the same texts.
+def _spans(text: str) -> tuple[Act, ...]:
+    return tuple(Act(str(match.lastgroup), match[0]) for match in _SPAN.finditer(text))
 
 
 def _digit_acts(text: str, output: str) -> list[Act]:

@@ -18,7 +18,7 @@ SHORTEST_MEAN = 2.5  # Characters. Every list has all the letters, so words that
 
 class WordList(NamedTuple):
     language: str
-    keys: np.ndarray
+    keys: np.ndarray  # Sorted.
     frequencies: np.ndarray
     spelling: Spelling
 
@@ -39,7 +39,8 @@ def list_for(uses: Mapping[str, int]) -> WordList | None:
     common = _common_words()
     language = max(common, key=lambda language: sum(uses[word] * len(word) for word in common[language] & uses.keys()))
     found = _word_list(language)
-    listed = np.isin(word_keys(list(uses)), found.keys) @ np.array(list(uses.values()))
+    keys = word_keys(list(uses))
+    listed = (found.keys[np.searchsorted(found.keys, keys) % len(found.keys)] == keys) @ np.array(list(uses.values()))
     return found if listed >= LEAST_SHARE * total else None
 
 
@@ -57,7 +58,8 @@ def _word_list(language: str) -> WordList:
     frequencies = 10 ** (-np.arange(len(bands)) / 100)
     keys = word_keys([word for band in bands for word in band])
     real = [word for band in bands[: np.count_nonzero(frequencies >= REAL)] for word in band]
-    return WordList(language, keys, frequencies.repeat(list(map(len, bands))), Spelling.of(real))
+    order = np.argsort(keys)
+    return WordList(language, keys[order], frequencies.repeat(list(map(len, bands)))[order], Spelling.of(real))
 
 
 def _paths(size: str) -> dict[str, str]:

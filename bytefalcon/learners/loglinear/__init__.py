@@ -25,7 +25,7 @@ from bytefalcon.words.counting import word_model
 from bytefalcon.words.model import WordModel
 
 WEIGHTS, VERSION = "loglinear.json", 1
-MOST_RECORDS, MOST_CHARACTERS = 50_000, 400_000  # Of texts and outputs. A larger corpus is a network's.
+MOST_RECORDS, MOST_CHARACTERS = 50_000, 200_000  # Of texts and outputs. A larger corpus is a network's.
 REAL_USES = 3  # Times that a real pair is learned from, beside pairs that were made.
 FEWER_FOLDS = (40_000, 3), (4000, 5)  # Above so many characters, so many folds.
 
