@@ -3,9 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from itertools import islice
-from operator import or_
 
 from bytefalcon.learners.rules import synthesis
 from bytefalcon.learners.rules.branching import Fit
@@ -68,10 +66,9 @@ def _with_ending(fits: Sequence[Fit], examples: Sequence[Example], column: Seque
             if tail and (start := _start(branches, head, example)):
                 splits[mark][example] = Example(head, start), Example(tail, example.output.removeprefix(start))
     found = [mark for mark in sorted(splits) if _is_a_mark(mark, splits[mark], examples)]
-    parted = {example: parts for mark in found for example, parts in splits[mark].items()}
-    explained = reduce(or_, (fit.right for fit in general), 0).bit_count() + len(parted)
-    if not found or 2 * explained < len(examples):  # On prose, a second search would only double the time.
+    if not found:
         return None
+    parted = {example: parts for mark in found for example, parts in splits[mark].items()}
     heads = [parted[example][0] if example in parted else example for example in examples]
     ending = Ending(tuple(found), synthesis.synthesize(list(dict.fromkeys(tail for _, tail in parted.values()))))
     return replace(synthesis.synthesize(list(dict.fromkeys(heads)), column), ending=ending)
