@@ -4,23 +4,25 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 
 from bytefalcon import migrations
 from bytefalcon.console import counted
 from bytefalcon.corpus.hints import Hints
-from bytefalcon.corpus.splits import Dataset
+from bytefalcon.corpus.splits import FOLDS, Dataset
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Assessment, Export, Model, Prospect, QuickLearner, Typo
 from bytefalcon.learners.rules.program import Program, from_data, restore, to_data
 from bytefalcon.learners.rules.words import in_words
 from bytefalcon.runs import Header
 from bytefalcon.runtime.proposals import Pair, Proposal, propose_by_instruction
-from bytefalcon.runtime.records import Record
+from bytefalcon.runtime.records import Record, size
 
 RULES, VERSION = "rules.json", 2
 MOST_PROGRAMS = 8  # One for each of the commonest instructions.
 MOST_CHECKED = 5000  # Examples, for typos.
 TYPO_SHARE = 0.1  # If a program differs from more of the examples, the fault is its own.
+LONGEST_VALUES, FEW_FOLDS = 100, 3  # The first is in characters, of a text and its output.
 
 
 @dataclass(kw_only=True)
@@ -67,6 +69,10 @@ class RulesLearner(QuickLearner):
         if not (data.train and data.has_short_texts):
             return Assessment(Prospect.NONE, "the texts are too long for rules")
         return Assessment(Prospect.LIKELY, "the texts are short enough for rules")  # They win a tie with a table.
+
+    def folds(self, data: Dataset) -> int:
+        """On sentences a search takes seconds, where on a column's values it takes a tenth of one."""
+        return FOLDS if median(map(size, data.records)) <= LONGEST_VALUES else FEW_FOLDS
 
     def fit(self, records: Sequence[Record], hints: Hints) -> Model:
         from bytefalcon.learners.rules.framing import learn_program
