@@ -229,7 +229,8 @@ class NetworkCandidate(Candidate):
         """Score it on a few of the shorter records."""
         data = self.material.data
         middle = median_high(map(size, data.held_out))
-        records = list(sample((record for record in data.held_out if size(record) <= middle or data.small), *GLANCE))
+        takes_all = data.small and data.has_short_texts  # A young writer would take minutes over a long one.
+        records = list(sample((record for record in data.held_out if size(record) <= middle or takes_all), *GLANCE))
         rewriter = self._rewriter(Path(self.result.final_model))
         if isinstance(rewriter.model, WritesTokens):
             longest = max(len(record.output.encode()) for record in records)
