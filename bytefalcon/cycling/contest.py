@@ -104,7 +104,7 @@ class Contest:
         if leaves_little_to_gain(missed, unforeseen, len(data.held_out)):
             best.reason = LITTLE_TO_GAIN if best.misses() else "it is right on every held-out record"
             return False
-        if self._has_time_to_spend() or not data.small or may_do_better(data.records, missed):
+        if self._has_time_to_spend() or may_do_better(data.records, missed):
             return True
         best.reason = TOO_FEW
         return False
