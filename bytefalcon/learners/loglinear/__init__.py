@@ -25,7 +25,8 @@ from bytefalcon.words.counting import word_model
 from bytefalcon.words.model import WordModel
 
 WEIGHTS, VERSION = "loglinear.json", 1
-MOST_RECORDS, MOST_CHARACTERS = 50_000, 200_000  # Of texts and outputs. A larger corpus is a network's.
+MOST_RECORDS, MOST_CHARACTERS = 50_000, 200_000  # Of texts and outputs.
+OUTGROWN = 2 * MOST_CHARACTERS
 REAL_USES = 3  # Times that a real pair is learned from, beside pairs that were made.
 FEWER_FOLDS = (40_000, 3), (4000, 5)  # Above so many characters, so many folds.
 
@@ -57,6 +58,8 @@ class LogLinearLearner(QuickLearner):
         """Long outputs that have little to do with their texts would take minutes to align, for nothing."""
         if are_conversations(data.train):
             return Assessment(Prospect.NONE, "the corpus holds conversations")
+        if sum(map(size, data.train)) > OUTGROWN:
+            return Assessment(Prospect.NONE, "the corpus is large, and the time is better spent on a network")
         if not data.has_short_texts and (reason := data.edits.beyond_edits) and not _spells_anew(data):
             return Assessment(Prospect.NONE, reason)
         return Assessment(Prospect.POSSIBLE, "the outputs follow their texts letter by letter")
