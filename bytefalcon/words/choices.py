@@ -102,7 +102,7 @@ def _joined(words: Sequence[Part]) -> list[Part]:
     parts: list[Part] = []
     is_open = False  # Whether the last part is a change that took the space after it, or had none.
     for old, new, confidence in words:
-        if is_open and (old != new or _end_space(parts[-1].old) != _end_space(parts[-1].new)):
+        if is_open and old != new:
             last = parts.pop()
             old, new, confidence = last.old + old, last.new + new, last.confidence * confidence
         space = _end_space(old)

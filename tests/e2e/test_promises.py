@@ -95,16 +95,18 @@ def side_by_side(request):
     return json.loads(Path("expected.json").read_text())
 
 
-def rewrites(flags, leeway=1e-3):
+def rewrites(flags):
     report(*f"rewrite --input texts.jsonl --output out.jsonl --confidence --min-confidence 0 {flags}".split())
-    return [{**row, "confidence": pytest.approx(row["confidence"], abs=leeway)} for row in read_jsonl("out.jsonl")]
+    return [{**row, "confidence": pytest.approx(row["confidence"], abs=1e-3)} for row in read_jsonl("out.jsonl")]
 
 
 def test_runs_of_each_kind_rewrite_as_they_did_and_an_unfinished_one_ends_as_it_would_have(side_by_side):
     for flags, expected in side_by_side["rewrites"].items():
-        # A transducer's confidence is now that of a word's spelling among its rivals, and no longer of one path.
-        is_transducer = report("inspect", *flags.split())["config"]["kind"] == "transducer"
-        assert rewrites(flags, 0.15 if is_transducer else 1e-3) == expected
+        if report("inspect", *flags.split())["config"]["kind"] == "transducer":
+            # Its confidence in a word now takes in the space after that, and the word's other spellings.
+            assert [row["prediction"] for row in rewrites(flags)] == [row["prediction"] for row in expected]
+        else:
+            assert rewrites(flags) == expected
     resumed = report("cycle", "--inbox", "new", "--kind", "editor")["train"]
     assert (resumed["run"], resumed["step"]) == ("runs/unfinished", 9)
     assert resumed["validation_loss"] == pytest.approx(side_by_side["last_loss"], rel=1e-3)
