@@ -215,6 +215,5 @@ CYCLE = Command(
         "--restore",
         "--base",
         "--kind",
-        "--watch",
     ),
 )

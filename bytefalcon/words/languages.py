@@ -16,7 +16,7 @@ LEAST_SHARE = 0.6  # Of the words, that a language's list must have.
 SHORTEST_MEAN = 2.5  # Characters. Every list has all the letters, so words that short are no sign of a language.
 
 
-class WordList(NamedTuple):
+class LanguageList(NamedTuple):
     language: str
     keys: np.ndarray  # Sorted.
     frequencies: np.ndarray
@@ -31,7 +31,7 @@ def credit(language: str) -> str:
     )
 
 
-def list_for(uses: Mapping[str, int]) -> WordList | None:
+def list_for(uses: Mapping[str, int]) -> LanguageList | None:
     """For words in lower case, with how often each is used."""
     total = sum(uses.values())
     if not total or sum(len(word) * count for word, count in uses.items()) < SHORTEST_MEAN * total:
@@ -53,13 +53,13 @@ def _common_words() -> dict[str, set[str]]:
 
 
 @cache
-def _word_list(language: str) -> WordList:
+def _word_list(language: str) -> LanguageList:
     bands = list(islice(_bands(_paths("best")[language]), RARE))
     frequencies = 10 ** (-np.arange(len(bands)) / 100)
     keys = word_keys([word for band in bands for word in band])
     real = [word for band in bands[: np.count_nonzero(frequencies >= REAL)] for word in band]
     order = np.argsort(keys)
-    return WordList(language, keys[order], frequencies.repeat(list(map(len, bands)))[order], Spelling.of(real))
+    return LanguageList(language, keys[order], frequencies.repeat(list(map(len, bands)))[order], Spelling.of(real))
 
 
 def _paths(size: str) -> dict[str, str]:

@@ -70,7 +70,7 @@ def test_the_cycles_help_is_short_and_leads_to_the_rest(capsys):
         return set(re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE))
 
     short, whole = flags("--help"), flags("--help-all")
-    assert {"--inbox", "--base", "--help-all"} < short < whole and len(short) <= 10 and len(whole) > 90
+    assert {"--inbox", "--base", "--help-all"} < short < whole and len(short) < 10 and len(whole) > 90
 
 
 def test_the_summary_shows_a_change_that_is_far_into_a_long_text():

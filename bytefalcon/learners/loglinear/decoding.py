@@ -20,7 +20,7 @@ from ..transducer.actions import Actions
 from ..transducer.drafting import draft, written
 from ..transducer.features import cuts
 from ..transducer.search import Effort, Search, Spans
-from .features import Reading, history, read
+from .features import Features, history, read
 from .weights import Table
 
 WINDOW, BATCH_CHARACTERS = 256, 65_536  # Windows are searched side by side. Features reach across their cuts.
@@ -48,8 +48,8 @@ class LogLinear:
         seen = self._read(pairs)
         search = Search(_Drawing(self.table, seen, len(self.actions)), self.actions, seen.forms)
         stops = seen.starts + [len(text + END) for _, text in pairs]
-        paths = search.paths(Spans(seen.starts, stops, *np.zeros((2, len(pairs)), np.uint64)), ONE_PATH)
-        return written(search, seen.text, paths, paths.length.cumsum() - paths.length)
+        paths = search.paths(Spans.with_no_past(seen.starts, stops), ONE_PATH)
+        return written(search, seen.text, paths, paths.first_steps)
 
     def to_json(self) -> dict[str, Any]:
         parts = {"table": self.table.to_json(), "actions": self.actions.to_json()}
@@ -60,7 +60,7 @@ class LogLinear:
         table, actions = Table.from_json(saved["table"]), Actions.from_json(saved["actions"])
         return cls(table, actions, saved["vowels"], saved["instructions"])
 
-    def _read(self, pairs: Sequence[Pair]) -> Reading:
+    def _read(self, pairs: Sequence[Pair]) -> Features:
         return read(pairs, self.vowels, shares=len(self.instructions) > 1)
 
     def _batch(self, words: WordModel, pairs: Sequence[Pair]) -> list[Draft]:
@@ -77,7 +77,7 @@ class LogLinear:
 class _Scorer:
     certain = 0.0
 
-    def __init__(self, table: Table, seen: Reading, size: int) -> None:
+    def __init__(self, table: Table, seen: Features, size: int) -> None:
         self._table, self._anchors, self._size = table, seen.anchors, size
         self._rows = table.rows(seen.features)
         self._change = table.change[self._rows].sum(1)
@@ -106,7 +106,7 @@ class _Scorer:
 class _Drawing(_Scorer):
     """With Gumbel noise, the best action is a random draw."""
 
-    def __init__(self, table: Table, seen: Reading, size: int) -> None:
+    def __init__(self, table: Table, seen: Features, size: int) -> None:
         super().__init__(table, seen, size)
         self._rng = np.random.default_rng(0)
 

@@ -27,7 +27,7 @@ _MASKS = np.array([2**bits - 1 for bits in _BITS.tolist()], np.uint64)
 _SALTS = mix(np.arange(len(_PAST), dtype=np.uint64), np.uint64(1))
 
 
-class Reading(NamedTuple):
+class Features(NamedTuple):
     text: str  # All the texts, each with END, and a GAP on either side.
     starts: np.ndarray  # Of each text.
     features: np.ndarray  # [N, any] uint32.
@@ -35,7 +35,7 @@ class Reading(NamedTuple):
     forms: np.ndarray  # [N, 4] the symbols that each character can be copied as.
 
 
-def read(pairs: Sequence[Pair], vowels: Sequence[int], shares: bool) -> Reading:
+def read(pairs: Sequence[Pair], vowels: Sequence[int], shares: bool) -> Features:
     """Each instruction has features of its own. A model that `shares` also has each for them all (Daumé 2007)."""
     text = GAP + "".join(own + END + GAP for _, own in pairs)
     sizes = np.array([len(own + END + GAP) for _, own in pairs])
@@ -66,11 +66,11 @@ def read(pairs: Sequence[Pair], vowels: Sequence[int], shares: bool) -> Reading:
     features = (
         np.hstack([_keys(columns, task), _keys(columns, np.zeros_like(task))]) if shares else _keys(columns, task)
     )
-    return Reading(text, starts, features, np.stack([task, small, edge, spot], axis=1), known.forms)
+    return Features(text, starts, features, np.stack([task, small, edge, spot], axis=1), known.forms)
 
 
 def history(anchors: np.ndarray, done: np.ndarray, written: np.ndarray) -> np.ndarray:
-    """[M, any] uint32, from [M, 4] of a `Reading`'s anchors and [M] packed actions and symbols, as in a `Beam`."""
+    """[M, any] uint32, from [M, 4] of a `Features`'s anchors and [M] packed actions and symbols, as in a `Beam`."""
     past = np.stack([done, written], axis=1)[:, _SOURCES] & _MASKS
     return ((mix(past + _SALTS, anchors[:, _ANCHORS]) + anchors[:, :1] * _SALTS) >> 32).astype(np.uint32)
 

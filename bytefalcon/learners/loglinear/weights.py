@@ -26,7 +26,7 @@ class Table:
     values: np.ndarray  # and their weights.
 
     def rows(self, features: np.ndarray) -> np.ndarray:
-        """As by a binary search, which takes eight times as long. Hashes are spread evenly, so a guess is near."""
+        """Quicker than a binary search. Hashes are spread evenly, so a guess is near."""
         keys, guesses, shift = self._index
         wanted = features.ravel()
         at = guesses[wanted >> shift]

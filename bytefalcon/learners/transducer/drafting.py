@@ -23,7 +23,7 @@ SETTLED = 0.9  # A real word with this probability has no rivals.
 def draft(search: Search, words: WordModel, text: str, windows: Sequence[range]) -> list[Draft]:
     """One for each window on `text`, which has a character for each that the scorer has read."""
     starts, stops = np.array([(window.start, window.stop) for window in windows]).T
-    best = search.paths(Spans(starts, stops, *np.zeros((2, len(windows)), np.uint64)), THROUGH_TEXT)
+    best = search.paths(Spans.with_no_past(starts, stops), THROUGH_TEXT)
 
     by_window = [words_with_space(text[window.start : window.stop]) for window in windows]
     olds, counts = list(chain.from_iterable(by_window)), list(map(len, by_window))
@@ -60,13 +60,12 @@ def _spellings(search: Search, text: str, best: Paths, spans: Spans, following: 
     A spelling pays for making that step less likely, or a dropped space would run into a word that is kept.
     """
     rivals = search.paths(spans, THROUGH_WORD)
-    first_steps = rivals.length.cumsum() - rivals.length
-    log_probs = np.add.reduceat(_unsmoothed(search, rivals), first_steps)
+    log_probs = np.add.reduceat(_unsmoothed(search, rivals), rivals.first_steps)
     if len(inner := np.flatnonzero(following[rivals.span] >= 0)):
         step = following[rivals.span[inner]]
         log_probs[inner] += (search.going_on(rivals, inner, best.action[step]) - best.log_prob[step]).clip(max=0)
     found: list[dict[str, float]] = [{} for _ in following]
-    spelled = written(search, text, rivals, first_steps)
+    spelled = written(search, text, rivals, rivals.first_steps)
     for span, new, chance in zip(rivals.span.tolist(), spelled, np.exp(log_probs).tolist(), strict=True):
         if new is not None:
             found[span][new] = found[span].get(new, 0.0) + chance

@@ -34,6 +34,10 @@ class Spans(NamedTuple):
     done: np.ndarray
     written: np.ndarray
 
+    @classmethod
+    def with_no_past(cls, start: np.ndarray, stop: np.ndarray) -> "Spans":
+        return cls(start, stop, *np.zeros((2, len(start)), np.uint64))
+
 
 class Beam(NamedTuple):
     """[M] of each."""
@@ -61,6 +65,11 @@ class Paths(NamedTuple):
     written: np.ndarray
     action: np.ndarray
     log_prob: np.ndarray  # and how surely, by the scorer alone.
+
+    @property
+    def first_steps(self) -> np.ndarray:
+        """[P] where each path's steps begin."""
+        return self.length.cumsum() - self.length
 
 
 @dataclass(frozen=True)
