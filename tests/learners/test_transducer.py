@@ -70,7 +70,8 @@ def test_a_text_of_any_length_is_rewritten_to_its_end(trained):
 
 
 @pytest.mark.slow
-def test_a_plain_cycle_picks_it_for_changes_inside_words(monkeypatch):
+def test_it_is_the_network_that_a_cycle_picks_for_changes_inside_words(monkeypatch):
+    monkeypatch.setattr("bytefalcon.learners.loglinear.OUTGROWN", 0)  # or that is right on every row, and none trains
     for kind in "transducer", "editor", "writer":
         monkeypatch.setattr(type(learner(kind)), "sizes", (100_000, 10**9))
     write_jsonl("new/a.jsonl", respelling(600))
