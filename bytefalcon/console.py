@@ -116,3 +116,7 @@ def _log_lines(title: str) -> Update:
             note(f"{title} {share:.0%} {detail}".rstrip())
 
     return update
+
+
+def one_line(text: str) -> str:
+    return printable(text[:WIDTH]) + "…" * (len(text) > WIDTH)

@@ -15,3 +15,4 @@ LAST_SYNC = WORK / "last_sync.json"
 USUAL = CORPUS, SYNC_REPORT, TEXTS, TOKENIZER, PACK, MODELS, RUNS, WORK, LEDGERS, LAST_SYNC
 
 TASKS = Path("tasks")  # In a working folder: a folder for each task but the first.
+ORIGINALS = Path("originals")  # Beside a ledger.

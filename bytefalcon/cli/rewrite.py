@@ -38,14 +38,14 @@ def _flags(parser: argparse.ArgumentParser) -> None:
         "--input",
         type=_file,
         metavar="FILE",
-        help="rows in any format of the inbox, Markdown, subtitles or plain lines (default: standard input)",
+        help="rows in any format of the inbox, Word, Markdown, subtitles or plain lines (default: standard input)",
     )
     add("--output", type=_file, metavar="FILE", help="the same rows with `prediction` added (default: standard output)")
     add("--fill", action="store_true", help="write predictions into the empty cells of the output column instead")
     add(
         "--review",
         action=flags.SWITCH,
-        help="add `review`: why a row wants a look (default: with --fill, and for lines)",
+        help="add `review`: why a row wants a look (default: with --fill, and for lines), or list a document's changes",
     )
     add("--diff", action="store_true", help="add the changes too, as [-removed-] and {+added+}")
     add("--confidence", action="store_true", help="add each rewrite's confidence too")
@@ -91,12 +91,14 @@ class _Predictor:
     """One task's model, asked for what the flags want."""
 
     def __init__(self, args: argparse.Namespace, source: Path, share: "Share") -> None:
+        from bytefalcon.formats.documents.reading import PARSERS, WORD
+        from bytefalcon.formats.reader import suffix
         from bytefalcon.rewriting.assignment import Assignment
         from bytefalcon.rewriting.files import Pass
 
         self._args, self._task = args, share.task
         self._rewriter = open_rewriter(args, find_model(args.model, share.task))
-        self._predict = _Predict(self._rewriter, args.diff)
+        self._predict = _Predict(self._rewriter, args.diff, with_changes=suffix(source) in (*PARSERS, WORD))
         wants_review = args.fill if args.review is None else args.review
         wanted = {"confidence": args.confidence, "diff": args.diff, "review": wants_review}
         assignment = Assignment(
@@ -127,6 +129,7 @@ class _Predictor:
             "for_review": tally.for_review,
             "review_lines": [doubt.line for doubt in tally.doubts],
             "review_rows": [doubt._asdict() for doubt in tally.doubts],
+            "changes": tally.changes,
             "review_column": tally.review_column,
             "sheets_left_out": tally.sheets_left_out,
             "output": str(args.output) if args.output else None,
@@ -138,6 +141,7 @@ class _Predictor:
 class _Predict:
     rewriter: "Rewriter"
     with_diff: bool
+    with_changes: bool
     first: list[tuple[str | None, str]] = field(default_factory=list)  # To say why, if nothing changes.
 
     def __call__(self, pairs: list[tuple[str, str]]) -> list[Report]:
@@ -146,9 +150,10 @@ class _Predict:
         asked = [(instruction or None, text) for instruction, text in pairs]
         self.first.extend(asked[: EXPLAINED - len(self.first)])
         rows = []
-        for (_, text), (prediction, confidence, review) in zip(pairs, self.rewriter.review_pairs(asked), strict=True):
-            diff = word_diff(text, prediction) if self.with_diff else None
-            rows.append({"prediction": prediction, "confidence": round(confidence, 4), "diff": diff, "review": review})
+        for (_, text), result in zip(pairs, self.rewriter.review_pairs(asked), strict=True):
+            row = {"prediction": result.text, "confidence": round(result.confidence, 4), "review": result.review}
+            row["diff"] = word_diff(text, result.text) if self.with_diff else None
+            rows.append(row | {"changes": result.changes} if self.with_changes else row)
         return rows
 
 
@@ -179,7 +184,11 @@ def _done(report: Report) -> str:
     output = report["output"]
     if report["filled"] is None:
         where = f" to {output}" if output else ""
-        return f"Wrote {counted(report['rows'], report['unit'])}{where}; the model changed {report['changed']:,}."
+        made = sum(change["made"] for change in report["changes"] or ())
+        places = f", in {counted(made, 'place')}" if made else ""
+        return (
+            f"Wrote {counted(report['rows'], report['unit'])}{where}; the model changed {report['changed']:,}{places}."
+        )
     where = f" in {output}" if output else ""
     empty = f", and left {report['left_empty']:,} empty" if report["left_empty"] else ""
     return f"Filled {counted(report['filled'], 'cell')}{where}{empty}."
@@ -191,7 +200,7 @@ def _doubts(report: Report) -> str:
     wanting = f"{report['for_review']:,} {'wants' if report['for_review'] == 1 else 'want'} a look ({places})"
     if report["review_column"]:
         return f"{wanting}; the column {shown(report['review_column'])} says why."
-    if report["review_rows"][0]["place"] == "line":
+    if report["review_rows"][0]["place"] == "line" or report["changes"] is not None:
         return f"{wanting}."
     return f"{wanting}; --review says why, beside each."
 

@@ -1,6 +1,6 @@
 """Scores, as a person reads them."""
 
-from bytefalcon.console import counted, printable
+from bytefalcon.console import counted, one_line, printable
 from bytefalcon.files import Report
 
 WIDTH = 160
@@ -65,12 +65,7 @@ def score_lines(evaluation: Report) -> list[str]:
     if len(parts) == 2 or not same_records:
         lines += [_part(name, evaluation[f"{name}_records"]) for name in parts]
     if "for_review" in evaluation:
-        rest = (
-            ""
-            if evaluation["unmarked_right"] is None
-            else f"; {evaluation['unmarked_right']:.1f}% of the rest are right"
-        )
-        lines.append(f"It marks {evaluation['for_review']:,} of them for review{rest}.")
+        lines += _mark_lines(evaluation)
     if "fixed" in evaluation:
         lines.append("It fixes {fixed:,} of the previous model's results, and breaks {broken:,}.".format(**evaluation))
     if evaluation["loses_to_lookup"]:
@@ -80,6 +75,22 @@ def score_lines(evaluation: Report) -> list[str]:
     elif not evaluation["surely_beats_copy"]:
         lines.append("It is ahead of copying, but by no more than chance could explain on so few records.")
     return lines
+
+
+def _mark_lines(evaluation: Report) -> list[str]:
+    """In counts, as a share of a few says more than they can show."""
+    rest, changes = evaluation["rows"] - evaluation["for_review"], evaluation.get("changes")
+    wrong = round(rest * (1 - (evaluation["unmarked_right"] or 0) / 100))
+    lines = [f"It marks {evaluation['for_review']:,} of them for review{_of_the_rest(wrong, rest)}."]
+    if changes and changes["made"]:
+        marked = f"it marks {changes['for_review']:,}{_of_the_rest(changes['unmarked_wrong'], changes['unmarked'])}"
+        aim = f"The aim is {changes['tolerated']:.0f} in 100 at most."
+        lines.append(f"Of its {counted(changes['made'], 'change')} {marked}. {aim}")
+    return lines
+
+
+def _of_the_rest(wrong: int, rest: int) -> str:
+    return f"; {wrong:,} of the other {rest:,} {'is' if wrong == 1 else 'are'} wrong" if rest else ""
 
 
 def rule_lines(report: Report) -> list[str]:
@@ -153,7 +164,3 @@ def change_lines(text: str, result: str) -> list[str]:
     same = next((at for at, letter in enumerate(text) if letter != result[at : at + 1]), len(text))
     start = same - WIDTH // 4 if same > WIDTH // 2 and len(text) > WIDTH and text != result else 0
     return [f"{lead} {'…' * bool(start)}{one_line(each[start:])}" for lead, each in (("   ", text), (" ->", result))]
-
-
-def one_line(text: str) -> str:
-    return printable(text[:WIDTH]) + "…" * (len(text) > WIDTH)

@@ -96,7 +96,7 @@ def _walk(folder: Path, recursive: bool, skipped: set[Path], depth: int = 0) -> 
             if path.is_file() and reader.is_known(path):
                 yield Entry((path,), "it is hidden; take the dot off its name")
         elif path.is_file() and not (recursive or reader.versions_of(path)) and depth:
-            yield Entry((path,), "it is no document that can be paired; save it as .md or .txt")
+            yield Entry((path,), "it is no document that can be paired; save it as .docx, .md or .txt")
         elif not path.is_dir():
             yield _entry(path)
         elif path.is_symlink():

@@ -80,6 +80,7 @@ def sync(options: SyncOptions) -> Report:
         found = _stamp(options.data)
         base_rows, reindexed = _follow_corpus(ledger, options)
         reading = recall(memory(options.work_dir, options.data), options.reading)
+        reading = replace(reading, originals=(options.work_dir / paths.ORIGINALS, *reading.originals))
         batches = _take(ledger, entries, reading, options)
         removed, restored = _undo(ledger, options.undo) if options.undo else (0, 0)
         removed += sum(batch.removed for batch in batches)

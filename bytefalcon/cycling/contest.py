@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from rapidfuzz.distance import Levenshtein
 
 from bytefalcon.console import counted
+from bytefalcon.corpus.splits import Dataset
 from bytefalcon.cycling.candidates import Candidate, CombinedCandidate, QuickCandidate
 from bytefalcon.cycling.choice import Entry, choose
 from bytefalcon.cycling.lineup import Lineup
@@ -104,7 +105,7 @@ class Contest:
         if leaves_little_to_gain(missed, unforeseen, len(data.held_out)):
             best.reason = LITTLE_TO_GAIN if best.misses() else "it is right on every held-out record"
             return False
-        if self._has_time_to_spend() or may_do_better(data.records, missed):
+        if self._has_time_to_spend() or may_do_better(data, missed):
             return True
         best.reason = TOO_FEW
         return False
@@ -209,10 +210,11 @@ def is_outclassed(missed: Set[Record], other: Set[Record]) -> bool:
     return len(missed - other) >= max(CLEARLY_MORE, OUTNUMBERED * len(other - missed))
 
 
-def may_do_better(records: Sequence[Record], missed: float) -> bool:
+def may_do_better(data: Dataset, missed: float) -> bool:
     """Whether a network has enough to learn from, or the change is beyond quick learners, which `missed` so many."""
+    records = data.records
     changed = sum(Levenshtein.distance(record.text, record.output, score_cutoff=CROSSING) for record in records)
-    return len(records) >= FEWEST_FOR_A_NETWORK and (changed >= CROSSING or missed > 0.5)
+    return len(records) >= FEWEST_FOR_A_NETWORK and (changed >= CROSSING or missed > 0.5 or data.edits.has_moves)
 
 
 def leaves_little_to_gain(missed: float, unforeseen: float, held_out: int) -> bool:

@@ -24,8 +24,9 @@ from bytefalcon.formats.jsonl import format_line, read_corpus
 from bytefalcon.learners import PRETRAINED_KINDS
 from bytefalcon.nn.config import Request
 from bytefalcon.rewriting.rewriter import Rewriter
-from bytefalcon.runtime.proposals import HELD_BACK, UNSURE, Reviewed
+from bytefalcon.runtime.proposals import HELD_BACK, UNSURE
 from bytefalcon.runtime.records import Prompt, Record, sample
+from bytefalcon.runtime.results import Reviewed
 from bytefalcon.training.schedule import CPU_MINUTES
 from bytefalcon.training.settings import Settings
 

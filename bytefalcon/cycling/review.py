@@ -12,8 +12,9 @@ from bytefalcon.corpus.splits import Dataset, Seen
 from bytefalcon.evaluation.metrics import percent
 from bytefalcon.files import Report
 from bytefalcon.rewriting.rewriter import Rewriter
-from bytefalcon.runtime.proposals import UNSURE, Reviewed
+from bytefalcon.runtime.proposals import UNSURE
 from bytefalcon.runtime.records import Prompt, Record, sample
+from bytefalcon.runtime.results import Reviewed
 
 MOST_ROWS, MOST_CHARACTERS = 100, 10_000  # For each trial, so that a slow model adds little to a cycle.
 POOL_ROWS, POOL_CHARACTERS = 2000, 100_000

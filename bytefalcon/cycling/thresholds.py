@@ -27,6 +27,7 @@ def tune(predictions: Predictions, records: Sequence[Record]) -> None:
     if (novelty := predictions.model.novelty) and not predictions.kept:
         novelty.harmless = harmless_aspects([(predictions, records)])
     predictions.calibrate(records)
+    predictions.calibrate_changes(records)
 
 
 def counts_by_threshold(predictions: Predictions, records: Sequence[Record]) -> np.ndarray:

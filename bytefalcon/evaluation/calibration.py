@@ -2,29 +2,40 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-PRIOR = np.array([0, 0.5, 0.5, 0, -1])  # For `Proposal.evidence`. With few records, the model is taken at its word.
-FIRMNESS = np.array([0.5, 3, 3, 0.5, 0.5])
-LEAST_BAR, MOST_BAR, TOLERATED = 0.5, 0.95, 0.01
+
+class Belief(NamedTuple):
+    """A Gaussian prior on a calibration's weights. With few records, the model is taken at its word."""
+
+    weights: tuple[float, ...]
+    firmness: tuple[float, ...]
+
+
+OF_ROWS = Belief((0, 0.5, 0.5, 0, -1), (0.5, 3, 3, 0.5, 0.5))  # For `Proposal.evidence`.
+OF_CHANGES = Belief((0, 1, -0.5), (0.5, 5, 1))  # For `changes.weighed`.
+LEAST_BAR, MOST_BAR = 0.5, 0.95
+TOLERATED = 0.03  # The share of what is not marked that may be wrong, of rows and of changes alike.
 FEWEST_FOR_ONE_MISS = 10  # Results. One miss among these shows no rate, and the model has since learned that record.
 NEARLY_ALWAYS = 0.8
 BINS = 10
 
 
-def fit_weights(evidence: Sequence[Sequence[float]], right: Sequence[bool]) -> list[float]:
+def fit_weights(evidence: Sequence[Sequence[float]], right: Sequence[bool], belief: Belief = OF_ROWS) -> list[float]:
     """Logistic regression under a Gaussian prior. Each step minimises an upper bound, so none can overshoot."""
-    x, y, weights = np.array(evidence, float), np.array(right, float), PRIOR
+    prior, firmness = map(np.array, belief)
+    x, y, weights = np.array(evidence, float).reshape(-1, len(prior)), np.array(right, float), prior
     for _ in range(200):
         z = np.abs(x @ weights).clip(1e-6)
         curvature = np.tanh(z / 2) / (2 * z)  # Jaakkola and Jordan 2000.
-        weights = np.linalg.solve(x.T * curvature @ x + np.diag(FIRMNESS), x.T @ (y - 0.5) + FIRMNESS * PRIOR)
+        weights = np.linalg.solve(x.T * curvature @ x + np.diag(firmness), x.T @ (y - 0.5) + firmness * prior)
     return weights.round(4).tolist()
 
 
 def review_bar(confidences: Sequence[float], right: Sequence[bool]) -> float:
-    """The lowest confidence above which 99 in 100 of these results are right. It takes 100 to show that."""
+    """The lowest confidence above which few enough of these results are wrong. It takes over 30 to show that."""
     order = np.argsort(confidences)[::-1]
     sure, wrong = np.array(confidences)[order], ~np.array(right, bool)[order]
     passing = np.flatnonzero(wrong.cumsum() <= TOLERATED * np.arange(1, len(wrong) + 1))
@@ -33,6 +44,15 @@ def review_bar(confidences: Sequence[float], right: Sequence[bool]) -> float:
     if not len(passing) or (passing[-1] + 1) * TOLERATED < 1:
         return MOST_BAR
     return round(float(np.clip(sure[passing[-1] + 1] + 0.001, LEAST_BAR, MOST_BAR)), 4)
+
+
+def change_bar(confidences: Sequence[float]) -> float:
+    """The lowest above which few enough changes are expected to be wrong. That is steadier than a count of them."""
+    sure = np.sort(confidences)[::-1]
+    passing = np.count_nonzero((1 - sure).cumsum() <= TOLERATED * np.arange(1, len(sure) + 1))
+    if passing == len(sure):
+        return LEAST_BAR
+    return round(float(np.clip(sure[passing] + 0.001, LEAST_BAR, 1 - TOLERATED)), 4)
 
 
 def proven_keys(keys: Sequence[int], right: Sequence[bool]) -> list[int]:

@@ -8,12 +8,15 @@ import numpy as np
 from bytefalcon.console import counted, progress
 from bytefalcon.corpus.hints import NO_HINTS, Hints
 from bytefalcon.corpus.splits import record_key
-from bytefalcon.evaluation.calibration import fit_weights, proven_keys, review_bar
+from bytefalcon.evaluation.calibration import OF_CHANGES, change_bar, fit_weights, proven_keys, review_bar
 from bytefalcon.evaluation.metrics import count
 from bytefalcon.learners.base import Model, QuickLearner, learner
 from bytefalcon.rewriting.rewriter import Rewriter
-from bytefalcon.runtime.proposals import Proposal, Reviewed, proof_key
+from bytefalcon.runtime.changes import weighed
+from bytefalcon.runtime.differences import differences
+from bytefalcon.runtime.proposals import Proposal, chance, proof_key
 from bytefalcon.runtime.records import Record
+from bytefalcon.runtime.results import Reviewed
 
 CHUNK = 512
 
@@ -82,6 +85,17 @@ class Predictions:
         usage.proven = proven_keys(
             [proof_key(r.text) for r in compress(records, trusted)], list(compress(right, trusted))
         )
+
+    def calibrate_changes(self, records: Sequence[Record]) -> None:
+        """A change is right if the output has that very one."""
+        usage, evidence, right = self.model.usage, [], []
+        for record, proposal in zip(records, self.guarded(records), strict=True):
+            wanted = differences(record.text, record.output)
+            for difference, own in weighed(proposal, usage.threshold(record.instruction)):
+                evidence.append(own)
+                right.append(difference in wanted)
+        usage.change_calibration = fit_weights(evidence, right, OF_CHANGES)
+        usage.change_review_below = change_bar([chance(usage.change_calibration, own) for own in evidence])
 
     def beside(self, baseline: "Predictions", records: Sequence[Record]) -> list[str]:
         """The baseline's outputs, with no threshold. For a kept prediction, those that were kept with it."""

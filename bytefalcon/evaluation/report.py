@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from bytefalcon.evaluation.calibration import calibration_error
+from bytefalcon.evaluation.calibration import TOLERATED, calibration_error
 from bytefalcon.evaluation.metrics import (
     Scores,
     count,
@@ -20,8 +20,9 @@ from bytefalcon.evaluation.metrics import (
 )
 from bytefalcon.files import Report
 from bytefalcon.rewriting.rewriter import Rewriter
-from bytefalcon.runtime.proposals import Reviewed
+from bytefalcon.runtime.differences import differences
 from bytefalcon.runtime.records import Record
+from bytefalcon.runtime.results import Reviewed
 from bytefalcon.text.alignment import word_diff
 
 SHOWN = 5
@@ -69,7 +70,22 @@ def trust(records: Sequence[Record], results: Sequence[Reviewed]) -> Report:
         "for_review": len(results) - len(unmarked),
         "unmarked_right": percent(sum(unmarked), len(unmarked)),
         "calibration_error": calibration_error([each.confidence for each in results], right) if results else None,
+        "changes": _trust_in_changes(records, results),
     }
+
+
+def _trust_in_changes(records: Sequence[Record], results: Sequence[Reviewed]) -> Report:
+    made, right = 0, []
+    for record, result in zip(records, results, strict=True):
+        wanted, own = differences(record.text, record.output), [change for change in result.changes if change.made]
+        made += len(own)
+        right += [(change.start, change.old, change.new) in wanted for change in own if not change.review]
+    unmarked = {
+        "unmarked": len(right),
+        "unmarked_wrong": right.count(False),
+        "precision": percent(sum(right), len(right)),
+    }
+    return {"made": made, "for_review": made - len(right), **unmarked, "tolerated": 100 * TOLERATED}
 
 
 def summarize(counts: np.ndarray, copy: np.ndarray) -> Report:

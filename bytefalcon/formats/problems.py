@@ -27,6 +27,13 @@ class NotExamples(Problem):
     """The file is something else, such as notes, and need not stop a sync."""
 
 
+class NoOutputs(NotExamples):
+    """It is a document, which may be clean text."""
+
+    def __init__(self, fault: str, remedy: str) -> None:
+        super().__init__(f"{fault}; {remedy}, or learn from it as clean text with --restore, --words or --plain-text")
+
+
 class LeftOut(Problem):
     """Something that is no example, and no fault either. Its reason is the key that a report counts it under."""
 
@@ -45,11 +52,11 @@ LEFT_OUT = {
 
 
 @contextmanager
-def library_errors(reason: str) -> Iterator[None]:
+def library_errors(reason: str, but: type[Exception] = Problem) -> Iterator[None]:
     """On a damaged file, the libraries for binary formats raise exceptions of every kind."""
     try:
         yield
-    except Problem:
+    except (Problem, but):
         raise
     except Exception as error:
         raise Problem(reason) from error

@@ -15,13 +15,13 @@ from bytefalcon.formats import limits
 from bytefalcon.formats.columns import LABELS, Layout, find_layout, guessed_layout, unclear, unlabelled_layout
 from bytefalcon.formats.delimited import Delimited
 from bytefalcon.formats.documents.clean import CleanDocument
-from bytefalcon.formats.documents.reading import PARSERS, DocumentPair, sides_of
+from bytefalcon.formats.documents.reading import PARSERS, WORD, DocumentPair, read_prose, sides_of
 from bytefalcon.formats.evidence import evident_layout, vetted
 from bytefalcon.formats.json_files import JsonFile
 from bytefalcon.formats.jsonl import Row, format_line, utf8
 from bytefalcon.formats.parquet import Parquet
 from bytefalcon.formats.plain_text import Documents, Lines
-from bytefalcon.formats.problems import LEFT_OUT, LeftOut, NotExamples, Problem, missing
+from bytefalcon.formats.problems import LEFT_OUT, LeftOut, NoOutputs, NotExamples, Problem, missing
 from bytefalcon.formats.reading import Columns, Reading
 from bytefalcon.formats.source import Readable, Source
 from bytefalcon.formats.text_file import TextFile
@@ -40,14 +40,9 @@ PROSE = ".txt", ".md"
 OTHER_HALF = {"src": "tgt", "tgt": "src", "source": "target", "target": "source"}
 HALF = re.compile(rf"(.+\.)({'|'.join(OTHER_HALF)})((?:\.txt)?(?:\.gz)?)", re.IGNORECASE)
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
-UNKNOWN = "its format is not known; save it as JSONL, JSON, CSV, TSV, .xlsx or Parquet"
-IF_CLEAN = "learn from it as clean text with --restore, --words or `sync-data --plain-text`"
+UNKNOWN = "its format is not known; save it as JSONL, JSON, CSV, TSV, .xlsx, .docx or Parquet"
 
 Labelled = tuple[Layout, set[str]]
-
-
-class NoOutputs(NotExamples):
-    """It is a document, and no table."""
 
 
 class Unlabelled(NamedTuple):
@@ -235,12 +230,12 @@ def suffix(path: Path) -> str:
 
 
 def is_known(path: Path) -> bool:
-    return suffix(path) in KINDS or suffix(path) in PROSE or bool(HALF.fullmatch(path.name) or versions_of(path))
+    return suffix(path) in (*KINDS, *PROSE, *PARSERS, WORD) or bool(HALF.fullmatch(path.name) or versions_of(path))
 
 
 def versions_of(path: Path) -> tuple[Path, Path] | None:
     """Where a document's two versions are, or would be."""
-    return sides_of(path) if suffix(path) in (*PROSE, *PARSERS) and not HALF.fullmatch(path.name) else None
+    return sides_of(path) if suffix(path) in (*PROSE, *PARSERS, WORD) and not HALF.fullmatch(path.name) else None
 
 
 def files_of(path: Path) -> tuple[Path, ...]:
@@ -263,6 +258,8 @@ def open_source(path: Path, reading: Reading) -> Source:
         from bytefalcon.formats.workbooks import Workbook  # Importing openpyxl takes a fifth of a second.
 
         return Workbook(path, reading)
+    if extension == WORD:
+        raise Problem("a Word document has no rows; give it to `cycle` in an inbox, or to `rewrite`")
     if extension == ".parquet":
         return Parquet(path)
     if half := HALF.fullmatch(path.name):
@@ -271,7 +268,7 @@ def open_source(path: Path, reading: Reading) -> Source:
             raise Problem(f"there is no {half[1]}{OTHER_HALF[half[2].lower()]} to pair it with; add that file")
         return Lines(*(TextFile(each, reading.encoding) for each in paths))
     if extension in PARSERS and reading.needs_output:
-        raise NoOutputs(f"it has no outputs; put its two versions in before/ and after/, or {IF_CLEAN}")
+        raise NoOutputs("it has no outputs", "put its two versions in before/ and after/")
     file = TextFile(path, reading.encoding)
     if KINDS.get(extension) == "JSON":
         return JsonFile(file, named_lines=extension != ".json")
@@ -284,17 +281,20 @@ def open_examples(path: Path, reading: Reading) -> Readable:
     """Like `open_source`, but also for plain text and pairs of documents, which are only ever read."""
     if reading.plain and suffix(path) in PROSE:
         return Documents(TextFile(path, reading.encoding))
-    if not (versions := versions_of(path)):
-        try:
-            return open_source(path, reading)
-        except NoOutputs:
-            if not reading.restore:
-                raise
-            return CleanDocument(TextFile(path, reading.encoding), PARSERS.get(suffix(path)), reading.restore)
-    if absent := [each for each in versions if not each.is_file()]:
-        raise NotExamples(f"there is no {absent[0]} to pair it with; add that file")
-    before, after = (TextFile(each, reading.encoding) for each in versions)
-    return DocumentPair(before, after, PARSERS.get(suffix(path)))
+    if versions := versions_of(path):
+        if absent := [version for version in versions if not version.is_file()]:
+            raise NotExamples(f"there is no {absent[0]} to pair it with; add that file")
+        return DocumentPair(*read_prose(versions, suffix(path), reading.encoding))
+    try:
+        if suffix(path) == WORD:
+            from bytefalcon.formats.word.examples import TrackedChanges
+
+            return TrackedChanges(path, reading.originals)
+        return open_source(path, reading)
+    except NoOutputs:
+        if not reading.restore:
+            raise
+        return CleanDocument(read_prose([path], suffix(path), reading.encoding)[0], reading.restore)
 
 
 def _by_content(file: TextFile, reading: Reading) -> Source:
@@ -312,5 +312,5 @@ def _by_content(file: TextFile, reading: Reading) -> Source:
         if source.table and source.table.header and not source.table.titles and source.table.layout.output:
             return source
     if reading.needs_output:
-        raise NoOutputs(f"it is plain text with no outputs; put a tab between each text and its output, or {IF_CLEAN}")
+        raise NoOutputs("it is plain text with no outputs", "put a tab between each text and its output")
     return Lines(file)

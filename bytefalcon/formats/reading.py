@@ -57,6 +57,7 @@ class Reading:
     remembered: tuple[Columns, ...] = ()  # Earlier `columns`, newest first.
     learned: tuple[Columns, ...] = ()  # Those that the corpus was read from, which tell the sheets of its job.
     only: tuple[Columns, ...] = ()  # One task's, in a file that has those of several.
+    originals: tuple[Path, ...] = ()  # The folders that say what Word documents had before we changed them.
     takes_any_pair: bool = False  # Whether a sheet that shows several pairs is read by the first, and not refused.
     adds_output: bool = False  # Whether the output column of `only` is one that the file is still to get.
     names_first: bool = False  # Whether columns given by number pass over a file whose header is known.

@@ -22,7 +22,8 @@ from bytefalcon.learners import KINDS
 from bytefalcon.nn.config import ModelConfig, Request, size_name
 from bytefalcon.packing.pack import ClassicPack, open_pack
 from bytefalcon.runs import Header, identity, is_foreign, read_header, seal, verify, write_header
-from bytefalcon.runtime import novelty, precedents
+from bytefalcon.runtime import habits, novelty, precedents
+from bytefalcon.runtime.habits import Habits
 from bytefalcon.runtime.novelty import Novelty
 from bytefalcon.runtime.precedents import Precedents
 from bytefalcon.runtime.proposals import InferenceConfig, Pair, Part, Proposal, Propose
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from bytefalcon.learners.networks import ExportedNetwork, NetworkModel
 
 USAGE, SEEN, PRECEDENTS, NOVELTY = "usage.json", "seen.npz", "precedents.json", "novelty.json"
+HABITS = "habits.json"
 HELD_OUT, HELD_OUT_VERSION = "held_out.json", 2
 
 
@@ -88,6 +90,7 @@ class Model(ABC):
     seen: Seen = field(default_factory=Seen)
     held_out: dict[int, HeldOut] = field(default_factory=dict)  # By record key, if it was then fitted on them.
     precedents: Precedents | None = None  # Without them it has no safeguards.
+    habits: Habits | None = None
     novelty: Novelty | None = None
 
     @abstractmethod
@@ -109,6 +112,8 @@ class Model(ABC):
             self.seen.save(folder / SEEN)
             if self.precedents:
                 write_json(folder / PRECEDENTS, self.precedents.to_json(), indent=None)
+            if self.habits:
+                write_json(folder / HABITS, self.habits.to_json(), indent=None)
             if self.novelty:
                 write_json(folder / NOVELTY, self.novelty.to_json(), indent=None)
             if self.held_out:
@@ -167,7 +172,7 @@ class Model(ABC):
 
     def export_facts(self) -> Report:
         """What `exported_rewriter` needs, whatever the kind."""
-        guards = {"precedents": self.precedents, "novelty": self.novelty}
+        guards = {"precedents": self.precedents, "habits": self.habits, "novelty": self.novelty}
         saved = {name: guard.to_json() if guard else None for name, guard in guards.items()}
         return {"usage": asdict(self.usage), "any_length": self.any_length, **saved, "examples": []}
 
@@ -246,6 +251,8 @@ class QuickLearner(Learner):
             model.usage.note_texts(list(sample(records)))
         if self.reads_values:
             model.usage.longest_text = 0
+        else:
+            model.habits = Habits.of(records)
         if self.invents:
             model.precedents = Precedents.of(records, model.vocabulary())
             model.novelty = Novelty.of(records, vocabulary=model.vocabulary())
@@ -335,6 +342,10 @@ def _load(folder: Path) -> Model:
         saved = read_json(folder / PRECEDENTS)
         require_version(folder / PRECEDENTS, saved["format_version"], precedents.VERSION)
         model.precedents = Precedents.from_json(saved)
+    if (folder / HABITS).exists():
+        saved = read_json(folder / HABITS)
+        require_version(folder / HABITS, saved["format_version"], habits.VERSION)
+        model.habits = Habits.from_json(saved)
     if (folder / NOVELTY).exists():
         saved = read_json(folder / NOVELTY)
         require_version(folder / NOVELTY, saved["format_version"], novelty.VERSION)

@@ -21,6 +21,7 @@ from bytefalcon.nn.blocks import Network, is_embedding
 from bytefalcon.nn.config import ModelConfig
 from bytefalcon.packing.sources import Sources
 from bytefalcon.runs import CONFIG, DamagedModel, Header
+from bytefalcon.runtime.habits import Habits
 from bytefalcon.runtime.novelty import Novelty
 from bytefalcon.runtime.precedents import Precedents
 from bytefalcon.runtime.records import Record, are_conversations, sample
@@ -162,6 +163,7 @@ class NetworkModel(Model, Trainable):
         self.usage.knows_pairs, self.usage.instruction = True, instruction
         self.usage.note_texts(surveyed)
         self.precedents = None if are_conversations(surveyed) else Precedents.of(surveyed)
+        self.habits = None if are_conversations(surveyed) else Habits.of(surveyed)
         self.novelty = None if are_conversations(surveyed) else Novelty.of(surveyed)
         return surveyed
 

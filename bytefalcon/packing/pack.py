@@ -28,7 +28,7 @@ from bytefalcon.text.mining import EditSurvey, survey_edits
 
 VERSION, CLASSIC_VERSION = 3, 2
 MANIFEST = "packed_manifest.json"
-EDITS, EDITS_VERSION = "edits.json", 3
+EDITS, EDITS_VERSION = "edits.json", 4
 SPLITS = ("train", "validation")
 TEST = "test"  # A third, in version 3, which training and cycles never read.
 FRAMING_TOKENS = 4  # <instruction>, <text>, <output> and <eos>

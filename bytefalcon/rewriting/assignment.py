@@ -11,7 +11,9 @@ from bytefalcon.rewriting.workers import in_workers, usable_workers
 from bytefalcon.runs import Origin
 from bytefalcon.runtime.proposals import Pair
 
-Predict = Callable[[list[Pair]], list[Row]]  # For each, a `prediction`, and perhaps a `review` and a `confidence`.
+Predict = Callable[
+    [list[Pair]], list[Row]
+]  # For each, a `prediction`, and perhaps a `review`, a `confidence` and its `changes`.
 
 CHUNK_ROWS = 512
 MANY_ROWS = 30_000  # Fewer are done before other processes have started.
@@ -48,6 +50,7 @@ class Tally:
     left_empty: int = 0
     for_review: int = 0
     doubts: list[Doubt] = field(default_factory=list)  # The first few.
+    changes: list[Row] | None = None  # Those of a document.
     review_column: str | None = None
     sheets_left_out: list[str] = field(default_factory=list)
     kept: str | None = None  # Where the file that was replaced is now.

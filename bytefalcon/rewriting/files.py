@@ -10,31 +10,31 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from bytefalcon.console import Update, progress, warn
+from bytefalcon import paths
+from bytefalcon.console import progress, warn
 from bytefalcon.corpus.authorship import Author, answer_key
 from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.written import Draft, Written
 from bytefalcon.errors import UserError
 from bytefalcon.files import atomic_file, sha256_file
-from bytefalcon.formats.documents.reading import PARSERS
-from bytefalcon.formats.documents.writing import MARKUP_KEPT, Document
+from bytefalcon.formats.documents.reading import PARSERS, WORD
+from bytefalcon.formats.documents.writing import Document
 from bytefalcon.formats.plain_text import Lines
 from bytefalcon.formats.problems import Problem
 from bytefalcon.formats.reader import Reader, Reading, open_source, require_file, suffix
-from bytefalcon.formats.source import BinarySource
+from bytefalcon.formats.source import BinarySource, Source
 from bytefalcon.formats.text_file import TextFile
+from bytefalcon.formats.word.document import WordDocument
+from bytefalcon.formats.word.originals import Original
 from bytefalcon.privacy import as_private_as
-from bytefalcon.rewriting.assignment import Assignment, Doubt, Tally, predicted
+from bytefalcon.rewriting.assignment import Assignment, Tally
+from bytefalcon.rewriting.documents import changes_to
 from bytefalcon.rewriting.encodings import write_as_utf8, write_like
 from bytefalcon.rewriting.rows import RowAnswers
 from bytefalcon.rewriting.targets import check_target, keep_replaced
-from bytefalcon.runtime.proposals import Pair
+from bytefalcon.runtime.changes import Change, applied
 
 STANDARD_INPUT = "standard input"  # The name of its copy.
-
-
-class Asked(NamedTuple):
-    prompt: Pair
 
 
 class Pass(NamedTuple):
@@ -100,6 +100,13 @@ def add_predictions(source: Path, target: Path | None, passes: Sequence[Pass]) -
 WriteText = Callable[[Iterable[str], BinaryIO | None, str | None], None]  # The last is a document's whole text.
 
 
+def _opened(path: Path, reading: Reading) -> Source | Document | WordDocument:
+    if suffix(path) == WORD:
+        return WordDocument(path)
+    parse = PARSERS.get(suffix(path))
+    return Document(TextFile(path, reading.encoding), parse) if parse else open_source(path, reading)
+
+
 class _Rewriting:
     def __init__(self, path: Path, target: Path | None, reading: Reading, assignment: Assignment) -> None:
         """`path` is the user's own file, whichever copy of it this pass reads."""
@@ -107,20 +114,23 @@ class _Rewriting:
         self.reader, self.tally = Reader(replace(reading, needs_output=assignment.fill, to_rewrite=True)), Tally()
         self.written, self.draft = Written(assignment.origin.work_dir, assignment.origin.data), Draft(assignment.fill)
         self.text_file: TextFile  # Of a source that is text, once it has been opened.
+        self._originals = assignment.origin.work_dir / paths.ORIGINALS
+        self._original: tuple[str, Original] | None = None  # Of a Word document, with its name.
 
     def write(self, copy: Path, file: BinaryIO | None, write_text: WriteText) -> None:
         reading, name = self.reader.reading, "Standard input" if self.path.name == STANDARD_INPUT else self.path
         # A bar would get in the way of rows that are printed to the same terminal.
         quiet = self.target is None and sys.stdout.isatty()
         with self.reader.refusing(name), progress("Rewriting", quiet=quiet) as update:
-            parse = PARSERS.get(suffix(copy))
-            source = Document(TextFile(copy, reading.encoding), parse) if parse else open_source(copy, reading)
+            source = _opened(copy, reading)
             check_target(source, self.path, self.target, self.assignment.origin)
-            if self.assignment.fill and isinstance(source, Lines | Document):
+            if self.assignment.fill and isinstance(source, Lines | Document | WordDocument):
                 raise Problem("it has no column of outputs to fill; leave out --fill")
-            if isinstance(source, Document):
-                self.text_file, whole = source.file, self._rewritten(source, update)
-                write_text([whole], file, whole)
+            if isinstance(source, Document | WordDocument):
+                if reading.columns:
+                    raise Problem("a document has no columns; leave out --columns")
+                changes = changes_to(source, reading.instruction or "", self.assignment, self.tally, update)
+                self._write_document(source, changes, file, write_text)
                 return
             rows = RowAnswers(source, self.path, self.reader, self.assignment, self.written, self.draft)
             answers = rows.answers(self.tally, update)
@@ -131,26 +141,19 @@ class _Rewriting:
                 elif file:
                     source.save_with_answers(answers, file)
 
-    def _rewritten(self, document: Document, update: Update) -> str:
-        reading, tally, assignment = self.reader.reading, self.tally, self.assignment
-        if reading.columns:
-            raise Problem("a document has no columns; leave out --columns")
-        tally.read_as, tally.unit, tally.rows = f"a document, {document.file.how}", "passage", len(document.passages)
-        asked = (Asked((reading.instruction or "", passage.text)) for passage in document.passages)
-        sources = []
-        for passage, (_, answer) in zip(
-            document.passages, predicted(asked, assignment, tally.rows, update), strict=True
-        ):
-            source, whole = document.fit(passage, answer["prediction"])
-            sources.append(source)
-            self.draft.note_output(answer_key(passage.text, answer["prediction"]), Author.GUESSED)
-            tally.predicted += 1
-            tally.changed += source != passage.source
-            if review := answer.get("review") or ("" if whole else MARKUP_KEPT):
-                tally.doubt(Doubt("line", passage.line, review))
-                if assignment.tells_reasons:
-                    warn(f"Line {passage.line}: {review}")
-        return document.joined(sources, diff="diff" in assignment.columns)
+    def _write_document(
+        self, document: Document | WordDocument, changes: list[list[Change]], file: BinaryIO | None, write: WriteText
+    ) -> None:
+        """A tracked change is no guess that could come back unseen: it is pending, or an editor has judged it."""
+        if isinstance(document, WordDocument):
+            assert file
+            self._original = document.track(changes, self._originals)
+            document.save(file)
+            return
+        for passage, own in zip(document.passages, changes, strict=True):
+            self.draft.note_output(answer_key(passage.text, applied(passage.text, own)), Author.GUESSED)
+        self.text_file, whole = document.file, document.joined(changes, diff="diff" in self.assignment.columns)
+        write([whole], file, whole)
 
     def remember(self, digest: str | None) -> None:
         """Before the file lands, so that no guess is ever out unrecorded. A model may be used where nothing can be."""
@@ -158,6 +161,9 @@ class _Rewriting:
             return
         try:
             self.written.save(self.draft, self.target, digest)
+            if self._original:
+                name, original = self._original
+                original.save(self._originals, name)
         except (UserError, OSError) as error:
             if self.assignment.fill and os.access(self.assignment.origin.data, os.W_OK):
                 raise

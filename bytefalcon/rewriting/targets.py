@@ -15,11 +15,12 @@ from bytefalcon.corpus.written import Written
 from bytefalcon.errors import UserError
 from bytefalcon.files import sha256_file
 from bytefalcon.formats.delimited import Delimited
-from bytefalcon.formats.documents.reading import PARSERS
+from bytefalcon.formats.documents.reading import PARSERS, WORD
 from bytefalcon.formats.documents.writing import Document
 from bytefalcon.formats.json_files import LINES, JsonFile
 from bytefalcon.formats.reader import KINDS, suffix
 from bytefalcon.formats.source import BinarySource, Source
+from bytefalcon.formats.word.document import WordDocument
 from bytefalcon.runs import HASHES, ORIGIN, Origin
 from bytefalcon.store import FILE as STORE
 from bytefalcon.workspace import FILE as TASKS
@@ -30,20 +31,19 @@ NEVER_WRITTEN = {
 }
 
 
-def check_target(source: Source | Document, path: Path, target: Path | None, origin: Origin) -> None:
+def check_target(source: Source | Document | WordDocument, path: Path, target: Path | None, origin: Origin) -> None:
     if target is None:
-        if isinstance(source, BinarySource):
-            raise UserError(
-                f"{path} is {KINDS[suffix(path)]}, which cannot be printed; give --output FILE{path.suffix}."
-            )
+        if isinstance(source, BinarySource | WordDocument):
+            what = KINDS.get(suffix(path), WordDocument.how)
+            raise UserError(f"{path} is {what}, which cannot be printed; give --output FILE{path.suffix}.")
     elif target.exists() and not target.is_file():
         raise UserError(f"{target} is not a regular file; give --output a file's name, or leave it out to print.")
-    elif what := _our_own(target.resolve(), origin):
-        raise UserError(f"{target} is {what}; give another --output.")
+    elif ours := _our_own(target.resolve(), origin):
+        raise UserError(f"{target} is {ours}; give another --output.")
     elif target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & stat.S_IWUSR):
         raise UserError(f"{target} is read-only; give another --output, or make it writable.")
     elif not _name_fits(source, path, target):
-        ending = suffix(path) if suffix(path) in (*KINDS, *PARSERS) else ".txt"
+        ending = suffix(path) if suffix(path) in (*KINDS, *PARSERS, WORD) else ".txt"
         raise UserError(
             f"The result has the format of {path}, and {target.name} says another; end --output with {ending}."
         )
@@ -80,10 +80,10 @@ def _our_own(target: Path, origin: Origin) -> str | None:
     return "among ByteFalcon's own files" if is_state or is_plain_corpus or in_a_model_or_run else None
 
 
-def _name_fits(source: Source | Document, path: Path, target: Path) -> bool:
+def _name_fits(source: Source | Document | WordDocument, path: Path, target: Path) -> bool:
     """The input's own extension promises no more than it did, and one that we do not know promises nothing."""
     wanted = suffix(target)
-    if isinstance(source, BinarySource):
+    if isinstance(source, BinarySource | WordDocument):
         return target.suffix.lower() == suffix(path) or not target.suffix
     if wanted == suffix(path) or wanted not in (*KINDS, *PARSERS, *NEVER_WRITTEN):
         return True

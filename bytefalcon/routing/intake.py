@@ -180,6 +180,7 @@ class _Plan:
         having_columns = [other for other in self.router.profiles if reading.columns in other.columns]
         if having_columns and profile not in having_columns:
             reading = replace(reading, columns=None)
+        reading = replace(reading, originals=self.router.originals)
         return replace(self.options.placed(profile.task.place), reading=reading, routes=routes, kept=kept)
 
     def _own_folders(self) -> list[Path]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from bytefalcon import paths
 from bytefalcon.console import some
 from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.ledger import GONE, Seen, location, open_ledger
@@ -42,7 +43,11 @@ class Router:
         return router
 
     def reading(self, given: Reading) -> Reading:
-        return replace(given, remembered=self.remembered, names_first=True)
+        return replace(given, remembered=self.remembered, names_first=True, originals=self.originals)
+
+    @property
+    def originals(self) -> tuple[Path, ...]:
+        return tuple(profile.task.origin.work_dir / paths.ORIGINALS for profile in self.profiles)
 
     def profile_of(self, task: Task) -> Profile:
         return next(profile for profile in self.profiles if profile.task.root == task.root)

@@ -79,10 +79,11 @@ def by_passage(pairs: Sequence[Pair], layout: Callable[[str], list[str]], propos
     made = iter(propose(passages))
 
     def joined(parts: list[str]) -> Proposal:
-        each = [
-            next(made) if is_passage(parts, at) else Proposal([Part(part, part, 1.0)]) for at, part in enumerate(parts)
-        ]
-        doubt = next((proposal.doubt for proposal in each if proposal.doubt), "")
-        return Proposal([part for proposal in each for part in proposal.parts], doubt)
+        return Proposal.joined(
+            [
+                next(made) if is_passage(parts, at) else Proposal([Part(part, part, 1.0)])
+                for at, part in enumerate(parts)
+            ]
+        )
 
     return [next(made) if len(parts) == 1 else joined(parts) for parts in layouts]

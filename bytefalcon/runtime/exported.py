@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from .habits import Habits
 from .novelty import Novelty
 from .precedents import Precedents
 from .proposals import InferenceConfig, Pair, Proposal, Propose
@@ -14,6 +15,7 @@ from .rewriter import BaseRewriter, Pairs
 class ExportedModel:
     usage: InferenceConfig
     precedents: Precedents | None
+    habits: Habits | None
     novelty: Novelty | None
     any_length: bool
     restored: Propose
@@ -41,5 +43,6 @@ class Examples:
 def exported_rewriter(facts: dict[str, Any], propose: Propose) -> BaseRewriter:
     precedents = Precedents.from_json(facts["precedents"]) if facts["precedents"] else None
     novelty = Novelty.from_json(facts["novelty"]) if facts["novelty"] else None
-    model = ExportedModel(InferenceConfig(**facts["usage"]), precedents, novelty, facts["any_length"], propose)
+    habits = Habits.from_json(facts["habits"]) if facts["habits"] else None
+    model = ExportedModel(InferenceConfig(**facts["usage"]), precedents, habits, novelty, facts["any_length"], propose)
     return BaseRewriter(model, memory=Examples(facts["examples"]))

@@ -33,10 +33,18 @@ class Rewrite(NamedTuple):
     confidence: float  # That the text is exactly right, if a cycle calibrated the model; else as `Proposal.reviewed`.
 
 
-class Reviewed(NamedTuple):
+class Verdict(NamedTuple):
     text: str
     confidence: float
     review: str  # Why a person should look at it. Empty if there is no need.
+
+
+class Held(NamedTuple):
+    """A change that a safeguard took out of a proposal."""
+
+    start: int
+    part: Part
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,13 @@ class Proposal:
 
     parts: list[Part]  # Their `old` sides, joined, are the text. Each change stands or falls alone.
     doubt: str = ""  # Why the model itself would have a person look at the result.
+    held: tuple[Held, ...] = ()
+    passages: tuple["Proposal", ...] = ()  # If it is of several: theirs, with those of the gaps between them.
+
+    @classmethod
+    def joined(cls, passages: Sequence["Proposal"]) -> "Proposal":
+        doubt = next((passage.doubt for passage in passages if passage.doubt), "")
+        return cls([part for passage in passages for part in passage.parts], doubt, passages=tuple(passages))
 
     @classmethod
     def of_pieces(cls, parts: Sequence[Part]) -> "Proposal":
@@ -57,6 +72,10 @@ class Proposal:
         return cls([Part(first.old.removeprefix(" "), first.new.removeprefix(" "), first.confidence), *parts[taken:]])
 
     @property
+    def text(self) -> str:
+        return "".join([part.old for part in self.parts])
+
+    @property
     def is_declined(self) -> bool:
         """Whether the model has no answer, which is not the same as answering that the text is right."""
         return bool(self.doubt) and all(part.old == part.new and not part.confidence for part in self.parts)
@@ -64,7 +83,7 @@ class Proposal:
     def at(self, min_confidence: float) -> Rewrite:
         return Rewrite(*self.reviewed(min_confidence)[:2])
 
-    def reviewed(self, min_confidence: float) -> Reviewed:
+    def reviewed(self, min_confidence: float) -> Verdict:
         """With the confidence of its least sure change. With none: of the surest one held back, or of keeping all."""
         text, kept, made, held = [], 1.0, list[float](), list[float]()
         for old, new, confidence in self.parts:
@@ -75,7 +94,7 @@ class Proposal:
             else:
                 (made if stands else held).append(confidence)
         review = HELD_BACK if held and max(held) > 0.5 else UNSURE if min([kept, *made]) < 0.5 else ""
-        return Reviewed("".join(text), min(made) if made else max(held) if held else kept, self.doubt or review)
+        return Verdict("".join(text), min(made) if made else max(held) if held else kept, self.doubt or review)
 
     def evidence(self, min_confidence: float) -> list[float]:
         """What a calibration weighs: a one, the log-odds of all its choices and of the least sure, and two signs."""
@@ -85,7 +104,7 @@ class Proposal:
             # A change that is held back was still the model's choice, so keeping was no likelier than it.
             sure = part.confidence if made == part.new else min(part.confidence, 1 - part.confidence)
             every, least, changed = every * sure, min(least, sure), changed or made != part.old
-        return [1.0, _log_odds(every), _log_odds(least), not changed, bool(self.doubt)]
+        return [1.0, log_odds(every), log_odds(least), not changed, bool(self.doubt)]
 
 
 class ProposesForText(Protocol):
@@ -102,7 +121,11 @@ def proof_key(text: str) -> int:
     return stable_hash(layout(shape(text)))
 
 
-def _log_odds(probability: float) -> float:
+def chance(weights: Sequence[float], evidence: Sequence[float]) -> float:
+    return 0.5 + math.tanh(sum(map(mul, weights, evidence)) / 2) / 2
+
+
+def log_odds(probability: float) -> float:
     return math.log((probability + CERTAIN) / (1 - probability + CERTAIN))
 
 
@@ -122,6 +145,8 @@ class InferenceConfig:
     calibration: list[float] = field(default_factory=list)  # A weight for each of `Proposal.evidence`.
     review_below: float = 0.5  # A result with less calibrated confidence wants a look.
     proven: list[int] = field(default_factory=list)  # Unless its text is laid out like these, which were always right.
+    change_calibration: list[float] = field(default_factory=list)  # The weights and the bar again, for single changes.
+    change_review_below: float = 0.5
     by_sentence: bool = False  # Whether it learned long records a sentence at a time.
     converses: bool = False  # Whether it learned from conversations of several turns.
     knows_text: bool = False  # Whether it was trained on plain text,
@@ -141,22 +166,21 @@ class InferenceConfig:
         several, rejoined = sum(text > 0 for text, _ in breaks), sum(text > output for text, output in breaks)
         self.multiline = 2 * several > len(records) or 10 * rejoined > len(records)
 
-    def reviewed(self, proposal: Proposal, min_confidence: float) -> Reviewed:
+    def reviewed(self, proposal: Proposal, min_confidence: float) -> Verdict:
         """With the chance that the text which is returned is exactly right."""
         result = proposal.reviewed(min_confidence)
         if not self.calibration:
             return result
-        log_odds = sum(map(mul, self.calibration, proposal.evidence(min_confidence)))
-        confidence = 0.5 + math.tanh(log_odds / 2) / 2
+        confidence = chance(self.calibration, proposal.evidence(min_confidence))
         if proposal.doubt.startswith(NOVEL):  # Held-out records say little of such texts.
             confidence = min(confidence, 0.5)
         if proposal.is_declined:
             confidence = 0.0
         is_unsure = confidence < self.review_below and (result.review or not self._is_proven(proposal))
-        return Reviewed(result.text, confidence, proposal.doubt or ((result.review or UNSURE) if is_unsure else ""))
+        return Verdict(result.text, confidence, proposal.doubt or ((result.review or UNSURE) if is_unsure else ""))
 
     def _is_proven(self, proposal: Proposal) -> bool:
-        return bool(self.proven) and proof_key("".join([part.old for part in proposal.parts])) in self.proven
+        return bool(self.proven) and proof_key(proposal.text) in self.proven
 
     def knows(self, instruction: str) -> bool:
         """Where there is no list, all but the stock system prompt of chat clients are taken to be known."""

@@ -4,17 +4,21 @@ A text goes: remembered answer, chunks, the model's proposal, safeguards, thresh
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from math import prod
 from typing import Any, Protocol, overload
 
+from .changes import changes_of, taught_changes
 from .chunks import Chunker, by_passage
+from .differences import differences
+from .habits import Habits
 from .novelty import Novelty
 from .precedents import Precedents
-from .proposals import UNFAMILIAR, InferenceConfig, Pair, Proposal, Reviewed, Rewrite
+from .proposals import UNFAMILIAR, InferenceConfig, Pair, Proposal, Rewrite, Verdict
 from .records import cell_text, is_missing
+from .results import Reviewed
 from .safeguards import guard
+from .whole_edits import keeping_habits, with_moves_whole
 
 Pairs = Sequence[tuple[str | None, str]]  # An instruction of None is the commonest in the model's corpus.
 # What each was taught, if anything, given that commonest instruction.
@@ -26,6 +30,7 @@ class Proposer(Protocol):
 
     usage: InferenceConfig
     precedents: Precedents | None
+    habits: Habits | None
     novelty: Novelty | None
 
     @property
@@ -66,7 +71,7 @@ class BaseRewriter:
         return rewritten if many else rewritten[0]
 
     def review(self, texts: Iterable[str], instruction: str | None = None) -> list[Reviewed]:
-        """Each text's rewrite, with its confidence and the reason to look at it, if there is one."""
+        """Each text's rewrite, with its confidence, the reason to look at it if there is one, and its `changes`."""
         return self.review_pairs([(instruction, text) for text in ([texts] if isinstance(texts, str) else texts)])
 
     def rewrite_pairs(self, pairs: Pairs, min_confidence: float | None = None) -> list[Rewrite]:
@@ -82,7 +87,10 @@ class BaseRewriter:
         taught = self.recall(pairs, min_confidence)
         new = [pair for pair, output in zip(pairs, taught, strict=True) if output is None]
         made = iter(self._untaught(new, min_confidence))
-        return [next(made) if output is None else Reviewed(output, 1.0, "") for output in taught]
+        return [
+            next(made) if output is None else _taught(text, output)
+            for (_, text), output in zip(pairs, taught, strict=True)
+        ]
 
     def _untaught(self, pairs: Pairs, min_confidence: float | None) -> list[Reviewed]:
         """The model's results. A text that was not taught whole may still have a line that was."""
@@ -105,12 +113,11 @@ class BaseRewriter:
     def _by_line(self, instruction: str | None, parts: list[str], whole: Reviewed, bar: float | None) -> Reviewed:
         """The model's result for the `whole` text shows whether the first indent is to stay."""
         lines = [line for line in parts[::2] if line.strip()]
-        results = dict(zip(lines, self.review_pairs([(instruction, line) for line in lines], bar), strict=True))
-        texts = [results[part].text if part in results else part for part in parts]
+        made = dict(zip(lines, self.review_pairs([(instruction, line) for line in lines], bar), strict=True))
+        results = [made[part] if part in made else Reviewed(part, 1.0, "") for part in parts]
         if not parts[0]:
-            texts[1] = _indent(whole.text)
-        review = next((result.review for result in results.values() if result.review), "")
-        return Reviewed("".join(texts), prod(result.confidence for result in results.values()), review)
+            results[1] = _taught(parts[1], _indent(whole.text))
+        return Reviewed.joined(parts, results)
 
     def recall(self, pairs: Pairs, min_confidence: float | None = None) -> list[str | None]:
         """Nothing is recalled for one who asks for a random draw, or for no change at all."""
@@ -128,20 +135,38 @@ class BaseRewriter:
         self, pairs: Pairs, proposals: Sequence[Proposal], min_confidence: float | None = None
     ) -> list[Reviewed]:
         bars = (self.threshold(instruction) if min_confidence is None else min_confidence for instruction, _ in pairs)
-        return [
-            self.usage.reviewed(self.guarded(proposal, bar), bar) for proposal, bar in zip(proposals, bars, strict=True)
-        ]
+        return [self._judged(proposal, bar) for proposal, bar in zip(proposals, bars, strict=True)]
+
+    def _judged(self, proposal: Proposal, threshold: float) -> Reviewed:
+        """A passage at a time, as the model was calibrated on passages."""
+        if passages := proposal.passages:
+            results = [
+                self._judged(own, threshold) if own.text.strip() else Reviewed(own.text, 1.0, "") for own in passages
+            ]
+            return Reviewed.joined([own.text for own in passages], results)
+        proposal = self.guarded(proposal, threshold)
+        verdict = self.usage.reviewed(proposal, threshold)
+        habits = self.model.habits if self.safeguards else None
+        return Reviewed.of(verdict, partial(changes_of, proposal, threshold, self.usage, habits, verdict.review))
 
     def guarded(self, proposal: Proposal, threshold: float) -> Proposal:
         """What is new in a row is the most telling reason to look at it, unless a change was held back."""
-        precedents, novelty = self.model.precedents, self.model.novelty
-        if precedents and self.safeguards:
+        if proposal.passages:
+            return Proposal.joined([self.guarded(passage, threshold) for passage in proposal.passages])
+        proposal = with_moves_whole(proposal)
+        if not self.safeguards:
+            return proposal
+        precedents, habits, novelty = self.model.precedents, self.model.habits, self.model.novelty
+        if precedents:
             proposal = guard(proposal, threshold, precedents)
-        if novelty and self.safeguards and proposal.doubt in ("", UNFAMILIAR):
-            text = "".join([part.old for part in proposal.parts])
-            if reason := novelty.doubt(text, "".join([part.at(threshold) for part in proposal.parts])):
-                return Proposal(proposal.parts, reason)
-        return proposal
+        if habits:
+            proposal = keeping_habits(proposal, threshold, habits)
+        if proposal.doubt not in ("", UNFAMILIAR):
+            return proposal
+        text, result = proposal.text, "".join([part.at(threshold) for part in proposal.parts])
+        doubts = (habits.doubt(own, text) for own in differences(text, result)) if habits else ()
+        reason = next(filter(None, doubts), "") or (novelty.doubt(text, result) if novelty else "")
+        return replace(proposal, doubt=reason) if reason else proposal
 
     def why_unchanged(self, pairs: Pairs) -> str:
         """For texts that all came back as they were."""
@@ -160,6 +185,10 @@ class BaseRewriter:
     def layout(self, text: str) -> list[str]:
         """The passages that a text is rewritten in, with the untouched gaps between them at odd positions."""
         return Chunker.of(self.usage).layout(text, self.model.any_length)
+
+
+def _taught(text: str, output: str) -> Reviewed:
+    return Reviewed.of(Verdict(output, 1.0, ""), partial(taught_changes, text, output))
 
 
 def _indent(text: str) -> str:

@@ -1,6 +1,8 @@
 """Holding back the changes that a model's examples give no precedent for."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import accumulate
 
@@ -14,7 +16,7 @@ from .precedents import (
     acts,
     digits,
 )
-from .proposals import UNFAMILIAR, Part, Proposal
+from .proposals import UNFAMILIAR, Held, Part, Proposal
 
 REACH = 400  # Characters on each side of a change, in which to look for what it breaks.
 ROUNDS = 3  # Holding back one half of a move can leave the other half at fault.
@@ -33,22 +35,29 @@ _NAMES = {
 
 def guard(proposal: Proposal, threshold: float, precedents: Precedents) -> Proposal:
     """What counts is the text that would be returned, so only the changes that pass `threshold` are looked at."""
-    parts, reason = proposal.parts, ""
-    text = "".join([part.old for part in parts])
+    text = proposal.text
     for turn in range(ROUNDS + 1):
-        if (result := "".join([part.at(threshold) for part in parts])) == text:
+        if (result := "".join([part.at(threshold) for part in proposal.parts])) == text:
             break
         faults, unreadable = precedents.unprecedented(text, result), precedents.is_unreadable(text)
         if not faults and not unreadable:
             break
-        reason = reason or (UNFAMILIAR if unreadable else _reason(faults[0]))
-        parts = [finer for part in parts for finer in _by_word(part)]
+        parts = [finer for part in proposal.parts for finer in by_word(part)]
         changes = {at for at, part in enumerate(parts) if part.at(threshold) != part.old}
         blamed = set() if unreadable or turn == ROUNDS else _blamed(text, parts, changes, faults)
-        parts = [Part(part.old, part.old, 0.5) if at in (blamed or changes) else part for at, part in enumerate(parts)]
-    if not reason and not proposal.doubt and precedents.is_unfamiliar(text):
-        reason = UNFAMILIAR
-    return Proposal(parts, proposal.doubt or reason) if reason else proposal
+        reasons = dict.fromkeys(blamed or changes, UNFAMILIAR if unreadable else _reason(faults[0]))
+        proposal = holding_back(replace(proposal, parts=parts), reasons)
+    if not proposal.doubt and precedents.is_unfamiliar(text):
+        return replace(proposal, doubt=UNFAMILIAR)
+    return proposal
+
+
+def holding_back(proposal: Proposal, reasons: Mapping[int, str]) -> Proposal:
+    """With the parts of those numbers left as they are."""
+    starts = [0, *accumulate(len(part.old) for part in proposal.parts)]
+    held = [Held(starts[at], proposal.parts[at], reasons[at]) for at in sorted(reasons)]
+    parts = [Part(part.old, part.old, 0.5) if at in reasons else part for at, part in enumerate(proposal.parts)]
+    return Proposal(parts, proposal.doubt or held[0].reason, (*proposal.held, *held))
 
 
 def _reason(fault: Act) -> str:
@@ -76,7 +85,7 @@ def _blamed(text: str, parts: list[Part], changes: set[int], faults: list[Act]) 
     return set(filter(commits, changes))
 
 
-def _by_word(part: Part) -> list[Part]:
+def by_word(part: Part) -> list[Part]:
     """A writer's whole text is one part. Taken apart, its sound changes can stand."""
     old, new = _WORD.findall(part.old), _WORD.findall(part.new)
     if part.old == part.new or not 1 < min(len(old), len(new)) <= max(len(old), len(new)) <= MOST_WORDS:

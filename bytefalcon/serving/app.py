@@ -12,7 +12,7 @@ from aiohttp import web
 
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.runtime.proposals import Reviewed
+from bytefalcon.runtime.results import Reviewed
 from bytefalcon.serving.batchers import Batchers
 from bytefalcon.serving.openai import OpenAIRoutes
 from bytefalcon.serving.requests import Body, Handler, Share, Texts, gate, listed, read_body
@@ -88,6 +88,7 @@ async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
 
 def _result(text: str, rewrite: Reviewed, with_diff: bool) -> Report:
     result: Report = {"prediction": rewrite.text, "confidence": round(rewrite.confidence, 4), "review": rewrite.review}
+    result["changes"] = [change._asdict() | {"confidence": round(change.confidence, 4)} for change in rewrite.changes]
     return result | ({"diff": segments(text, rewrite.text)} if with_diff else {})
 
 

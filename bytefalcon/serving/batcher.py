@@ -19,7 +19,8 @@ from bytefalcon.console import note, warn
 from bytefalcon.errors import UserError
 from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runs import Run, holds_model, identity
-from bytefalcon.runtime.proposals import Pair, Proposal, Reviewed
+from bytefalcon.runtime.proposals import Pair, Proposal
+from bytefalcon.runtime.results import Reviewed
 from bytefalcon.runtime.rewriter import Pairs
 from bytefalcon.serving.requests import Refused
 from bytefalcon.workspace import Task, find_model

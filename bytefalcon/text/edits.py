@@ -7,19 +7,13 @@ from typing import NamedTuple
 
 import regex
 
-from ..runtime.boundaries import CHARACTER
+from ..runtime.boundaries import CHARACTER, LETTERS
 
-# These scripts put no spaces between words, so each of their characters is a piece.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_JOINERS = "\u00ad\u200c\u200d\u2060"  # A soft hyphen and the like stand inside a word, unseen.
-_LETTERS = rf"(?:[[\p{{L}}\p{{N}}]--[{_UNSPACED}]][\p{{M}}{_JOINERS}]*)+"
 # A line break is a piece of its own, or it would be dropped along with the first word of its line.
 _BREAK = r"[\r\n]\s*+"
-_PIECE = regex.compile(
-    rf"(?|([^\S\r\n]*+)({_BREAK})|(\s*+)({_LETTERS}(?:['’]{_LETTERS})*|{CHARACTER}))", regex.VERSION1
-)
-_WORD = regex.compile(rf"{_BREAK}|{_LETTERS}(?:['’]{_LETTERS})*|(?=\S){CHARACTER}", regex.VERSION1)
-_WORD_WITH_SPACE = regex.compile(rf"(?:{_LETTERS}(?:['’]{_LETTERS})*|{CHARACTER})\s*+\udfff?", regex.VERSION1)
+_PIECE = regex.compile(rf"(?|([^\S\r\n]*+)({_BREAK})|(\s*+)({LETTERS}(?:['’]{LETTERS})*|{CHARACTER}))", regex.VERSION1)
+_WORD = regex.compile(rf"{_BREAK}|{LETTERS}(?:['’]{LETTERS})*|(?=\S){CHARACTER}", regex.VERSION1)
+_WORD_WITH_SPACE = regex.compile(rf"(?:{LETTERS}(?:['’]{LETTERS})*|{CHARACTER})\s*+\udfff?", regex.VERSION1)
 _LAST_SPACE = regex.compile(r"\s*", regex.REVERSE)
 
 _CASES: dict[str, Callable[[str], str]] = {
@@ -37,6 +31,7 @@ _CASES |= {
     f"upper{TURKISH}": lambda word: word.translate(_DOTTED_CAPITALS).upper(),
     f"title{TURKISH}": lambda word: recase(word[:1], f"upper{TURKISH}") + recase(word[1:], f"lower{TURKISH}"),
 }
+MOVE = "move"
 _MOST_RESPELLED = 4  # Characters. Beyond that it is another word, not another spelling.
 
 
@@ -87,10 +82,10 @@ def join(parts: list[str]) -> str:
 class Change(NamedTuple):
     """A change to a piece, stated so that it carries over to other words."""
 
-    how: str  # "drop", one of the cases, or where `old` becomes `new`: at the "start" or near the "end".
+    how: str  # "drop", MOVE, one of the cases, or where `old` becomes `new`: at the "start" or near the "end".
     old: str = ""
     new: str = ""
-    tail: int = 0  # For "end": how many characters follow `old`.
+    tail: int = 0  # For "end": how many characters follow `old`. For MOVE: how many pieces on it goes.
     space: str | None = None  # The piece's new white space, if that changes.
 
     def apply(self, piece: Piece) -> str:
@@ -98,6 +93,8 @@ class Change(NamedTuple):
         space, word = piece.space if self.space is None else self.space, piece.word
         if self.how == "drop":
             return ""
+        if self.how == MOVE:
+            return space + word
         if self.how in _CASES:
             return space + _CASES[self.how](word)
         at = 0 if self.how == "start" else len(word) - self.tail - len(self.old)
@@ -109,6 +106,8 @@ class Change(NamedTuple):
         return self._replace(how=self.how + TURKISH) if self.how + TURKISH in _CASES else self
 
     def __str__(self) -> str:
+        if self.how == MOVE:
+            return f"move by {self.tail:+}"
         what = {"start": f"{self.old}- to {self.new}-", "end": f"-{self.old} to -{self.new}"}.get(self.how, self.how)
         if self.space is None:
             return what

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from bytefalcon.files import Report
 from bytefalcon.runtime.records import Record, sample
-from bytefalcon.text.alignment import align
-from bytefalcon.text.edits import DROP, KEEP, NO_EDIT, Change, Edit, Piece, split
+from bytefalcon.text.edits import DROP, KEEP, MOVE, NO_EDIT, Change, Edit, Piece, split
+from bytefalcon.text.moves import align_with_moves
 
 MOST_PHRASES, MOST_CHANGES = 3000, 500
 FEWEST_USES = 2
@@ -43,6 +43,10 @@ class EditSurvey:
             return f"{self.output_unknown:.0f}% of the outputs' words are in phrases that never recur"
         return None
 
+    @property
+    def has_moves(self) -> bool:
+        return any(change.how == MOVE for change in self.changes)
+
     def report(self) -> Report:
         return asdict(self) | {"phrases": len(self.phrases), "changes": len(self.changes)}
 
@@ -53,7 +57,7 @@ def survey_edits(records: Iterable[Record]) -> EditSurvey:
     brought: Counter[str] = Counter()
     for record in sample(records):
         text = split(record.text)
-        edits = align(text, split(record.output))
+        edits = align_with_moves(text, split(record.output))
         made.append([edit for edit in edits if edit != NO_EDIT])
         _trace_output(text, edits, words, brought)
 

@@ -1,16 +1,13 @@
 """A clean document as examples. Each paragraph is an output, and its text lacks what `--restore` names."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import regex
 
 from bytefalcon.formats.columns import Layout
-from bytefalcon.formats.documents.lines import is_wrapped, parse_plain
-from bytefalcon.formats.documents.prose import Kind, Passage, layout
-from bytefalcon.formats.documents.reading import Parser, read_document
-from bytefalcon.formats.source import Part, Rows
-from bytefalcon.formats.text_file import TextFile
+from bytefalcon.formats.documents.prose import Kind, Passage
+from bytefalcon.formats.documents.reading import Prose
+from bytefalcon.formats.source import Part
 from bytefalcon.runtime.chunks import Chunker
 from bytefalcon.text.stripping import stripped
 
@@ -18,20 +15,14 @@ CHUNKER = Chunker(usual=1000, longest=2000)  # A longer paragraph is cut between
 
 
 class CleanDocument:
-    def __init__(self, file: TextFile, parse: Parser | None, restored: tuple[str, ...]) -> None:
-        self.file, self.parse, self.restored = file, parse, restored
+    def __init__(self, prose: Prose, restored: tuple[str, ...]) -> None:
+        self.prose, self.restored = prose, restored
 
     def parts(self) -> Iterator[Part]:
-        how = f"clean text, to restore its {' and '.join(self.restored)}, {self.file.how}"
-        yield Part(how, self._rows(), Layout("text", "output"))
-
-    def _rows(self) -> Rows:
-        text = read_document(self.file)
-        parse = self.parse or partial(parse_plain, wrapped=is_wrapped(text))
-        for passage in layout(parse(text)):
-            if isinstance(passage, Passage):
-                for before, after in self._pairs(passage):
-                    yield passage.line, {"text": before, "output": after}
+        how = f"clean text, to restore its {' and '.join(self.restored)}, {self.prose.how}"
+        pairs = ((passage.line, *pair) for passage in self.prose.passages for pair in self._pairs(passage))
+        rows = ((line, {"text": text, "output": output}) for line, text, output in pairs)
+        yield Part(how, rows, Layout("text", "output"), self.prose.unit)
 
     def _pairs(self, passage: Passage) -> Iterator[tuple[str, str]]:
         """Markup and addresses stay as they are."""

@@ -6,26 +6,60 @@ The libraries for subtitles do not say where a cue's text stands, and they renum
 import re
 from collections.abc import Iterable, Iterator
 from io import StringIO
-from itertools import pairwise
+from itertools import groupby, pairwise
+
+import regex
 
 from bytefalcon.formats.documents.prose import Kind, Piece
 
 TIMES = re.compile(r".*-->|\s*\d+:[\d:.,]+\s*-+\s*>")
 LEAD = re.compile(r"\s*((?:<[^<>]*>)*(?:[-–—•*]|>>|\d{1,3}[.)] )\s*)?")  # Its group opens an item, or another speaker.
-WIDEST_WRAPPED = 120
+BLOCK = re.compile(r"(NOTE|STYLE|REGION)\b")
+SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}…♪][^\p{L}\p{N}]*+(?:</\w++>)*+$")
+GOES_ON = regex.compile(r"(?:<[ibu]>)?(?:\p{Ll}|I\b)")
+WIDEST_WRAPPED, MOST_CUES = 120, 6
 
 
 def parse_subtitles(text: str) -> Iterator[Piece]:
-    """A cue's text runs from its times to a blank line or, where that was left out, to the next cue's number."""
+    """A sentence that runs over several cues is one passage."""
+    return _bridged(list(parse_cues(text)))
+
+
+def parse_cues(text: str) -> Iterator[Piece]:
+    """A cue's text runs from its times to the next cue's number or name, or to a block that is no cue."""
 
     def marked() -> Iterator[tuple[str, bool]]:
-        in_cue = False
+        in_cue, after_blank, is_webvtt = False, False, text.startswith("WEBVTT")
         for line, following in pairwise([*StringIO(text, newline=""), ""]):
-            is_times, is_number = TIMES.match(line), line.strip().isdecimal() and TIMES.match(following)
-            in_cue = bool(is_times or (in_cue and line.strip() and not is_number))
-            yield line, in_cue and not is_times
+            is_times, is_label = TIMES.match(line), TIMES.match(following) and (after_blank or line.strip().isdecimal())
+            in_cue = bool(
+                is_times or (in_cue and not is_label and not (is_webvtt and after_blank and BLOCK.match(line)))
+            )
+            after_blank = not line.strip()
+            yield line, in_cue and not is_times and not after_blank
 
     return _pieces(marked(), wrapped=True)
+
+
+def escaped_for_webvtt(prose: str) -> str:
+    return prose.replace("&", "&amp;")
+
+
+def _bridged(pieces: list[Piece]) -> Iterator[Piece]:
+    """A cue goes on in the next if it has no full stop, the next begins in lower case, and a full stop soon comes."""
+    runs = [(kind, "".join(own.source for own in run)) for kind, run in groupby(pieces, lambda piece: piece.kind)]
+    open_gaps: list[int] = []
+    for at, (kind, source) in enumerate(runs):
+        is_last_line = kind is Kind.PROSE and runs[at + 1][0] is Kind.GAP
+        if is_last_line and SENTENCE_END.search(source):
+            for number in open_gaps if len(open_gaps) < MOST_CUES else []:
+                runs[number] = Kind.BRIDGE, runs[number][1]
+            open_gaps = []
+        elif is_last_line:
+            gap, following = runs[at + 1][1], runs[at + 2][1] if at + 2 < len(runs) else ""
+            goes_on = "-->" in gap and gap.rstrip(" \t")[-1] in "\r\n" and GOES_ON.match(following)  # No new speaker.
+            open_gaps = [*open_gaps, at + 1] if goes_on else []
+    return map(Piece._make, runs)
 
 
 def parse_plain(text: str, wrapped: bool) -> Iterator[Piece]:

@@ -1,9 +1,10 @@
 """The prose of Markdown, by pulldown-cmark, which says where in the source each thing stands."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import regex
 from pyromark import Options, events_with_range
 
 from bytefalcon.formats.documents.prose import Kind, Piece
@@ -27,7 +28,35 @@ INLINE = {
 CODE_TAG = re.compile(r"<(/?)(code|kbd|samp|var|tt)\b", re.IGNORECASE)
 
 
-def parse_markdown(text: str) -> Iterator[Piece]:
+# Lines of the usual extensions, which CommonMark takes for prose. The first kind has an indented body, which is.
+CONTAINER = re.compile(r"""^([ \t]*)((?:!!!|\?\?\?\+?) +\S[^\r\n]+|===[+!]* +"[^\r\n]+)""", re.MULTILINE)
+DIRECTIVE = re.compile(
+    r"^([ \t>]*)(\[\[?_?(?:TOC|toc)_?\]\]?[ \t]*(?=\r?$)|(?:-+8<-+|:::|\*\[[^\]\r\n]+\]:)[^\r\n]*)", re.MULTILINE
+)
+# In MDX: a block of JavaScript, a line of JSX tags alone, and an expression.
+SCRIPT = re.compile(r"^(?:import|export)\s.*?(?=\r?\n[ \t]*\r?\n|\Z)", re.MULTILINE | re.DOTALL)
+BRACES = r"(?P<braces>\{(?:[^{}]++|(?&braces))*+\})"
+TAGS = regex.compile(
+    rf"^[ \t]*+(?:(?:</?(?:[A-Za-z](?:[^<>{{}}]++|{BRACES})*+)?>|(?&braces))[ \t]*+)++(?=\r?$)", regex.M
+)
+
+
+def parse_mdx(text: str) -> Iterator[Piece]:
+    masked = TAGS.sub(_as_rules, SCRIPT.sub(_as_rules, text))
+    depth = 0  # An expression may have other pieces within it.
+    for kind, source in parse_markdown(text, masked):
+        if kind is not Kind.PROSE:
+            depth = 0 if kind is Kind.GAP else depth
+            yield Piece(kind, source)
+            continue
+        for part in re.split(r"([{}])", source):
+            depth += part == "{"
+            yield Piece(Kind.MARKUP if depth else Kind.PROSE, part)
+            depth = max(depth - (part == "}"), 0)
+
+
+def parse_markdown(text: str, masked: str | None = None) -> Iterator[Piece]:
+    """The parser is given `masked`, which has as many bytes, and rules where it is to see no prose."""
     front = FRONT_MATTER.match(text)
     assert front
     yield Piece(Kind.GAP, front[0])
@@ -41,7 +70,7 @@ def parse_markdown(text: str) -> Iterator[Piece]:
     between = Kind.GAP  # What the bytes before the next inline event are.
     in_block_of_code = in_tag_of_code = False
     links: list[bool] = []  # For each open link, whether its text is also its target.
-    for event, span in events_with_range(text[front.end() :], options=EXTENSIONS):
+    for event, span in _events((masked or text).encode()[len(front[0].encode()) :].decode()):
         name, value = _named(event)
         edge, (name, value) = (name, _named(value)) if name in ("Start", "End") else (None, (name, value))
         if name == "CodeBlock":
@@ -65,6 +94,44 @@ def parse_markdown(text: str) -> Iterator[Piece]:
             elif edge != "Start":
                 yield up_to(end, Kind.MARKUP)
     yield up_to(len(data), Kind.GAP)
+
+
+def headings(text: str) -> list[str]:
+    """The words of each. One with an anchor of its own has that."""
+    titles, is_open = [], False
+    for event, _ in _events(FRONT_MATTER.sub("", text, count=1)):
+        name, value = _named(event)
+        if name in ("Start", "End") and _named(value)[0] == "Heading":
+            own = _named(value)[1]["id"] if name == "Start" else None
+            is_open = name == "Start" and not own
+            titles += [own or ""] if name == "Start" else []
+        elif is_open and name in ("Text", "Code"):
+            titles[-1] += value
+    return titles
+
+
+def outside_code(text: str, edit: Callable[[str], str]) -> str:
+    data, done, parts = text.encode(), 0, list[str]()
+    for event, span in _events(text):
+        name, value = _named(event)
+        if name == "Code" or (name == "Start" and _named(value)[0] == "CodeBlock"):
+            parts += edit(data[done : span["start"]].decode()), data[span["start"] : span["end"]].decode()
+            done = span["end"]
+    return "".join(parts) + edit(data[done:].decode())
+
+
+def _events(text: str) -> Any:
+    """A container becomes a list item that opens with a rule, whose body is indented just as far."""
+    text = CONTAINER.sub(lambda line: f"{line[1]}-   {'_' * (len(line[2].encode()) - 4)}", text)
+    text = DIRECTIVE.sub(lambda line: line[1] + "_" * len(line[2].encode()), text)
+    return events_with_range(text, options=EXTENSIONS)
+
+
+def _as_rules(found: Any) -> str:
+    """A line that is too short for a rule is left blank."""
+    lines = found[0].splitlines(keepends=True)
+    sizes = ((len(line.rstrip("\r\n").encode()), line[len(line.rstrip("\r\n")) :]) for line in lines)
+    return "".join(("_" if size > 2 else " ") * size + end for size, end in sizes)
 
 
 def _named(event: Any) -> tuple[str, Any]:

@@ -1,13 +1,14 @@
 """Documents in `before/` and `after/`, as an example for each paragraph."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from bytefalcon.formats import limits
 from bytefalcon.formats.columns import Layout
-from bytefalcon.formats.documents.lines import is_wrapped, parse_plain, parse_subtitles
-from bytefalcon.formats.documents.markdown import parse_markdown
+from bytefalcon.formats.documents.lines import is_wrapped, parse_cues, parse_plain, parse_subtitles
+from bytefalcon.formats.documents.markdown import parse_markdown, parse_mdx
 from bytefalcon.formats.documents.pairing import pair_up
 from bytefalcon.formats.documents.prose import Passage, Piece, layout
 from bytefalcon.formats.problems import LeftOut, Problem
@@ -18,8 +19,10 @@ Parser = Callable[[str], Iterator[Piece]]
 
 PARSERS: dict[str, Parser] = {
     **dict.fromkeys([".md", ".markdown"], parse_markdown),
+    ".mdx": parse_mdx,
     **dict.fromkeys([".srt", ".vtt"], parse_subtitles),
 }
+WORD = ".docx"
 SIDES = "before", "after"
 
 
@@ -40,23 +43,43 @@ def read_document(file: TextFile) -> str:
     return text
 
 
+class Prose(NamedTuple):
+    """A document that is only to be read."""
+
+    how: str
+    unit: str  # What its passages are numbered by.
+    passages: list[Passage]
+
+
+def read_prose(paths: Sequence[Path], extension: str, encoding: str | None) -> list[Prose]:
+    """Several versions of one document are laid out alike: all as wrapped or none, and each cue by itself."""
+    if extension == WORD:
+        from bytefalcon.formats.word.document import WordDocument
+
+        return [Prose(own.how, own.place, own.passages) for own in map(WordDocument, paths)]
+    files = [TextFile(path, encoding) for path in paths]
+    texts = list(map(read_document, files))
+    parse = PARSERS.get(extension) or partial(parse_plain, wrapped=any(map(is_wrapped, texts)))
+    if parse is parse_subtitles and len(paths) > 1:
+        parse = parse_cues
+    found = ([part for part in layout(parse(text)) if isinstance(part, Passage)] for text in texts)
+    return [Prose(file.how, "line", passages) for file, passages in zip(files, found, strict=True)]
+
+
 class DocumentPair:
-    def __init__(self, before: TextFile, after: TextFile, parse: Parser | None) -> None:
-        self.before, self.after, self.parse = before, after, parse
+    def __init__(self, before: Prose, after: Prose) -> None:
+        self.before, self.after = before, after
 
     def parts(self) -> Iterator[Part]:
-        encodings = " and ".join(dict.fromkeys([self.before.how, self.after.how]))
-        yield Part(f"paragraphs paired with the other version, {encodings}", self._rows(), Layout("text", "output"))
+        how = " and ".join(dict.fromkeys([self.before.how, self.after.how]))
+        yield Part(
+            f"paragraphs paired with the other version, {how}", self._rows(), Layout("text", "output"), self.before.unit
+        )
 
     def _rows(self) -> Rows:
-        texts = read_document(self.before), read_document(self.after)
-        parse = self.parse or partial(parse_plain, wrapped=any(map(is_wrapped, texts)))
-        before, after = ([each for each in layout(parse(text)) if isinstance(each, Passage)] for text in texts)
-        pairs = pair_up([each.text for each in before], [each.text for each in after])
+        before, after = self.before.passages, self.after.passages
+        pairs = pair_up([passage.text for passage in before], [passage.text for passage in after])
         for at, passage in enumerate(before):
-            paired = at in pairs
-            yield (
-                passage.line,
-                {"text": passage.text, "output": after[pairs[at]].text} if paired else LeftOut("unpaired"),
-            )
+            row = {"text": passage.text, "output": after[pairs[at]].text} if at in pairs else LeftOut("unpaired")
+            yield passage.line, row
         yield from [(0, LeftOut("unpaired"))] * (len(after) - len(pairs))

@@ -1,16 +1,17 @@
 """Markdown and subtitles with their prose rewritten. Whatever a model does, the rest comes back byte for byte."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from bytefalcon.formats.documents.lines import parse_subtitles
+from bytefalcon.formats.documents.anchors import with_links_following
+from bytefalcon.formats.documents.lines import escaped_for_webvtt, parse_subtitles
 from bytefalcon.formats.documents.prose import Kind, Passage, layout, skeleton
 from bytefalcon.formats.documents.reading import Parser, read_document
 from bytefalcon.formats.problems import Problem
 from bytefalcon.formats.text_file import TextFile
-from bytefalcon.text.alignment import segments, word_diff
-from bytefalcon.text.edits import shared_start
+from bytefalcon.runtime.changes import Change
+from bytefalcon.runtime.differences import words_in
+from bytefalcon.text.alignment import word_diff
 
 MARKUP_KEPT = "a change to code or markup was left out"
 # What these mean depends on the rest of the document, so a passage alone cannot show that they are harmless.
@@ -19,58 +20,91 @@ LINE_START = re.compile(r"(\r\n?|\n)[ \t>]*")
 A_CUE = "00:00.000 --> 00:01.000\n"
 
 
-class Fitted(NamedTuple):
-    source: str
-    whole: bool  # Whether it has all of the prediction's changes.
-
-
 class Document:
+    place = "line"
+
     def __init__(self, file: TextFile, parse: Parser) -> None:
         self.file, self.parse, self.text = file, parse, read_document(file)
         self.layout = list(layout(parse(self.text)))
-        self.passages = [each for each in self.layout if isinstance(each, Passage)]
-        if parse is parse_subtitles and not self.passages and self.text.strip() and ">" not in self.text:
+        self.passages = [part for part in self.layout if isinstance(part, Passage)]
+        self._has_cues = parse is parse_subtitles
+        if self._has_cues and not self.passages and self.text.strip() and ">" not in self.text:
             raise Problem("it has no cue with times, as in 00:00:01,000 --> 00:00:02,000; rename it to .txt")
 
-    def fit(self, passage: Passage, prediction: str) -> Fitted:
-        """The passage with those of the changes that keep to its prose."""
-        if prediction == passage.text:
-            return Fitted(passage.source, whole=True)
-        fitted = _edited(passage, prediction)
-        sound = fitted.source.strip() and self._alone(fitted.source) == self._alone(passage.source)
-        return fitted if sound else Fitted(passage.source, whole=False)
+    @property
+    def how(self) -> str:
+        return f"a document, {self.file.how}"
 
-    def joined(self, sources: Iterable[str], diff: bool) -> str:
-        """The document with `sources` in the place of its passages."""
-        new = iter(sources)
-        parts = [(each, each) if isinstance(each, str) else (each.source, next(new)) for each in self.layout]
-        text = "".join(after for _, after in parts)
+    def fit(self, passage: Passage, changes: Sequence[Change]) -> list[Change]:
+        """The same changes, with those held back that would not leave its markup as it is."""
+        fitted = kept_to_prose(passage, changes, STRUCTURAL)
+        if (source := _edited(passage, fitted)) == passage.source:
+            return fitted
+        is_sound = source.strip() and self._alone(source) == self._alone(passage.source)
+        return fitted if is_sound else list(map(_left_out, fitted))
+
+    def joined(self, changes: Sequence[Sequence[Change]], diff: bool) -> str:
+        """The document with those of each passage made."""
+        text = self._with(changes)
         if text != self.text and skeleton(self.parse(text)) != skeleton(self.parse(self.text)):
             raise Problem("the rewritten prose would change its markup, so nothing is written; raise --min-confidence")
-        return "".join(old if old == new else word_diff(old, new) for old, new in parts) if diff else text
+        if self._has_cues and self.text.startswith("WEBVTT"):
+            changes = [[change._replace(new=escaped_for_webvtt(change.new)) for change in own] for own in changes]
+        if diff:
+            return self._with(changes, shown=True)
+        return self._with(changes) if self._has_cues else with_links_following(self.text, text)
+
+    def _with(self, changes: Sequence[Sequence[Change]], shown: bool = False) -> str:
+        made = map(_edited, self.passages, changes)
+        parts = ((part, part) if isinstance(part, str) else (part.source, next(made)) for part in self.layout)
+        return "".join(word_diff(old, new) if shown and old != new else new for old, new in parts)
 
     def _alone(self, source: str) -> str:
         """The skeleton of a passage that stands by itself."""
-        return skeleton(self.parse(A_CUE * (self.parse is parse_subtitles) + LINE_START.sub("\n", source)))
+        return skeleton(self.parse(A_CUE + source if self._has_cues else LINE_START.sub("\n", source)))
 
 
-def _edited(passage: Passage, prediction: str) -> Fitted:
-    # For each character of the passage's text, its source and its kind.
-    sources = [each for kind, source in passage.pieces for each in ([source] if kind is Kind.WRAP else source)]
-    kinds = [kind for kind, source in passage.pieces for _ in (" " if kind is Kind.WRAP else source)]
-    written, whole, done, at = [], True, 0, 0
-    for old, new in segments(passage.text, prediction):
-        if old != new:
-            head = shared_start(old, new)
-            tail = shared_start(old[head:][::-1], new[head:][::-1])
-            start, end, change = at + head, at + len(old) - tail, new[head : len(new) - tail]
-            inside = start == end and kinds[max(start - 1, 0) : start + 1] == [Kind.MARKUP] * 2
-            if inside or Kind.MARKUP in kinds[start:end] or STRUCTURAL.search(change + passage.text[start:end]):
-                whole = False
-            else:
-                # A line break takes the place of a new space. With none left for it, its two lines are joined.
-                wraps = iter([sources[n] for n in range(start, end) if kinds[n] is Kind.WRAP])
-                written += [*sources[done:start], *(next(wraps, " ") if each == " " else each for each in change)]
-                done = end
-        at += len(old)
-    return Fitted("".join(written + sources[done:]), whole)
+def kept_to_prose(passage: Passage, changes: Sequence[Change], forbidden: re.Pattern[str]) -> list[Change]:
+    """A change that touches markup, or has a `forbidden` character, is held back. So is the other half of its move."""
+    kinds = passage.kinds if changes else []
+
+    def fits(change: Change) -> bool:
+        around = kinds[max(change.start - 1, 0) : change.start + 1]
+        is_inside = not change.old and around == [Kind.MARKUP] * 2
+        return not (
+            is_inside or Kind.MARKUP in kinds[change.start : change.end] or forbidden.search(change.old + change.new)
+        )
+
+    unfit = [change for change in changes if change.made and not fits(change)]
+    taken = {word for change in unfit for word in words_in(change.old)}
+    given = {word for change in unfit for word in words_in(change.new)}
+
+    def is_other_half(change: Change) -> bool:
+        old, new = set(words_in(change.old)), set(words_in(change.new))
+        return bool((old - new) & (given - taken) or (new - old) & (taken - given))
+
+    return [_left_out(change) if change in unfit or is_other_half(change) else change for change in changes]
+
+
+def _left_out(change: Change) -> Change:
+    return change._replace(review=MARKUP_KEPT, made=False) if change.made else change
+
+
+def _edited(passage: Passage, changes: Sequence[Change]) -> str:
+    """A line break takes the place of a new space. With none left for it, two lines are joined, but never two cues."""
+    if not (made := [change for change in changes if change.made]):
+        return passage.source
+    sources, kinds, written, done = passage.sources, passage.kinds, [], 0
+    for change in made:
+        breaks = [at for at in range(change.start, change.end) if kinds[at] in (Kind.WRAP, Kind.BRIDGE)]
+        breaks.sort(key=lambda at: kinds[at] is not Kind.BRIDGE)
+        written += sources[done : change.start]
+        written += (sources[breaks.pop(0)] if letter == " " and breaks else letter for letter in change.new)
+        done = change.end
+        for at in (at for at in breaks if kinds[at] is Kind.BRIDGE):
+            if written[-1:] == [" "]:
+                written.pop()
+            elif sources[done : done + 1] == [" "]:
+                done += 1
+            written.append(sources[at])
+    return "".join(written + sources[done:])

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime.proposals import Pair, Part, Proposal, Propose, RunNetwork
-from ...text.edits import DROP, KEEP, NO_EDIT, Edit, Piece, as_read, split, words_of
+from ...text.edits import DROP, KEEP, MOVE, NO_EDIT, Edit, Piece, as_read, split, words_of
+from ...text.moves import in_new_order
 from ...training.batches import by_length
 from ...words.bigrams import OTHER, BigramModel
 from ...words.model import WordModel
@@ -114,13 +115,18 @@ def _decode(vocabulary: Vocabulary, state: int, labels: int) -> Edit:
 def _parts(pieces: list[Piece], edits: list[Edit], probabilities: list[float]) -> list[Part]:
     """Neighbouring edits make one change, so that a threshold never leaves half of it."""
     parts, texts, start = [], list(map("".join, pieces)), 0
-    for kept, group in groupby(edits, NO_EDIT.__eq__):
+    is_kept = [edit == NO_EDIT for edit in edits]
+    for at, edit in enumerate(edits):
+        if edit.change.how == MOVE:  # What it passes is part of the change. It stays before the end of the text.
+            to = min(max(at + edit.change.tail, 0), len(edits) - 2)
+            is_kept[min(at, to) : max(at, to) + 1] = [False] * (abs(to - at) + 1)
+    for kept, group in groupby(is_kept):
         run = slice(start, start := start + len(list(group)))
         old = new = "".join(texts[run])
         sure: Sequence[float] = probabilities[run]
         if not kept:
             made, sure = zip(*map(_applied, pieces[run], edits[run], sure), strict=True)
-            new = "".join(made)
+            new = "".join(in_new_order(made, edits[run]))
         parts.append(Part(old, new, min(sure)))
     return parts
 

@@ -9,9 +9,9 @@ import numpy as np
 from bytefalcon.learners.editor.features import SPELLING, Labels, Window, labelled_batch, labels
 from bytefalcon.learners.editor.vocabulary import Vocabulary
 from bytefalcon.runtime.records import Record
-from bytefalcon.text.alignment import align
 from bytefalcon.text.augmentation import AUGMENTED_SHARE, ErrorInjector, by_instruction
 from bytefalcon.text.edits import Edit, Piece, split
+from bytefalcon.text.moves import align_with_moves
 from bytefalcon.training.batches import Batch, bucketed, padded_length
 
 HIDDEN_WORDS, HIDDEN_PARTS = 0.1, 0.15  # The shares of words, and of single hashes, that training hides.
@@ -60,7 +60,7 @@ class EditExamples:
     def _align(self, index: int) -> tuple[str, list[Piece], list[Edit]]:
         record = self._record(index)
         pieces = split(record.text)
-        return record.instruction, pieces, align(pieces, split(record.output))
+        return record.instruction, pieces, align_with_moves(pieces, split(record.output))
 
     def _split_output(self, index: int) -> tuple[str, tuple[Piece, ...]]:
         instruction, _, output = self._record(index)
@@ -88,7 +88,9 @@ class EditExamples:
             text := self._injectors[instruction].corrupt(wanted, stop + int(self.lengths[example]) - length, rng)
         ) is None:
             return None
-        return Window(instruction, self._vocabulary.read(text)), labels(align(text, wanted), self._vocabulary)
+        return Window(instruction, self._vocabulary.read(text)), labels(
+            align_with_moves(text, wanted), self._vocabulary
+        )
 
     @cached_property
     def _injectors(self) -> dict[str, ErrorInjector]:
