@@ -16,6 +16,7 @@ Update = Callable[[float, str], None]
 
 log = logging.getLogger("bytefalcon")
 _silent = ContextVar("silent", default=False)
+WIDTH = 160  # Characters of a text that a line shows.
 
 
 def note(message: str) -> None:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from bytefalcon import paths
 from bytefalcon.cli.command import Command
 from bytefalcon.cli.generate import open_rewriter, rewriter_flags
-from bytefalcon.cli.scores import one_line, score_lines
+from bytefalcon.cli.scores import score_lines
 from bytefalcon.cli.sync import reading, reading_flags
-from bytefalcon.console import counted, warn
+from bytefalcon.console import counted, one_line, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.learners import BASELINE

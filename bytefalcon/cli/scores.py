@@ -1,9 +1,8 @@
 """Scores, as a person reads them."""
 
-from bytefalcon.console import counted, one_line, printable
+from bytefalcon.console import WIDTH, counted, one_line, printable
 from bytefalcon.files import Report
 
-WIDTH = 160
 TYPOS, TO_LABEL = 10, 5
 USE_THE_TABLE = "Give it more --minutes, or use that table with `cycle --kind lookup`."
 WHAT_TO_TRY = "Try more examples, more --minutes, or `bytefalcon audit-packed` to look for conflicting ones."

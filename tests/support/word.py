@@ -1,4 +1,4 @@
-"""Making Word documents by hand, and judging their tracked changes as Word would. None of the product's code is used."""
+"""Making Word documents, and settling their tracked changes as Word would, with none of the product's code."""
 
 import re
 import zipfile
@@ -10,8 +10,14 @@ from lxml import etree
 NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 W = f"{{{NAMESPACE}}}"
 LINKS = '<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">{}</Relationships>'
-LINK = '<Relationship Id="{0}" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/{0}" Target="{1}"/>'
-TYPE = '<Override PartName="/word/{0}.xml" ContentType="application/vnd.openxmlformats-officedocument.wordprocessingml.{1}+xml"/>'
+LINK = (
+    '<Relationship Id="{0}" Target="{1}" '
+    'Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/{0}"/>'
+)
+TYPE = (
+    '<Override PartName="/word/{0}.xml" '
+    'ContentType="application/vnd.openxmlformats-officedocument.wordprocessingml.{1}+xml"/>'
+)
 TYPES = (
     '<Types xmlns="http://schemas.openxmlformats.org/package/2006/content-types">'
     '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>{}</Types>'

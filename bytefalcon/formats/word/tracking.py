@@ -7,6 +7,7 @@ from copy import deepcopy
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import accumulate, count
+from typing import NamedTuple
 
 from lxml import etree
 
@@ -18,6 +19,12 @@ from bytefalcon.text.edits import shared_start
 COMMENTS = "application/vnd.openxmlformats-officedocument.wordprocessingml.comments+xml"
 SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 NOT_IN_A_RUN = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class _Run(NamedTuple):
+    start: int  # In its paragraph's text.
+    element: Element
+    is_open: bool  # Whether its text may be changed.
 
 
 class Tracker:
@@ -39,14 +46,18 @@ class Tracker:
         ends = list(accumulate(len(span.text) for span in spans))
         placed = [self._narrowed(change.shifted(indent), spans, ends) for change in changes]
         runs = self._cut(paragraph, sorted({edge for change in placed for edge in (change.start, change.end)}))
-        starts = [start for start, _, _ in runs]
+        starts = [run.start for run in runs]
         for change in placed:
             first, last = bisect_left(starts, change.start), bisect_left(starts, change.end)
-            old = [run for _, run, _ in runs[first:last]]
-            beside = [(run, is_open) for _, run, is_open in runs[max(first - 1, 0) : first + 1]]
-            marked = (
-                self._replace(old, change.new, beside, is_first=not first) if change.made else old or [beside[0][0]]
-            )
+            old = [run.element for run in runs[first:last]]
+            if not change.made:
+                marked = old or [runs[bisect_right(starts, change.start) - 1].element]
+            elif old:
+                marked = self._replace(old, change.new)
+            else:
+                before = runs[first - 1] if change.start > indent else None
+                after = runs[first] if change.start < indent + len(paragraph.accepted) else None
+                marked = [self._insert(change.new, before, after)]
             if change.review:
                 self._comment(marked[0], marked[-1], _remark(change))
 
@@ -60,20 +71,20 @@ class Tracker:
         old, new = (side[head : len(side) - tail] for side in (change.old, change.new))
         return change._replace(start=change.start + head, end=change.end - tail, old=old, new=new)
 
-    def _cut(self, paragraph: Paragraph, edges: Sequence[int]) -> list[tuple[int, Element, bool]]:
-        """Each stretch of text between the edges in a run of its own: its start, its run, and whether it is prose."""
+    def _cut(self, paragraph: Paragraph, edges: Sequence[int]) -> list[_Run]:
+        """Each stretch of text between the edges in a run of its own."""
         runs, start = [], 0
         for span in paragraph.standing:
             end, element = start + len(span.text), span.element
             is_open = span.is_prose and not span.is_inserted
             inner = edges[bisect_right(edges, start) : bisect_left(edges, end)] if is_open else []
             run = self._isolate(element) if is_open and edges[0] <= end and start <= edges[-1] else element.getparent()
-            runs.append((start, run, is_open))
+            runs.append(_Run(start, run, is_open))
             if inner:
                 _set_text(element, span.text[: inner[0] - start])
             for low, high in zip(inner, [*inner[1:], end], strict=False):
                 run.addnext(following := self._run_like(run, span.text[low - start : high - start], keeps_history=True))
-                runs.append((low, run := following, True))
+                runs.append(_Run(low, run := following, True))
             start = end
         return runs
 
@@ -87,9 +98,7 @@ class Tracker:
                 twin.extend(others)
         return run
 
-    def _replace(
-        self, old: list[Element], new: str, beside: list[tuple[Element, bool]], is_first: bool
-    ) -> list[Element]:
+    def _replace(self, old: list[Element], new: str) -> list[Element]:
         """Returns the tracked changes that it made."""
         made: list[Element] = []
         for run in old:
@@ -99,38 +108,31 @@ class Tracker:
             made[-1].append(run)
             run.find(f"{self._w}t").tag = f"{self._w}delText"
         if new:
-            insertion = self._change("ins")
-            if old:
-                made[-1].addnext(insertion)
-                insertion.append(self._run_like(old[0], new))
-            else:
-                self._insert_beside(insertion, new, beside, is_first)
+            made[-1].addnext(insertion := self._change("ins"))
+            insertion.append(self._run_like(old[0], new))
             made.append(insertion)
         return made
 
-    def _insert_beside(self, insertion: Element, new: str, beside: list[tuple[Element, bool]], is_first: bool) -> None:
-        """It looks like the prose before it, or else after it. A mark does not join a link that it follows."""
-        places = [
-            (run, is_open, is_first or at > 0) for at, (run, is_open) in enumerate(beside[: 1 if is_first else 2])
-        ]
-        run, is_open, goes_before = max(places, key=lambda place: (place[1], self._link_around(place[0]) is None))
-        links = [self._link_around(own) for own, _ in beside]
-        is_within_a_link = len(links) > 1 and links[0] is links[1] and not is_first
-        if is_open and (self._link_around(run) is None or is_within_a_link):
-            insertion.append(self._run_like(run, new))
-            run = run.getparent() if run.getparent().tag == f"{self._w}del" else run
-        else:
-            insertion.append(self._run_like(self._element("r"), new))
-            run = self._in_paragraph(run) if is_open else self._at_the_edge(run, goes_before)
-        (run.addprevious if goes_before else run.addnext)(insertion)
-
-    def _at_the_edge(self, run: Element, is_start: bool) -> Element:
-        """The first or last thing in its paragraph, so that nothing lands between the parts of a field."""
-        content = [own for own in self._in_paragraph(run).getparent() if own.tag != f"{self._w}pPr"]
-        return content[0 if is_start else -1]
+    def _insert(self, new: str, before: _Run | None, after: _Run | None) -> Element:
+        """It looks like the prose before it, or else after it. It joins no link that it only stands beside."""
+        sides = [side for side in (before, after) if side]
+        side = max(sides, key=lambda side: (side.is_open, self._link_around(side.element) is None))
+        place, link = side.element, self._link_around(side.element)
+        is_within = link is None or [self._link_around(own.element) for own in sides] == [link, link]
+        insertion = self._change("ins")
+        insertion.append(self._run_like(place if side.is_open and is_within else self._element("r"), new))
+        if not side.is_open:  # At an end of the paragraph. Next to that run may be inside a field.
+            content = [own for own in self._in_paragraph(place).getparent() if own.tag != f"{self._w}pPr"]
+            place = content[-1 if side is before else 0]
+        elif not is_within:
+            place = link
+        elif place.getparent().tag == f"{self._w}del":
+            place = place.getparent()
+        (place.addnext if side is before else place.addprevious)(insertion)
+        return insertion
 
     def _link_around(self, run: Element) -> Element | None:
-        return next(run.iterancestors(f"{self._w}hyperlink"), None)
+        return [None, *run.iterancestors(f"{self._w}hyperlink")][-1]
 
     def _run_like(self, run: Element, text: str | None, keeps_history: bool = False) -> Element:
         """With its formatting. A tracked change of that stays with the old text, under a number of its own."""
