@@ -8,6 +8,7 @@ It takes about nine minutes, most of them in tracing memory.
 
 import argparse
 import random
+import resource
 import sys
 import tempfile
 import time
@@ -20,6 +21,9 @@ import openpyxl
 from harness import ROOT, Check, apart, print_table, verdict
 
 sys.path.insert(0, str(ROOT))
+sys.path.insert(0, str(ROOT / "tests"))
+
+from support.word import paragraph, run, save_word
 
 from bytefalcon.evaluation.report import evaluate
 from bytefalcon.formats.documents.pairing import passages
@@ -27,6 +31,7 @@ from bytefalcon.formats.reader import Reading, read_examples
 from bytefalcon.rewriting.assignment import Assignment
 from bytefalcon.rewriting.files import Pass, add_predictions
 from bytefalcon.runs import Origin
+from bytefalcon.runtime.changes import taught_changes
 from bytefalcon.runtime.records import Record
 
 Work = Callable[[], object]
@@ -48,10 +53,14 @@ def edited(texts: list[str]) -> list[str]:
     return [restyled(text) for at, text in enumerate(texts) if at % 20 and not 0.4 < at / len(texts) < 0.5]
 
 
-def rewriting(path: Path, text: str) -> Work:
-    path.write_text(text, encoding="utf-8")
-    origin = Origin.usual(path.parent)
-    task = Assignment(lambda prompts: [{"prediction": restyled(text)} for _, text in prompts], ["prediction"], origin)
+def stand_in(prompts: list[tuple[str, str]]) -> list[dict]:
+    return [{"review": "", "changes": taught_changes(text, restyled(text))} for _, text in prompts]
+
+
+def rewriting(path: Path, text: str | None = None) -> Work:
+    if text:
+        path.write_text(text, encoding="utf-8")
+    task = Assignment(stand_in, ["prediction"], Origin.usual(path.parent))
     return lambda: add_predictions(path, path.with_stem("out"), [Pass(Reading(), task)])
 
 
@@ -64,6 +73,12 @@ def subtitles(folder: Path, texts: list[str]) -> Work:
         f"{n}\n00:00:01,000 --> 00:00:02,000\n<i>{text[:40]}\n{text[40:80]}</i>\n\n" for n, text in enumerate(texts)
     )
     return rewriting(folder / "a.srt", "".join(cues))
+
+
+def word(folder: Path, texts: list[str]) -> Work:
+    """At 16 paragraphs to a page. Its tree is not on Python's heap, so its memory is the process's."""
+    save_word(folder / "a.docx", [paragraph(run(text[:50]), run(text[50:], "<w:i/>")) for text in texts])
+    return rewriting(folder / "a.docx")
 
 
 def two_versions(folder: Path, texts: list[str]) -> Work:
@@ -89,7 +104,7 @@ def workbook(folder: Path, texts: list[str]) -> Work:
 
 def scoring_one_record(folder: Path, texts: list[str]) -> Work:
     text = " ".join(texts[::2])
-    outputs = (restyled(text) + "!" * run for run in range(3))  # Another each time, as scores are cached.
+    outputs = (restyled(text) + "!" * turn for turn in range(3))  # Another each time, as scores are cached.
     return lambda: evaluate([Record("", text, output := next(outputs))], [output.replace("ea", "ee")], None)
 
 
@@ -101,6 +116,8 @@ def measure(prepare: Callable[[Path, list[str]], Work], count: int) -> tuple[flo
         start = time.process_time()
         work()
         seconds = time.process_time() - start
+        if prepare is word:
+            return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
         tracemalloc.start()
         work()
         return seconds, tracemalloc.get_traced_memory()[1] / 1e6
@@ -111,7 +128,7 @@ def main() -> int:
     parser.add_argument("--paragraphs", type=int, default=2000)
     count = parser.parse_args().paragraphs
     rows, checks = [], []
-    for prepare in markdown, subtitles, two_versions, long_record, workbook, scoring_one_record:
+    for prepare in markdown, subtitles, word, two_versions, long_record, workbook, scoring_one_record:
         name = prepare.__name__.replace("_", " ")
         usual, large = apart(measure, prepare, count), apart(measure, prepare, 10 * count)
         rows.append((name, f"{usual[0]:.2f}", f"{large[0]:.2f}", f"{usual[1]:.1f}", f"{large[1]:.1f}"))

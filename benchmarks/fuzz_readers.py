@@ -61,7 +61,11 @@ def try_file(folder: Path, data: bytes) -> None:
             assert parse_line(format_line(record, {})) == record
         target = path.with_stem("out")
         origin = Origin(path.with_name("corpus.jsonl"), path.with_name("work"))
-        task = Assignment(lambda rows: [{"prediction": '=a,"b"'} for _ in rows], ["prediction"], origin=origin)
+        task = Assignment(
+            lambda rows: [{"prediction": '=a,"b"', "review": "", "changes": []} for _ in rows],
+            ["prediction"],
+            origin=origin,
+        )
         try:
             add_predictions(path, target, [Pass(reading, task)])
         except UserError:

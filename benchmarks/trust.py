@@ -2,7 +2,7 @@
 
     python benchmarks/trust.py DATA KEPT
 
-Each folder's model in use is scored on its set's dev file, without memory.
+Each folder's model in use is scored on its set's dev file. The marks are those of `rewrite`, with its memory.
 """
 
 import argparse
@@ -17,7 +17,16 @@ from bytefalcon import Rewriter
 from bytefalcon.evaluation.metrics import Scores, count
 from bytefalcon.evaluation.report import trust
 
-HEADER = "set", "calibration error", "marked, %", "unmarked right, %", "safeguards: exact match", "chrF"
+HEADER = (
+    "set",
+    "calibration error",
+    "marked, %",
+    "unmarked right, %",
+    "changes marked, %",
+    "unmarked right, %",
+    "safeguards: exact match",
+    "chrF",
+)
 
 
 def measure(data: Path, folder: Path) -> tuple[object, ...]:
@@ -26,14 +35,16 @@ def measure(data: Path, folder: Path) -> tuple[object, ...]:
         rewriter = Rewriter.load()
     pairs = [each[:2] for each in dev]
     proposals = rewriter.propose(pairs)
-    on, off = (replace(rewriter, safeguards=each).decide(pairs, proposals) for each in (True, False))
+    on, off = (replace(rewriter, safeguards=is_on).decide(pairs, proposals) for is_on in (True, False))
     guarded, bare = (Scores.of(count(dev, [each.text for each in results])) for results in (on, off))
-    found = trust(dev, on)
+    found = trust(dev, rewriter.review_pairs(pairs))
     return (
         folder.name,
         f"{found['calibration_error']:.3f}",
         f"{100 * found['for_review'] / len(dev):.0f}",
         found["unmarked_right"] or "",
+        f"{100 * found['changes']['for_review'] / max(found['changes']['made'], 1):.0f}",
+        found["changes"]["precision"] or "",
         f"{guarded.exact_match - bare.exact_match:+.1f}",
         f"{guarded.chrf - bare.chrf:+.1f}",
     )

@@ -33,19 +33,24 @@ def in_new_order(written: Sequence[Item], edits: Sequence[Edit]) -> list[Item]:
 
 def _try_moving(text: Sequence[Piece], edits: list[Edit], at: int) -> None:
     """Take the first move that leaves fewer words to be written."""
-    start, stop = max(at - CONTEXT, 0), min(at + CONTEXT, len(text) - 1)
-    if any(edit.change.how == MOVE for edit in edits[start:stop]):
+    start, stop = max(at - CONTEXT, 0), at + CONTEXT
+    own, pieces = edits[start:stop], list(text[start:stop])
+    if any(edit.change.how == MOVE for edit in own):
         return
-    pieces, end = list(text[start:stop]), Piece("", "")
-    wanted = _pieces("".join(map(Edit.apply, edits[start:stop], pieces)))
-    for mover, distance in _moves(at - start, len(pieces)):
+    wanted = _pieces("".join(map(Edit.apply, own, pieces)))
+    pieces += [Piece("", "")] if pieces[-1].word else []  # Both sides must have an end.
+    for mover, distance in _moves(at - start, len(pieces) - 1):
         order = list(range(len(pieces)))
         order.insert(mover + distance, order.pop(mover))
-        *again, last = align([*(pieces[own] for own in order), end], wanted)
-        if again[mover + distance] == last == NO_EDIT and _written(again) < _written(edits[start:stop]):
+        again = align([pieces[number] for number in order], wanted)
+        if (
+            again[mover + distance] == NO_EDIT
+            and set(again[len(own) :]) <= {NO_EDIT}
+            and _written(again) < _written(own)
+        ):
             again[mover + distance] = Edit(change=Change(MOVE, tail=distance))
-            for own, edit in zip(order, again, strict=True):
-                edits[start + own] = edit
+            for number, edit in zip(order[: len(own)], again, strict=False):
+                edits[start + number] = edit
             return
 
 

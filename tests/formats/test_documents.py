@@ -235,3 +235,57 @@ def test_a_cycle_scores_long_records_by_passage_and_restyles_a_draft():
     done = report("rewrite", "--input", "draft.md", "--output", "draft.md")
     assert Path("draft.md").read_text() == "The colour is `a color`.\n\nA colour\n"
     assert (done["rows"], done["changed"], done["unit"]) == (2, 2, "passage")
+
+
+def changed(name, content, change=lambda text: text.replace("color", "colour")):
+    return rewritten(name, content, lambda prompts: [{"prediction": change(text)} for _, text in prompts]).decode()
+
+
+def test_links_to_a_changed_heading_follow_it():
+    page = "[a](#my-color) [b](#my-color-1) [c][r] `](#my-color)` [d](x.md#my-color) [e](#own)\n\n[r]: #my-color\n\n"
+    titles = "# My color\n\n## My color\n\n## A color {#own}\n"
+    expected = (
+        "[a](#my-colour) [b](#my-colour-1) [c][r] `](#my-color)` [d](x.md#my-color) [e](#own)\n\n[r]: #my-colour\n\n"
+    )
+    assert changed("a.md", page + titles) == expected + titles.replace("color", "colour")
+
+
+@pytest.mark.parametrize(
+    ("name", "page"),
+    [
+        ("a.md", '[TOC]\n\n??? note "color"\n    a PROSE\n\n=== "color"\n\n    b PROSE\n\n--8<-- "color.md"\n'),
+        ("a.md", "!!! tip\n    a PROSE :color: {: .color }\n\n*[color]: a color\n\n> [!NOTE]\n> PROSE [@color]\n"),
+        ("a.mdx", "import color from 'x'\nexport const a = {\n  color: 1\n}\n\n# PROSE {props.color}\n\n{color}\n"),
+        ("a.mdx", "<Box\n  color={{a: 1}}\n>\nthe PROSE\n</Box>\n\n```js\ncolor\n```\n"),
+    ],
+)
+def test_the_markup_of_extensions_stays(name, page):
+    assert changed(name, page.replace("PROSE", "color")) == page.replace("PROSE", "colour")
+
+
+def cues(*texts):
+    return "".join(f"{n}\n00:00:0{n},000 --> 00:00:0{n},900\n{text}\n\n" for n, text in enumerate(texts, 1))
+
+
+def sentence(text):
+    return text.replace("um ", "").rstrip(".") + "."
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (["I think we should", "um send it", "today.", "Fine"], ["I think we should", "send it", "today.", "Fine."]),
+        (["bring it", "call me"], ["bring it.", "call me."]),
+        (["Look at", "- me."], ["Look at.", "- me."]),
+        (["\nafter a blank", "One\n\nTwo"], ["\nafter a blank.", "One.\n\nTwo."]),
+    ],
+)
+def test_a_sentence_is_read_across_cues_and_no_text_of_a_cue_is_skipped(before, after):
+    assert changed("a.srt", cues(*before), sentence) == cues(*after)
+
+
+def test_subtitle_escapes_stay_and_an_ampersand_is_escaped_in_webvtt():
+    page = "WEBVTT\n\n00:01.000 --> 00:02.000\n \nup and down\\Nout &lt;\n\nNOTE this and that\n"
+    assert changed("a.vtt", page, lambda text: text.replace("and", "&").replace("Nout", "nout")) == page.replace(
+        "up and", "up &amp;"
+    )

@@ -15,9 +15,14 @@ from bytefalcon.formats import limits
 from bytefalcon.formats.word.document import WordDocument
 from bytefalcon.runtime.changes import applied, taught_changes
 
-FIELD = "".join(f'<w:r><w:fldChar w:fldCharType="{step}"/></w:r>{between}' for step, between in [
-    ("begin", "<w:r><w:instrText> REF color </w:instrText></w:r>"), ("separate", run("color")), ("end", "")
-])
+FIELD = "".join(
+    f'<w:r><w:fldChar w:fldCharType="{step}"/></w:r>{between}'
+    for step, between in [
+        ("begin", "<w:r><w:instrText> REF color </w:instrText></w:r>"),
+        ("separate", run("color")),
+        ("end", ""),
+    ]
+)
 DRAFT = ["the color of the cat", "a plain road", "my color box", "one color lamp", "a last plain door"]
 
 
@@ -52,7 +57,9 @@ def test_rejected_is_the_text_and_accepted_the_output_in_the_body_tables_and_not
         paragraph(tracked("moveFrom", moved), end="moveFrom"),
         paragraph(run("Left "), run("alone.", "<w:b/>"), run(" unseen", "<w:vanish/>")),
         f"<w:tbl><w:tr><w:tc>{edited('a [-gray-]{+grey+} cell')}</w:tc></w:tr></w:tbl>",
-        paragraph(run("On "), tracked("moveFrom", "May "), run("5 "), tracked("moveTo", "May ", "Another"), run("we met")),
+        paragraph(
+            run("On "), tracked("moveFrom", "May "), run("5 "), tracked("moveTo", "May ", "Another"), run("we met")
+        ),
         paragraph(run("Two "), f'<w:ins w:author="One">{tracked("del", "bad ", "Another")}</w:ins>', run("authors")),
         paragraph(tracked("ins", "Quite new words here."), end="ins"),
         paragraph(run("One half,"), end="ins"),
@@ -93,7 +100,12 @@ def test_a_rewrite_tracks_whole_words_and_leaves_fields_code_and_earlier_changes
     ]
     save_word("draft.docx", body, styles='<w:style w:styleId="V"><w:name w:val="Verbatim Char"/></w:style>')
     result = report("rewrite", "--input", "draft.docx", "--output", "out.docx")
-    assert texts("out.docx") == ["the colour box", "see color and a colour link", "my colour new color", "type color here"]
+    assert texts("out.docx") == [
+        "the colour box",
+        "see color and a colour link",
+        "my colour new color",
+        "type color here",
+    ]
     assert [(change["line"], change["old"], change["made"]) for change in result["changes"]][:2] == [
         (1, "color", True),
         (2, "color", False),
