@@ -1,13 +1,14 @@
 """A result one change at a time, each with the chance that it is right and any reason to look at it."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from .differences import Difference, differences
+from .differences import Difference, differences, words_in
 from .habits import Habits
-from .proposals import HELD_BACK, UNSURE, InferenceConfig, Part, Proposal, chance, log_odds
+from .proposals import HELD_BACK, NOVEL, UNSURE, InferenceConfig, Part, Proposal, chance, log_odds
 
 LIKELY = 0.5  # A change that the threshold holds back is worth showing above this.
 
@@ -47,7 +48,7 @@ def changes_of(
     for difference, evidence in weighed(proposal, threshold):
         confidence = chance(usage.change_calibration or [0, 1, 0], evidence)
         reason = review if len(proposal.parts) == 1 else UNSURE if confidence < usage.change_review_below else ""
-        if doubt := habits and habits.doubt(difference, text):
+        if doubt := (habits and habits.doubt(difference, text)) or _about(difference, proposal.doubt):
             confidence, reason = min(confidence, 0.5), doubt
         found.append(Change(difference.start, difference.end, difference.old, difference.new, confidence, reason))
 
@@ -70,6 +71,13 @@ def weighed(proposal: Proposal, threshold: float) -> Iterator[tuple[Difference, 
         touching = spans[bisect_left(ends, difference.start) : bisect_right(starts, difference.end)]
         own = min(confidence for _, _, confidence in touching or spans)
         yield difference, [1.0, log_odds(own), bool(proposal.doubt)]
+
+
+def _about(difference: Difference, doubt: str) -> str:
+    """A doubt about something new in the passage, if it names a word of this change."""
+    named = {word for quoted in doubt.split('"')[1::2] for word in words_in(quoted)}
+    own = {part for word in words_in(f"{difference.old} {difference.new}") for part in re.split("['’]", word)}
+    return doubt if doubt.startswith(NOVEL) and not named.isdisjoint(own) else ""
 
 
 def _made(parts: list[Part], threshold: float) -> Iterator[tuple[int, int, float]]:

@@ -4,9 +4,9 @@ As in `precedents.py`, a thing that many examples do in a way of their own is no
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Indel
 
@@ -16,7 +16,7 @@ from .records import Record, sample, stable_hash
 VERSION = 1
 SURVEYED, SURVEYED_CHARACTERS = 5000, 500_000
 FREE_SHARE = 0.02  # Of the records. If so many lose words in a way of their own, any word may be dropped.
-FEWEST_USES, MOST_NOVEL = 10, 0.1  # Of a change, and the share of those with a neighbour of their own.
+FEWEST_USES, MOST_NOVEL = 10, 0.25  # Of a change, and the share of those with a neighbour of their own.
 ALIKE = 0.6  # A name that is so like what it replaces is a spelling of that.
 REACH = 40  # Characters, in which a neighbour is looked for.
 SIDES = "after", "before"
@@ -37,9 +37,10 @@ class Habits:
     def of(cls, records: Iterable[Record]) -> "Habits":
         pairs = [(text, output) for _, text, output in sample(records, SURVEYED, SURVEYED_CHARACTERS)]
         made = [(text, output, own) for text, output in pairs for own in differences(text, output)]
-        losses = [(own, lost) for text, output, own in made if (lost := _lost(own, text, output))]
-        dropped = Counter(key for own, lost in losses for key in _reasons_for(own, lost))
-        novel = sum(any(dropped[key] == 1 for key in _reasons_for(own, lost)) for own, lost in losses)
+        losses = [loss for _, output, own in made if (loss := _Loss.of(own, output))]
+        dropped = Counter(key for loss in losses for key in loss.shows)
+        recurring = {key for key, count in dropped.items() if count > 1}
+        novel = sum(bool(loss.unusual(recurring)) for loss in losses)
 
         tokens = [TOKEN.findall(output) for _, output in pairs]
         names = {token.casefold() for own in tokens for token in own[1:] if token.istitle() and len(token) > 1}
@@ -67,11 +68,9 @@ class Habits:
 
     def objection(self, difference: Difference, text: str, result: str) -> str:
         """Why a change is to be held back, if it is."""
-        if not self.drops_freely and (lost := _lost(difference, text, result)):
-            unusual = [word for word in lost if stable_hash(word) not in self.dropped]
-            may_lose = len(unusual) <= len(words_in(difference.new))
-            if not (may_lose or stable_hash(*_wording(difference)) in self.dropped):
-                return f'dropping "{unusual[-1]}" was held back'
+        loss = None if self.drops_freely else _Loss.of(difference, result)
+        if loss and (word := loss.unusual(self.dropped)):
+            return f'dropping "{word}" was held back'
         for name in _brought(difference, text):
             sources = words_in(difference.old) or [""]
             if stable_hash(name) in self.names and all(stable_hash(name, own) not in self.sources for own in sources):
@@ -102,19 +101,31 @@ def _wording(difference: Difference) -> tuple[str, str]:
     return " ".join(words_in(difference.old)), " ".join(words_in(difference.new))
 
 
-def _lost(difference: Difference, text: str, result: str) -> list[str]:
-    """Its words that are gone, if it has fewer than it had. A word that is moved or joined to another is not gone."""
-    old, new = words_in(difference.old), words_in(difference.new)
-    if len(old) <= len(new) or "".join(old) == "".join(new):
-        return []
-    gone = Counter(words_in(text)) - Counter(words_in(result))
-    lost = [word for word in old if word in gone]
-    return lost if len(lost) > len(new) else []
+class _Loss(NamedTuple):
+    """Of a change that leaves fewer words than it found."""
 
+    words: list[str]  # Those that are gone. One that is moved, joined to another or was repeated is not.
+    replaced: int  # How many of them may have become the words that it brings in.
+    wording: int
 
-def _reasons_for(difference: Difference, lost: Sequence[str]) -> list[int]:
-    """What an example shows to be allowed. Where it also writes a word, it does not show which of them went."""
-    return [stable_hash(*_wording(difference))] if words_in(difference.new) else list(map(stable_hash, lost))
+    @classmethod
+    def of(cls, difference: Difference, result: str) -> "_Loss | None":
+        old, new = words_in(difference.old), words_in(difference.new)
+        if len(old) <= len(new) or "".join(old) == "".join(new):
+            return None
+        kept, brought = words_in(result), sum(word not in old for word in new)
+        gone = [word for word in dict.fromkeys(old) if word not in kept]
+        return cls(gone, brought, stable_hash(*_wording(difference))) if len(gone) > brought else None
+
+    @property
+    def shows(self) -> set[int]:
+        """What it makes a habit. Where it also writes a word, it does not show which of them went."""
+        return {self.wording} if self.replaced else set(map(stable_hash, self.words))
+
+    def unusual(self, dropped: Container[int]) -> str:
+        """A word that goes although it is not among the `dropped`, if any."""
+        others = [word for word in self.words if stable_hash(word) not in dropped]
+        return others[-1] if len(others) > self.replaced and self.wording not in dropped else ""
 
 
 def _brought(difference: Difference, text: str) -> Iterator[str]:
