@@ -19,6 +19,7 @@ import pytest
 from support.commands import ROOT, read_jsonl, report, write_jsonl
 from support.sheets import load_csv, save_csv
 from support.toys import fillers
+from support.word import settle
 
 import bytefalcon
 from bytefalcon.cli.main import build_parsers
@@ -32,6 +33,7 @@ SHEETS = sorted((ROOT / "tests/fixtures/sheets").glob("*.zip"))
 TASKS = sorted((ROOT / "tests/fixtures/tasks").glob("*.zip"))
 COLUMNS = sorted((ROOT / "tests/fixtures/columns").glob("*.zip"))
 WORDS = sorted((ROOT / "tests/fixtures/words").glob("*.zip"))
+DOCUMENTS = sorted((ROOT / "tests/fixtures/documents").glob("*.zip"))
 PINNED = ROOT / "tests/fixtures/interface.txt"
 COMMANDS = (
     "sync-data --inbox new",
@@ -185,6 +187,18 @@ def test_a_stored_log_linear_model_rewrites_as_it_did_and_its_task_goes_on_resto
     assert rewrites("") == read_jsonl("expected.jsonl")
     Path("new/more.txt").write_text("ključx žabax\n", encoding="utf-8")
     assert report("cycle", "--inbox", "new", "--kind", "loglinear")["sync"]["added"] == 1
+
+
+@pytest.mark.parametrize("workspace", DOCUMENTS, ids=lambda path: path.stem)
+def test_stored_habits_mark_the_same_changes_and_a_stored_original_shows_what_was_accepted(workspace):
+    unpack(workspace)
+    assert report("rewrite", "--input", "draft.docx", "--output", "again.docx")["changes"] == read_jsonl(
+        "changes.jsonl"
+    )
+    settle("out.docx", "back.docx", lambda text: "boat" not in text)
+    assert report("sync-data", "--inbox", "back.docx")["added"] == 2
+    outputs = {row["text"]: row["output"] for row in read_jsonl("rewrite.jsonl")}
+    assert (outputs["can u get the cup"], outputs["the u boat sank"]) == ("can you get the cup", "the u boat sank")
 
 
 def columns_by_table(path):
