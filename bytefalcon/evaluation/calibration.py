@@ -15,9 +15,9 @@ class Belief(NamedTuple):
 
 
 OF_ROWS = Belief((0, 0.5, 0.5, 0, -1), (0.5, 3, 3, 0.5, 0.5))  # For `Proposal.evidence`.
-OF_CHANGES = Belief((0, 1, -0.5), (0.5, 5, 1))  # For `changes.weighed`.
+OF_CHANGES = Belief((0, 1, -0.5), (2, 20, 2))  # For `changes.weighed`.
 LEAST_BAR, MOST_BAR = 0.5, 0.95
-TOLERATED = 0.03  # The share of what is not marked that may be wrong, of rows and of changes alike.
+TOLERATED_ROWS, TOLERATED_CHANGES = 0.03, 0.05  # The share of what is not marked that may be wrong.
 FEWEST_FOR_ONE_MISS = 10  # Results. One miss among these shows no rate, and the model has since learned that record.
 NEARLY_ALWAYS = 0.8
 BINS = 10
@@ -38,10 +38,10 @@ def review_bar(confidences: Sequence[float], right: Sequence[bool]) -> float:
     """The lowest confidence above which few enough of these results are wrong. It takes over 30 to show that."""
     order = np.argsort(confidences)[::-1]
     sure, wrong = np.array(confidences)[order], ~np.array(right, bool)[order]
-    passing = np.flatnonzero(wrong.cumsum() <= TOLERATED * np.arange(1, len(wrong) + 1))
+    passing = np.flatnonzero(wrong.cumsum() <= TOLERATED_ROWS * np.arange(1, len(wrong) + 1))
     if wrong.sum() <= (len(wrong) >= FEWEST_FOR_ONE_MISS) or len(wrong) - 1 in passing:
         return LEAST_BAR
-    if not len(passing) or (passing[-1] + 1) * TOLERATED < 1:
+    if not len(passing) or (passing[-1] + 1) * TOLERATED_ROWS < 1:
         return MOST_BAR
     return round(float(np.clip(sure[passing[-1] + 1] + 0.001, LEAST_BAR, MOST_BAR)), 4)
 
@@ -49,10 +49,10 @@ def review_bar(confidences: Sequence[float], right: Sequence[bool]) -> float:
 def change_bar(confidences: Sequence[float]) -> float:
     """The lowest above which few enough changes are expected to be wrong. That is steadier than a count of them."""
     sure = np.sort(confidences)[::-1]
-    passing = np.count_nonzero((1 - sure).cumsum() <= TOLERATED * np.arange(1, len(sure) + 1))
+    passing = np.count_nonzero((1 - sure).cumsum() <= TOLERATED_CHANGES * np.arange(1, len(sure) + 1))
     if passing == len(sure):
         return LEAST_BAR
-    return round(float(np.clip(sure[passing] + 0.001, LEAST_BAR, 1 - TOLERATED)), 4)
+    return round(float(np.clip(sure[passing] + 0.001, LEAST_BAR, MOST_BAR)), 4)
 
 
 def proven_keys(keys: Sequence[int], right: Sequence[bool]) -> list[int]:

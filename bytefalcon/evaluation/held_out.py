@@ -13,7 +13,7 @@ from bytefalcon.evaluation.metrics import count
 from bytefalcon.learners.base import Model, QuickLearner, learner
 from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runtime.changes import weighed
-from bytefalcon.runtime.differences import differences
+from bytefalcon.runtime.differences import is_wanted
 from bytefalcon.runtime.proposals import Proposal, chance, proof_key
 from bytefalcon.runtime.records import Record
 from bytefalcon.runtime.results import Reviewed
@@ -87,13 +87,11 @@ class Predictions:
         )
 
     def calibrate_changes(self, records: Sequence[Record]) -> None:
-        """A change is right if the output has that very one."""
         usage, evidence, right = self.model.usage, [], []
         for record, proposal in zip(records, self.guarded(records), strict=True):
-            wanted = differences(record.text, record.output)
             for difference, own in weighed(proposal, usage.threshold(record.instruction)):
                 evidence.append(own)
-                right.append(difference in wanted)
+                right.append(is_wanted(difference, record.text, record.output))
         usage.change_calibration = fit_weights(evidence, right, OF_CHANGES)
         usage.change_review_below = change_bar([chance(usage.change_calibration, own) for own in evidence])
 

@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from bytefalcon.evaluation.calibration import TOLERATED, calibration_error
+from bytefalcon.evaluation.calibration import TOLERATED_CHANGES, calibration_error
 from bytefalcon.evaluation.metrics import (
     Scores,
     count,
@@ -20,7 +20,7 @@ from bytefalcon.evaluation.metrics import (
 )
 from bytefalcon.files import Report
 from bytefalcon.rewriting.rewriter import Rewriter
-from bytefalcon.runtime.differences import differences
+from bytefalcon.runtime.differences import Difference, is_wanted
 from bytefalcon.runtime.records import Record
 from bytefalcon.runtime.results import Reviewed
 from bytefalcon.text.alignment import word_diff
@@ -77,15 +77,16 @@ def trust(records: Sequence[Record], results: Sequence[Reviewed]) -> Report:
 def _trust_in_changes(records: Sequence[Record], results: Sequence[Reviewed]) -> Report:
     made, right = 0, []
     for record, result in zip(records, results, strict=True):
-        wanted, own = differences(record.text, record.output), [change for change in result.changes if change.made]
+        own = [change for change in result.changes if change.made]
         made += len(own)
-        right += [(change.start, change.old, change.new) in wanted for change in own if not change.review]
+        trusted = (Difference(change.start, change.old, change.new) for change in own if not change.review)
+        right += [is_wanted(difference, record.text, record.output) for difference in trusted]
     unmarked = {
         "unmarked": len(right),
         "unmarked_wrong": right.count(False),
         "precision": percent(sum(right), len(right)),
     }
-    return {"made": made, "for_review": made - len(right), **unmarked, "tolerated": 100 * TOLERATED}
+    return {"made": made, "for_review": made - len(right), **unmarked, "tolerated": 100 * TOLERATED_CHANGES}
 
 
 def summarize(counts: np.ndarray, copy: np.ndarray) -> Report:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import regex
 
+from .differences import are_alike
 from .shapes import digit_layout, layout, marks, shape, word_shapes
 
 _WORD, _ASCII_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+"), re.compile("[A-Za-z]+")
@@ -55,11 +56,15 @@ def _folded(text: str) -> str:
 
 
 def _ignored_words(text: str, result: str) -> Values:
+    """A word that the result only spells anew has been read."""
     kept = _folded(result)
-    ignored = {folded: word for word in words(text) if (folded := _folded(word)) not in kept}
-    if ignored and (plain := _CODE.sub(" ", text)) != text:
+    gone = {folded: word for word in words(text) if (folded := _folded(word)) not in kept}
+    if not gone:
+        return gone
+    if (plain := _CODE.sub(" ", text)) != text:
         return _ignored_words(plain, result)
-    return ignored
+    written = set(words(kept)).difference(words(_folded(text)))
+    return {folded: word for folded, word in gone.items() if not any(are_alike(folded, new) for new in written)}
 
 
 def _alphabet(text: str, result: str) -> Values:

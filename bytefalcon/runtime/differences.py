@@ -5,12 +5,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import regex
-from rapidfuzz.distance import LCSseq
+from rapidfuzz.distance import Indel, LCSseq
 
 from .boundaries import CHARACTER, LETTERS
 
 MOST_PAIRS = 400_000_000  # Of tokens. Beyond that, the whole text is one difference.
+ALIKE = 0.6  # The share of their letters that two spellings of one word have in common.
 TOKEN = regex.compile(rf"{LETTERS}(?:['’]{LETTERS})*|(?=\S){CHARACTER}", regex.VERSION1)
+_PIECE = regex.compile(rf"{TOKEN.pattern}|\s", regex.VERSION1)
 
 
 class Difference(NamedTuple):
@@ -38,9 +40,33 @@ def differences(text: str, result: str) -> tuple[Difference, ...]:
     return tuple(found)
 
 
+def is_wanted(difference: Difference, text: str, output: str) -> bool:
+    """Whether `output` makes that very change.
+
+    Beside another change, the two are one difference. A replacement is then wanted if all of it brings the text nearer
+    to the output, in words and in letters alike.
+    """
+    if difference in differences(text, output):
+        return True
+    start, old, new = difference
+    made = text[:start] + new + text[difference.end :]
+    return bool(old and new) and all(
+        distance(text, output) - distance(made, output) == distance(old, new)
+        for distance in (_distance_in_words, Indel.distance)
+    )
+
+
 def words_in(text: str) -> list[str]:
     """In lower case, and without the marks."""
     return [token.casefold() for token in TOKEN.findall(text) if token[0].isalnum()]
+
+
+def are_alike(word: str, other: str) -> bool:
+    return Indel.normalized_similarity(word, other) >= ALIKE
+
+
+def _distance_in_words(text: str, other: str) -> int:
+    return Indel.distance(_PIECE.findall(text), _PIECE.findall(other))
 
 
 def _anchors(old: list[regex.Match[str]], new: list[regex.Match[str]]) -> Iterator[tuple[int, int, int, int]]:

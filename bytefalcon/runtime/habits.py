@@ -8,16 +8,13 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from rapidfuzz.distance import Indel
-
-from .differences import TOKEN, Difference, differences, words_in
+from .differences import TOKEN, Difference, are_alike, differences, words_in
 from .records import Record, sample, stable_hash
 
 VERSION = 1
 SURVEYED, SURVEYED_CHARACTERS = 5000, 500_000
 FREE_SHARE = 0.02  # Of the records. If so many lose words in a way of their own, any word may be dropped.
 FEWEST_USES, MOST_NOVEL = 10, 0.25  # Of a change, and the share of those with a neighbour of their own.
-ALIKE = 0.6  # A name that is so like what it replaces is a spelling of that.
 REACH = 40  # Characters, in which a neighbour is looked for.
 SIDES = "after", "before"
 
@@ -133,7 +130,7 @@ def _brought(difference: Difference, text: str) -> Iterator[str]:
     for token in TOKEN.findall(difference.new):
         if token.istitle() and (name := token.casefold()) not in text.casefold():
             olds = words_in(difference.old)
-            if all(Indel.normalized_similarity(name, old) < ALIKE for old in ("".join(olds), *olds)):
+            if not any(are_alike(name, old) for old in ("".join(olds), *olds)):
                 yield name
 
 

@@ -26,7 +26,7 @@ def seen(*words):
 
 def test_escape_sequences_are_shown_and_never_sent():
     drop(f"a{ESCAPES}.jsonl", [{"text": f"u {n}{ESCAPES}", "output": f"you {n}{ESCAPES}"} for n in range(12)])
-    drop(f"b{ESCAPES}.docx", "?")
+    drop(f"b{ESCAPES}.pdf", "?")
     Path("a.txt").write_text(f"u 1{ESCAPES}\n")
     shown = [
         seen("cycle", "--inbox", "new", "--kind", "lookup"),

@@ -70,17 +70,17 @@ def test_each_file_is_reported():
     drop("a.jsonl", rows("a", "b"))
     odd = [{"text": "b", "output": "Bee"}, {"instruction": "Long.", "text": "x" * 5000, "output": "x"}]
     drop("b.JSONL", rows("a", "c", "c") + odd)
-    drop("notes.docx", "?")
+    drop("notes.pdf", "?")
     drop("notes.txt", "Ask Ada for more.\n")
     drop("more/c.jsonl", rows("d"))
     result = sync()
     files = {Path(file["path"]).name: file for file in result["files"]}
     counts = dict.fromkeys(["rows", "added", "duplicates", "conflicting_lines", "too_long"])
     assert [files["b.JSONL"][key] for key in counts] == [5, 3, 2, [4], 1]
-    assert [files[name]["status"] for name in ("notes.docx", "notes.txt", "more")] == ["ignored"] * 3
+    assert [files[name]["status"] for name in ("notes.pdf", "notes.txt", "more")] == ["ignored"] * 3
     summary = SYNC_DATA.summary(result)
     assert "3 added, 2 duplicate, 1 with another output for the same text (line 4), 1 too long" in summary
-    assert "4 with no instruction" in summary and "notes.docx (ignored)" in summary
+    assert "4 with no instruction" in summary and "notes.pdf (ignored)" in summary
     assert summary.endswith("Next: bytefalcon cycle --inbox new")
     assert sync("--recursive")["added"] == 1
 
@@ -107,10 +107,10 @@ def test_good_rows_can_be_taken_and_their_file_then_stays_in_the_inbox():
 def test_one_complaint_is_made_once():
     drop("a.csv", "text,output\na,A\n" + ",B\n" * 30)
     for name in "bc":
-        drop(f"{name}.docx", "?")
+        drop(f"{name}.pdf", "?")
     result = call(*SYNC, "--skip-invalid-rows")
     assert SYNC_DATA.summary(json.loads(result.out)).count("is missing") == 1
-    assert "new/b.docx, new/c.docx: its format is not known" in result.err
+    assert "new/b.pdf, new/c.pdf: its format is not known" in result.err
 
 
 @pytest.mark.parametrize("synced_before", [False, True])

@@ -11,9 +11,9 @@ from support.toys import WORDS
 
 from bytefalcon import Rewriter
 from bytefalcon.cli.evaluate import EVAL
-from bytefalcon.evaluation.calibration import TOLERATED, change_bar
+from bytefalcon.evaluation.calibration import TOLERATED_CHANGES, change_bar
 from bytefalcon.runtime.changes import applied, taught_changes
-from bytefalcon.runtime.differences import differences
+from bytefalcon.runtime.differences import Difference, differences, is_wanted
 from bytefalcon.runtime.habits import Habits
 from bytefalcon.runtime.proposals import HELD_BACK, UNSURE, InferenceConfig, Part, Proposal
 from bytefalcon.runtime.records import Record
@@ -101,9 +101,23 @@ def test_a_change_beside_a_word_that_it_never_met_is_marked_if_its_neighbours_we
 
 
 def test_the_bar_leaves_few_expected_errors_unmarked():
-    sure = [0.999] * 50 + [0.9] * 15 + [0.6] * 35
+    sure = [0.999] * 50 + [0.9] * 25 + [0.2] * 25
     unmarked = [own for own in sure if own >= change_bar(sure)]
-    assert len(unmarked) == 65 and 1 - sum(unmarked) / len(unmarked) <= TOLERATED
+    assert len(unmarked) == 75 and 1 - sum(unmarked) / len(unmarked) <= TOLERATED_CHANGES
+
+
+@pytest.mark.parametrize(
+    "old, new, output, expected",
+    [
+        ("ofthe", "of the", "the well-being of the land", True),
+        ("wellbeing", "wellbeings", "the well-being of the land", False),
+        ("ofthe", "of", "the well-being of the land", False),
+        ("wellbeing ", "", "the land", False),
+    ],
+)
+def test_a_change_is_right_beside_one_that_is_missed_but_half_a_deletion_is_not(old, new, output, expected):
+    text = "the wellbeing ofthe land"
+    assert is_wanted(Difference(text.index(old), old, new), text, output) is expected
 
 
 def test_a_page_is_judged_a_passage_at_a_time_and_eval_counts_the_unmarked_changes():

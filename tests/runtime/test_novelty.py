@@ -45,6 +45,12 @@ def test_a_new_word_is_no_news_where_each_example_had_its_own():
     assert novelty(pairs).doubt("93.50 Wanda Quist", "93.50") == ""
 
 
+def test_a_word_that_is_spelt_anew_is_not_left_out():
+    known = novelty([(f"the {word} is wll", f"the {word} is well") for word in ("cat", "dog", "owl", "hen")])
+    assert not known.doubt("the catt is wll", "the cat is well")
+    assert known.doubt("the old cat is wll", "the cat is well") == 'no example had "old", which is left out'
+
+
 def test_a_word_that_few_examples_have_is_not_spelt_out_in_the_file():
     pairs = [*DOLLARS, *[(f"{amount} Lindqvist", f"${amount}") for amount in AMOUNTS[:2]]]
     assert "lindqvist" not in json.dumps(novelty(pairs).to_json()).lower()

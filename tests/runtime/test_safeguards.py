@@ -106,9 +106,9 @@ def test_an_overconfident_model_is_calibrated_for_new_records():
     assert calibration_error(calibrated, right[500:]) < 0.05 < 0.15 < calibration_error(claimed[500:], right[500:])
 
 
-def test_the_bar_for_review_follows_the_surest_mistake():
-    sure = [0.99] * 100 + [0.8] * 3
-    assert [review_bar(sure, [1] * 100 + rest) for rest in ([1, 1, 1], [0, 0, 0])] == [0.5, 0.801]
+def test_the_bar_for_review_leaves_three_mistakes_in_a_hundred_unmarked():
+    sure = [0.99] * 100 + [0.8] * 4
+    assert [review_bar(sure, [1] * 100 + rest) for rest in ([1, 0, 0, 0], [0, 0, 0, 0])] == [0.5, 0.801]
     assert review_bar([0.99, 0.9, 0.8, 0.7], [1, 1, 0, 1]) == 0.95
 
 

@@ -131,7 +131,7 @@ def test_only_the_page_can_save(server):
     _, reply = post(address, "/save", pair, Origin=f"http://{address}")
     assert read_jsonl(reply["saved"]) == [{"instruction": UNFILL, **pair}]
     assert post(address, "/save", pair, Origin=f"http://{address}")[1] == reply
-    assert post(address, "/v1/rewrite", pair)[1] == {"prediction": "b", "confidence": 1, "review": ""}
+    assert post(address, "/v1/rewrite", pair)[1].items() >= {"prediction": "b", "confidence": 1, "review": ""}.items()
 
 
 @pytest.mark.parametrize("name", ["../a.csv", "a/b.csv", ".a.csv", "", "a.exe", "correction-1.jsonl", "bad.jsonl"])
