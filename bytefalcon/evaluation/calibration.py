@@ -18,6 +18,7 @@ OF_ROWS = Belief((0, 0.5, 0.5, 0, -1), (0.5, 3, 3, 0.5, 0.5))  # For `Proposal.e
 OF_CHANGES = Belief((0, 1, -0.5), (2, 20, 2))  # For `changes.weighed`.
 LEAST_BAR, MOST_BAR = 0.5, 0.95
 TOLERATED_ROWS, TOLERATED_CHANGES = 0.03, 0.05  # The share of what is not marked that may be wrong.
+WITH_MARGIN, FEW_MARKS = 0.02, 0.25  # A smaller such share of changes, and the share that may be marked to reach it.
 FEWEST_FOR_ONE_MISS = 10  # Results. One miss among these shows no rate, and the model has since learned that record.
 NEARLY_ALWAYS = 0.8
 BINS = 10
@@ -47,12 +48,17 @@ def review_bar(confidences: Sequence[float], right: Sequence[bool]) -> float:
 
 
 def change_bar(confidences: Sequence[float]) -> float:
-    """The lowest above which few enough changes are expected to be wrong. That is steadier than a count of them."""
+    """The lowest above which few enough changes are expected to be wrong. That is steadier than a count of them.
+
+    New texts are often harder than the held-out ones, so it leaves a margin where that takes few marks.
+    """
     sure = np.sort(confidences)[::-1]
-    passing = np.count_nonzero((1 - sure).cumsum() <= TOLERATED_CHANGES * np.arange(1, len(sure) + 1))
-    if passing == len(sure):
+    expected = (1 - sure).cumsum() / np.arange(1, len(sure) + 1)
+    at_most, with_margin = (np.count_nonzero(expected <= share) for share in (TOLERATED_CHANGES, WITH_MARGIN))
+    unmarked = max(with_margin, min(at_most, int((1 - FEW_MARKS) * len(sure))))
+    if unmarked == len(sure):
         return LEAST_BAR
-    return round(float(np.clip(sure[passing] + 0.001, LEAST_BAR, MOST_BAR)), 4)
+    return round(float(np.clip(sure[unmarked] + 0.001, LEAST_BAR, MOST_BAR)), 4)
 
 
 def proven_keys(keys: Sequence[int], right: Sequence[bool]) -> list[int]:

@@ -104,6 +104,7 @@ def test_the_bar_leaves_few_expected_errors_unmarked():
     sure = [0.999] * 50 + [0.9] * 25 + [0.2] * 25
     unmarked = [own for own in sure if own >= change_bar(sure)]
     assert len(unmarked) == 75 and 1 - sum(unmarked) / len(unmarked) <= TOLERATED_CHANGES
+    assert change_bar([0.999] * 80 + [0.8] * 20) > 0.8 > change_bar([0.999] * 95 + [0.8] * 5)
 
 
 @pytest.mark.parametrize(
