@@ -54,7 +54,7 @@ def change_bar(confidences: Sequence[float]) -> float:
     """
     sure = np.sort(confidences)[::-1]
     expected = (1 - sure).cumsum() / np.arange(1, len(sure) + 1)
-    at_most, with_margin = (np.count_nonzero(expected <= share) for share in (TOLERATED_CHANGES, WITH_MARGIN))
+    at_most, with_margin = (int(np.count_nonzero(expected <= share)) for share in (TOLERATED_CHANGES, WITH_MARGIN))
     unmarked = max(with_margin, min(at_most, int((1 - FEW_MARKS) * len(sure))))
     if unmarked == len(sure):
         return LEAST_BAR

@@ -13,7 +13,7 @@ from support.word import comments, content, edited, paragraph, run, save_word, s
 
 from bytefalcon.formats import limits
 from bytefalcon.formats.word.document import WordDocument
-from bytefalcon.runtime.changes import applied, taught_changes
+from bytefalcon.runtime.changes import Change, applied, taught_changes
 
 FIELD = "".join(
     f'<w:r><w:fldChar w:fldCharType="{step}"/></w:r>{between}'
@@ -151,6 +151,20 @@ def test_bad_files_get_one_sentence(learned, monkeypatch):
 TEXT = st.lists(st.sampled_from(["color", "a", "été", "日本", " ", " ", ",", "&", "👍🏽"]), max_size=10).map("".join)
 LOOKS = "", "<w:b/>", '<w:i/><w:rPrChange w:id="7" w:author="An editor"><w:rPr/></w:rPrChange>'
 WRAPPED = "{}", "{}", '<w:hyperlink w:anchor="x">{}</w:hyperlink>', '<w:bookmarkStart w:id="9" w:name="b"/>{}'
+
+
+def test_the_comment_on_a_change_in_a_note_is_at_its_reference():
+    body = [paragraph(run("Text"), '<w:r><w:endnoteReference w:id="2"/></w:r>')]
+    save_word("a.docx", body, endnotes=f'<w:endnote w:id="2">{paragraph(run("a color"))}</w:endnote>')
+    document, doubted = WordDocument(Path("a.docx")), Change(2, 7, "color", "colour", 0.6, "unsure")
+    document.track([[], [doubted]], Path("originals"))
+    with Path("b.docx").open("wb") as file:
+        document.save(file)
+    with zipfile.ZipFile("b.docx") as archive:
+        assert [b"commentReference" in archive.read(f"word/{part}.xml") for part in ("document", "endnotes")] == [1, 0]
+    assert comments("b.docx") == ['In this note, at "color": Unsure (60% sure).']
+
+
 EXTRAS = "", "<w:lastRenderedPageBreak/>", '<w:footnoteReference w:id="2"/>'
 
 

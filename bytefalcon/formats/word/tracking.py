@@ -58,7 +58,9 @@ class Tracker:
                 before = runs[first - 1] if change.start > indent else None
                 after = runs[first] if change.start < indent + len(paragraph.accepted) else None
                 marked = [self._insert(change.new, before, after)]
-            if change.review:
+            if change.review and (reference := self._reference_to_note(marked[0])) is not None:
+                self._comment(reference, reference, f'In this note, at "{change.old or change.new}": {_remark(change)}')
+            elif change.review:
                 self._comment(marked[0], marked[-1], _remark(change))
 
     def _narrowed(self, change: Change, spans: Sequence[Span], ends: Sequence[int]) -> Change:
@@ -167,6 +169,19 @@ class Tracker:
         self._in_paragraph(first).addprevious(self._element("commentRangeStart", id=number))
         self._in_paragraph(last).addnext(end := self._element("commentRangeEnd", id=number))
         end.addnext(reference)
+
+    def _reference_to_note(self, element: Element) -> Element | None:
+        """If it lies in a note. LibreOffice 7.4 cannot open a file with a comment inside an endnote."""
+        note = next(element.iterancestors(f"{self._w}footnote", f"{self._w}endnote"), None)
+        if note is None:
+            return None
+        self._package.edit(self._package.main)
+        return self._references.get((f"{note.tag}Reference", note.get(f"{self._w}id")))
+
+    @cached_property
+    def _references(self) -> dict[tuple[str, str], Element]:
+        found = self._package.read(self._package.main).iter(f"{self._w}footnoteReference", f"{self._w}endnoteReference")
+        return {(reference.tag, reference.get(f"{self._w}id")): reference for reference in found}
 
     def _in_paragraph(self, element: Element) -> Element:
         while element.getparent().tag != f"{self._w}p":
