@@ -151,7 +151,8 @@ class Distillation:
 def surer_outputs(teacher: Rewriter, texts: Sequence[Prompt], deadline: float | None) -> list[Record]:
     """For as many as there is time for, and one chunk at least. What a safeguard doubted is left out."""
     model = copy(teacher.model)
-    model.novelty = None  # Texts that are new are what a student needs.
+    # Texts that are new are what a student needs, and so are changes beside new neighbours.
+    model.novelty, model.habits = None, model.habits and replace(model.habits, settled=frozenset())
     teacher, made = replace(teacher, model=model, memory=None), list[tuple[Prompt, Reviewed]]()
     with progress("Labelling") as update:
         for start in range(0, len(texts), CHUNK):

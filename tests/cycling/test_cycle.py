@@ -55,8 +55,10 @@ def test_a_writer_never_cuts_a_text_in_silence(trained):
     trained("writer")
     long = call("generate", "--prompt", "red um cat", "--instruction", "Go on. " * 600)
     assert (long.out, "longer than the model's 4,096 tokens" in long.err) == ("red um cat\n", True)
-    cut = call("generate", "--prompt", "red um cat dug milk", "--max-new-tokens", 3)
+    words = "generate", "--prompt", "red um cat dug milk", "--max-new-tokens", 3
+    cut = call(*words, "--no-safeguards")
     assert (cut.out, "cut short" in cut.err) == ("red\n", True)
+    assert call(*words).out == "red um cat dug milk\n"
 
 
 @pytest.mark.parametrize("kind", ["writer", "editor"])
