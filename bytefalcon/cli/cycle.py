@@ -44,6 +44,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     inbox_flags(parser, required=False)
     flags.budget_flags(parser)
     flags.kind_flags(parser, auto=True, base=True)
+    add("--quick", action="store_true", help="try only the learners that take seconds, and train no network")
     add("--no-base", dest="base", action="store_const", const="", help="forget the --base of earlier cycles")
     add("--distill", action=flags.SWITCH, help="let the base teach a small model, on the texts with no output")
     add("--words", type=Path, metavar="FILE", help="right values or words, one to a line, or clean text")
@@ -86,14 +87,14 @@ def _options(args: argparse.Namespace) -> "CycleOptions":
     sync = sync_options(args, args.work_dir / "sync", args.work_dir / "last_sync.json")
     seeded = replace(sync, seed=Settings.seed if args.seed is None else args.seed, words=args.words)
     split = args.validation_ratio, args.context_length, args.test_ratio
-    return CycleOptions(seeded, train_options(args), *split, distill=args.distill)
+    return CycleOptions(seeded, train_options(args), *split, distill=args.distill, quick_only=args.quick)
 
 
 def _run(args: argparse.Namespace) -> Report:
     from bytefalcon.cycling.cycle import cycle
     from bytefalcon.cycling.smoke import smoke_cycle
 
-    if not args.inbox and (args.watch or not args.words):
+    if not args.inbox and (args.watch or not (args.words or args.task)):
         raise UserError("Give the folder of new examples with --inbox; see `bytefalcon cycle --help`.")
     if args.watch and not args.smoke:
         _watch(args)
@@ -204,7 +205,7 @@ CYCLE = Command(
     on_devices(_run),
     _summary,
     status=_status,
-    task_help="learn only this task, from the new files; a new name begins one (default: by their columns)",
+    task_help="learn only this task, from any new files; a new name begins one (default: by their columns)",
     routes_inbox=True,
     everyday=(
         "--inbox",

@@ -41,7 +41,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
         type=number(int, 1, 4_000_000),
         default=2**20,
         metavar="BYTES",
-        help="of one request (default: %(default)s)",
+        help="of one request to /v1 (default: %(default)s)",
     )
     rewriter_flags(parser)
 

@@ -21,7 +21,7 @@ from bytefalcon.formats.reading import Columns, Reading
 from bytefalcon.runtime.records import Record
 
 CONTEXT_BYTES = 4096 - 4  # The default context, less the ids that frame a record.
-CORRECTIONS = "correction-*.jsonl"  # As the page names its files.
+CORRECTIONS = "correction-*.jsonl"  # As the page names its files, which have their task's name before the ending.
 LISTED = 20
 SAMPLES = 3
 MOST_REJECTED_BEFORE_A_GOOD_ROW = 10_000
@@ -68,6 +68,7 @@ class Intake:
     told: bool  # Whether this very command was given flags about reading.
     is_alone: bool  # Whether the inbox has one file, so that those flags can be meant for no other.
     accepted: frozenset[Path]  # Files that are taken though they look like an accident.
+    afresh: bool  # Whether each is read in any case, and what only its earlier readings had is undone.
 
 
 class Batch:
@@ -97,7 +98,7 @@ class Batch:
         problem = None
         try:
             self.stamps = [stamp(path) for path in self.paths]
-            if self._was_read(intake):
+            if not intake.afresh and self._was_read(intake):
                 return None
             hashes = [sha256_file(path) for path in self.paths]
             self.report.rows = intake.ledger.stage(self._examples(intake.ledger, update), intake.seed)
@@ -148,6 +149,8 @@ class Batch:
         batch = ledger.new_batch(files, flags, report.rejected, columns)
         added = ledger.add_staged(batch, last.batch if last else None, intake.turn)
         report.added, report.deleted, report.replaced, report.cleared = added
+        if intake.afresh and last:
+            self.removed, self.restored = ledger.undo(ledger.life(last))
         report.duplicates = report.rows - report.added - report.deleted
         for line in ledger.staged_conflicts():
             report.conflicting += 1

@@ -25,16 +25,16 @@ from pathlib import Path
 
 from bytefalcon import paths
 from bytefalcon.console import counted, note, printable, progress, some, warn
-from bytefalcon.corpus.backups import back_up, back_up_lines, backups_of, take_out_of
+from bytefalcon.corpus.backups import back_up, back_up_lines, backups_of
 from bytefalcon.corpus.inbox import Entry, move_to_archive, open_for_writing, scan, stamp
 from bytefalcon.corpus.intake import Batch, FileReport, Intake
-from bytefalcon.corpus.ledger import GONE, Ledger, Seen, location, open_ledger
+from bytefalcon.corpus.ledger import Ledger, location, open_ledger
+from bytefalcon.corpus.undoing import leave_one_copy, undo_file
 from bytefalcon.corpus.word_list import WordList
 from bytefalcon.corpus.written import Written
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, atomic_file, lock, now, sha256_file, write_json
 from bytefalcon.formats import jsonl
-from bytefalcon.formats.reader import files_of
 from bytefalcon.formats.reading import Columns, Reading, recall, remember, with_own_columns
 from bytefalcon.privacy import as_private_as, narrow
 
@@ -57,6 +57,8 @@ class SyncOptions:
     undo: Path | None = None
     words: Path | None = None  # A list of right values. It is no file of examples, and with it none are needed.
     accept: tuple[Path, ...] = ()
+    afresh: bool = False  # Whether files are read though unchanged or undone, in place of their earlier readings.
+    may_be_empty: bool = False  # Whether a corpus is begun though there is no example for it yet.
     reading: Reading = field(default_factory=Reading)
     # If given, the only files of the inbox to read, each with the only columns to read it by, if any.
     routes: Mapping[Path, tuple[Columns, ...]] | None = None
@@ -82,7 +84,7 @@ def sync(options: SyncOptions) -> Report:
         reading = recall(memory(options.work_dir, options.data), options.reading)
         reading = replace(reading, originals=(options.work_dir / paths.ORIGINALS, *reading.originals))
         batches = _take(ledger, entries, reading, options)
-        removed, restored = _undo(ledger, options.undo) if options.undo else (0, 0)
+        removed, restored = undo_file(ledger, options.undo) if options.undo else (0, 0)
         removed += sum(batch.removed for batch in batches)
         restored += sum(batch.restored for batch in batches)
         added, replaced, cleared = (
@@ -90,7 +92,8 @@ def sync(options: SyncOptions) -> Report:
         )
         taken_out = removed + replaced + cleared
         ledger.record(rows=(ledger["rows"] or 0) + added + restored - taken_out)
-        if not (found or added or options.undo or options.dry_run or options.skip_invalid_files or _list(options)):
+        begins_empty = not found and (options.may_be_empty or _list(options))
+        if not (found or added or begins_empty or options.undo or options.dry_run or options.skip_invalid_files):
             unlabelled = any(batch.report.unlabelled for batch in batches)
             remedy = "fill in the outputs of some rows" if unlabelled else "put a JSONL, CSV or .xlsx file there"
             raise UserError(f"There are no examples in {options.inbox}; {remedy}.")
@@ -101,10 +104,10 @@ def sync(options: SyncOptions) -> Report:
             private.enter_context(as_private_as(path for batch in read for path in batch.paths))
             narrow([location(options.work_dir, options.data)])
             _remember_columns(read, reading, options)
-            only_copy = _leave_one_copy(ledger, options)
+            only_copy = leave_one_copy(ledger, options.data, options.undo)
             if found and options.backup:
                 backup = back_up(options.data)
-            if added or taken_out or restored or reindexed or (_list(options) and not found):
+            if added or taken_out or restored or reindexed or begins_empty:
                 _replace_corpus(ledger, options, found)
             narrow([options.data])
             ledger.settle(landed=True)
@@ -271,6 +274,7 @@ def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncO
         told=options.reading.has_flags,
         is_alone=sum(not entry.ignored for entry in entries) == 1,
         accepted=frozenset(path.resolve() for path in options.accept),
+        afresh=options.afresh,
     )
     with progress("Reading") as update:
         for done, batch in enumerate(sorted(batches, key=lambda each: each.corrects)):
@@ -336,47 +340,6 @@ def _refusal(file: FileReport) -> str:
         return file.message
     bad = counted(file.rejected, "bad row")
     return f"{file.message[:-1]}, or leave out the file's {bad} with --skip-invalid-rows."
-
-
-def _undo(ledger: Ledger, path: Path) -> tuple[int, int]:
-    """All that was ever read from `path`, which may since have been edited, archived or deleted, or not be read yet."""
-    batches = [seen for seen in ledger.history() if seen.state == "added"]
-    sha256 = sha256_file(path) if path.is_file() else None
-    matches = (
-        [seen for seen in batches if seen.path == ledger.name(path)]
-        or [seen for seen in batches if seen.sha256 == sha256]
-        or [seen for seen in batches if Path(seen.path).name == str(path)]
-    )
-    unread = sha256 and not any(seen.sha256 == sha256 for seen in ledger.history(path) + matches)
-    if unread and matches and matches[0].stamp == GONE:
-        matches = []
-    if not matches and not unread:
-        raise UserError(f"The ledger has no batch from {path} to undo; give the path that it had in the inbox.")
-    if len({seen.path for seen in matches}) > 1:
-        raise UserError(f"Several files match {path}; give the path that it had in the inbox.")
-    if unread:
-        ledger.bar([(each, stamp(each), sha256_file(each)) for each in files_of(path)])
-        warn(f"{path} had not been read as it is now, and will not be.")
-    return ledger.undo(ledger.life(matches[0]) if matches else [])
-
-
-def _leave_one_copy(ledger: Ledger, options: SyncOptions) -> Path | None:
-    """Of what is being undone. That is the user's own file, and a copy of ours only for the rows that it has lost."""
-    if not (undone := ledger.leaving()):
-        return None
-    earlier = backups_of(options.data)
-    on_disk = [
-        seen.batch for seen in ledger.history() if seen.state == "undoing" and _is_on_disk(seen, ledger, options)
-    ]
-    copy = back_up_lines(options.data, lines) if (lines := ledger.only_copies(on_disk)) else None
-    for backup in earlier:
-        take_out_of(backup, undone)
-    return copy
-
-
-def _is_on_disk(seen: Seen, ledger: Ledger, options: SyncOptions) -> bool:
-    places = options.undo, *(ledger.folder / name for name in (seen.path, seen.archived) if name)
-    return any(path and path.is_file() and sha256_file(path) == seen.sha256 for path in places)
 
 
 def _replace_corpus(ledger: Ledger, options: SyncOptions, found: str | None) -> None:

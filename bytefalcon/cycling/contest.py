@@ -33,7 +33,7 @@ MOST_MISSED = 0.4  # The share of its records that a quick learner may get wrong
 TOO_FEW = "a network seldom does better on so few examples"
 CLEARLY_MORE, OUTNUMBERED = 4, 3
 CROSSING = 3000  # Changed characters. About there, a network's learning curve passes the quick learners'.
-FEWEST_FOR_A_NETWORK = 25  # Records.
+FEWEST_FOR_A_NETWORK, FEWEST_TO_TRY = 25, 8  # Records. The second is for where no quick learner beats copying.
 MOST_TRIED = 2  # Networks. Each trial is taken from the winner's time.
 SETTLED = "that is what the flags, the run or the pack call for"
 COMBINED = "no one learner is the best on every row"
@@ -89,6 +89,8 @@ class Contest:
 
         A small corpus's likely typos are not held against it.
         """
+        if self.material.options.quick_only:
+            return False
         if not (self.quick and self.lineup.is_open):
             return True
         best, data = self.best_quick(), self.material.data
@@ -101,7 +103,7 @@ class Contest:
             for misses in (best.misses(), best.unforeseen_misses() if may_decline else best.misses())
         )
         if not best.beats_copying():
-            return True
+            return len(data.records) >= FEWEST_TO_TRY or self._has_time_to_spend()
         if leaves_little_to_gain(missed, unforeseen, len(data.held_out)):
             best.reason = LITTLE_TO_GAIN if best.misses() else "it is right on every held-out record"
             return False
@@ -170,14 +172,13 @@ class Contest:
             return {only: SETTLED} if only in QUICK_KINDS else {}
         if options.networks_only or options.train.request.target or options.train.request.shape:
             return {}
-        if not (self.material.data.held_out or only):
-            has_list = bool(self.material.hints.words)
-            return {
-                kind: "there is a list of right values"
-                for kind in QUICK_KINDS
-                if has_list and learner(kind).reads_lists
-            }
-        return self._plausible(QUICK_KINDS, options.train)
+        if self.material.data.held_out or only:
+            return self._plausible(QUICK_KINDS, options.train)
+        if self.material.hints.words:
+            return {kind: "there is a list of right values" for kind in QUICK_KINDS if learner(kind).reads_lists}
+        if self.material.data.small and not self._has_time_to_spend():  # A network would only garble.
+            return dict.fromkeys(list(self._plausible(QUICK_KINDS, options.train))[:1], TOO_FEW)
+        return {}
 
     def _network_kinds(self, options: TrainOptions) -> dict[str, str]:
         """Only a few and, with nothing held out to choose by, only one."""

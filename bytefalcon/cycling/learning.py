@@ -27,7 +27,7 @@ from bytefalcon.cycling.unlearning import go_back
 from bytefalcon.cycling.withdrawn import Withdrawn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, is_locked, lock
-from bytefalcon.learners import PRETRAINED_KINDS
+from bytefalcon.learners import NETWORK_KINDS, PRETRAINED_KINDS
 from bytefalcon.runs import Origin, Run
 from bytefalcon.runtime.records import Prompt
 from bytefalcon.store import Cycle
@@ -42,7 +42,9 @@ def learn(options: CycleOptions, synced: Report) -> Report:
 
     distillation = Distillation(options.train, unlabelled, is_asked_for=bool(flags.distill))
     lineup = Lineup.of(options.train, distillation.passed_over)
-    material = Material.gather(options, synced["sha256"], lineup.only, _hints(options))
+    material = Material.gather(
+        options, synced["sha256"], lineup.only, hints_of(Origin(options.sync.data, options.sync.work_dir))
+    )
     incumbents = Incumbents(options.train, distillation.passed_over)
     previous = next(iter(incumbents.to_beat()), None)
     suspects = suspect_batches(material.data.records, previous.model.seen, options.sync) if previous else []
@@ -78,7 +80,8 @@ def check_flags(options: CycleOptions) -> None:
     train = _with_remembered_flags(options)[0].train
     if options.distill and train.request.kind in PRETRAINED_KINDS:
         raise UserError("--distill puts a small model in use; leave out --kind, or name a small kind.")
-    Lineup.of(train)
+    if Lineup.of(train).only in NETWORK_KINDS and options.quick_only:
+        raise UserError("--quick trains no network, and the other flags call for one; leave it out.")
 
 
 def _conclude(
@@ -120,9 +123,9 @@ def _with_what_is_remembered(options: CycleOptions) -> tuple[CycleOptions, BaseF
     return replace(options, train=replace(options.train, withdrawn=Withdrawn.of(options.sync))), flags
 
 
-def _hints(options: CycleOptions) -> Hints:
-    with current_ledger(options.sync.work_dir, options.sync.data) as ledger:
-        return Hints(ledger.column(hints.MOST_TEXTS, hints.LONGEST_TEXT), current_words(options.sync.work_dir))
+def hints_of(origin: Origin) -> Hints:
+    with current_ledger(origin.work_dir, origin.data) as ledger:
+        return Hints(ledger.column(hints.MOST_TEXTS, hints.LONGEST_TEXT), current_words(origin.work_dir))
 
 
 def _unlabelled(options: CycleOptions) -> list[Prompt]:

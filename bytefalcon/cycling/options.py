@@ -69,6 +69,7 @@ class CycleOptions:
     test_ratio: float | None = None
     networks_only: bool = False  # Unless a kind is named.
     distill: bool | None = None  # None: as in the last cycle.
+    quick_only: bool = False
 
     def for_task(self, task: Task) -> "CycleOptions":
         """With that task's own places for the usual ones."""

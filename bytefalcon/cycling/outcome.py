@@ -47,7 +47,7 @@ def describe_cycle(
         files=_new_files(options, synced),
         suspect_batches=suspects,
         candidates=[candidate.report() for candidate in contest.candidates],
-        explored=contest.lineup.is_open,
+        explored=contest.lineup.is_open and not options.quick_only,
         run=contest.lineup.named or winner.trained_in,
         origin=Origin(options.sync.data, options.sync.work_dir),
     )

@@ -204,7 +204,7 @@ def chosen_layout(names: Sequence[str], columns: Columns, reading: Reading) -> L
     joined = tuple(filter(None, several)) if all(several) and output not in several else ()
     text = text or "+".join(joined)
     if reading.adds_output and columns in reading.only:
-        output = columns.output
+        output = output or columns.output
     if not text or text == output or (reading.needs_output and not output):
         return None
     if columns.instruction and not instruction:

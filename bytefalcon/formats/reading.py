@@ -1,6 +1,7 @@
 """What the user says about their files, where the files cannot say it themselves."""
 
 import codecs
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,8 +22,11 @@ class Columns(NamedTuple):
 
     @classmethod
     def parse(cls, flag: str) -> "Columns":
-        """`TEXT,OUTPUT`, `INSTRUCTION,TEXT,OUTPUT`, or `role=NAME` pairs in any order. A text may be `A+B`."""
-        words = [word.strip() for word in flag.split(",")]
+        """`TEXT,OUTPUT`, `INSTRUCTION,TEXT,OUTPUT`, or `role=NAME` pairs in any order. A text may be `A+B`.
+
+        A comma or a line break in a name is escaped with a backslash.
+        """
+        words = [word.strip().replace(r"\,", ",").replace(r"\n", "\n") for word in re.split(r"(?<!\\),", flag)]
         roles = ["instruction", "text", "output"] if len(words) > 2 else ["text", "output"]
         named = dict(zip(roles, words, strict=False))
         if any(word.partition("=")[0].strip() in cls._fields and "=" in word for word in words):
@@ -33,7 +37,8 @@ class Columns(NamedTuple):
         return cls(**named)
 
     def __str__(self) -> str:
-        return ",".join(f"{role}={name}" for role, name in self._asdict().items() if name)
+        named = (f"{role}={name}" for role, name in self._asdict().items() if name)
+        return ",".join(word.replace(",", r"\,").replace("\n", r"\n") for word in named)
 
     @property
     def numbered(self) -> bool:
@@ -41,7 +46,7 @@ class Columns(NamedTuple):
 
     @property
     def can_be_saved(self) -> bool:
-        """Not if a name has a comma, say, which the flag cannot spell."""
+        """Not if a name ends in a backslash, say, which the flag cannot spell."""
         try:
             return Columns.parse(str(self)) == self
         except ValueError:
@@ -59,7 +64,8 @@ class Reading:
     only: tuple[Columns, ...] = ()  # One task's, in a file that has those of several.
     originals: tuple[Path, ...] = ()  # The folders that say what Word documents had before we changed them.
     takes_any_pair: bool = False  # Whether a sheet that shows several pairs is read by the first, and not refused.
-    adds_output: bool = False  # Whether the output column of `only` is one that the file is still to get.
+    takes_any_table: bool = False  # Whether a table is read only to be shown, so that no column need be its text.
+    adds_output: bool = False  # Whether the file may still have to get the output column of `only`.
     names_first: bool = False  # Whether columns given by number pass over a file whose header is known.
     needs_output: bool = True
     to_rewrite: bool = False  # Then rows that would be no examples, such as hidden ones, are rows like any other.

@@ -26,7 +26,7 @@ MOST_WIDE_TITLES = 3
 ALIKE = 0.6  # The similarity of two cells that are an example.
 MARK = "review: "  # With no header to name our column, each reason in it starts with this.
 NAME = re.compile(r"[^\W\d][\w ()/:#*-]{0,39}")
-DIGIT = re.compile(r"\d")
+DIGIT, DIGITS = re.compile(r"\d"), re.compile(r"\d+")
 # Pairs of these are as likely to be an example, in a list of opposites or of misspellings.
 EVERYDAY = {"wrong", "incorrect", "correct", "old", "new", "before", "after", "question", "answer", "raw", "fixed"}
 ERRORS = {
@@ -114,6 +114,8 @@ def headed_table(head: Sequence[Line], reading: Reading) -> Table | None:
         for index, (number, cells) in enumerate(head):
             names = _names(cells)
             layout = find_layout(names, by_name) if find_layout(names, sought) else None
+            if layout and reading.takes_any_table and not (layout.chosen or layout.output):
+                continue  # A status such as "Draft" is no header.
             if layout and _only_titles_above(head, index, layout, reading):
                 if len(set(names)) < len(names):
                     twice = Counter(names).most_common(1)[0][0]
@@ -153,6 +155,8 @@ def guessed_table(head: Sequence[Line], reading: Reading, lines: Callable[[], It
     names = _names(cells)
     if any(columns.numbered for columns in reading.choices) or len(set(names)) < len(names):
         return None
+    if reading.takes_any_table and _may_be_header(cells, head[index + 1 :]):
+        return Table(names, Layout(names[0]), number, index)
     layout = guessed_layout(names)
     if not layout and _looks_like_header(cells, head[index + 1 :]):
         layout = evident_layout(names, _rows(names, head_of(lines(), EVIDENCE_ROWS)[index + 1 :]), reading)
@@ -162,6 +166,8 @@ def guessed_table(head: Sequence[Line], reading: Reading, lines: Callable[[], It
 def bare_table(head: Sequence[Line], reading: Reading) -> Table:
     """A table with no header that we know, whose columns go by number."""
     width = Counter(len(trimmed(cells)) for _, cells in reversed(head)).most_common(1)[0][0]
+    if reading.takes_any_table:
+        return Table(_numbers(width), Layout("1"))
     for columns in reading.choices:
         if columns.numbered and (table := _numbered_table(head, columns, reading, width)):
             return table
@@ -195,6 +201,8 @@ def _numbered_table(head: Sequence[Line], columns: Columns, reading: Reading, us
     numbers = _numbers(max(len(trimmed(cells)) for _, cells in head))
     if not (layout := chosen_layout(numbers, columns, reading)):
         return None
+    if layout.output and layout.output not in numbers:  # It is still to be added.
+        return Table(numbers[:usual_width], layout)
     last = max(map(int, (name for name in layout.columns if name.isdecimal())))
     index, (number, first) = next(line for line in enumerate(head) if len(trimmed(line[1][1])) >= last)
     names = _names(first)
@@ -228,6 +236,14 @@ def _heads_numbers(cells: Cells, below: Sequence[Line]) -> bool:
         return False
     columns = ([row[n] for _, row in below if n < len(row) and row[n].strip()] for n in range(len(trimmed(cells))))
     return any(len(values) > 2 and all(map(DIGIT.search, values)) for values in columns)
+
+
+def _may_be_header(cells: Cells, below: Sequence[Line]) -> bool:
+    """Most sheets of several columns have one. A row with a date or a number like those below it is none."""
+    if _filled(cells) < 2:
+        return _looks_like_header(cells, below)
+    numeric = [(n, DIGITS.sub("0", cell)) for n, cell in enumerate(cells) if DIGIT.search(cell)]
+    return not any(DIGITS.sub("0", "".join(row[n : n + 1])) == form for n, form in numeric for _, row in below)
 
 
 def _looks_like_header(cells: Cells, below: Sequence[Line]) -> bool:

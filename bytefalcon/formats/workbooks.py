@@ -48,7 +48,7 @@ class Workbook:
         }
         if reading.only:
             self._leave_out([title for title, table in self.tables.items() if table.layout.chosen not in reading.only])
-        elif reading.to_rewrite:
+        elif reading.to_rewrite and not reading.takes_any_table:
             self._keep_to_one_job()
 
     def parts(self) -> Iterator[Part]:

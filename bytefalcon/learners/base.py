@@ -163,6 +163,16 @@ class Model(ABC):
     def likelihood(self, records: Sequence[Record]) -> Likelihood:
         return Likelihood()
 
+    def refitted(self, records: Sequence[Record], hints: Hints) -> "Model | None":
+        """A model of these records that is calibrated as this one is, if the kind can make one at once."""
+        if not isinstance(maker := learner(self.kind), QuickLearner):
+            return None
+        model = maker.learn(records, hints=hints)
+        model.usage = model.usage.calibrated_like(self.usage)
+        if model.novelty and self.novelty:
+            model.novelty.harmless, model.novelty.forms = self.novelty.harmless, self.novelty.forms
+        return model
+
     def export(self) -> Export:
         raise UserError(f"A {self.kind} model cannot be exported; train a writer or an editor with --kind.")
 

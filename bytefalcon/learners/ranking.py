@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bytefalcon.corpus.hints import Hints
 from bytefalcon.files import Report, read_json, require_version, write_json
 from bytefalcon.learners.base import Model
 from bytefalcon.runtime.proposals import Pair, Proposal
@@ -26,6 +27,12 @@ class RanksWords(Model):
         earlier, self.words = self.words, word_model([record.output for record in records], listed)
         if len(earlier.frequencies.keys) and earlier.language == self.words.language:
             self.words.weights = earlier.weights
+
+    def refitted(self, records: Sequence[Record], hints: Hints) -> Model | None:
+        model = super().refitted(records, hints)
+        if isinstance(model, RanksWords) and model.words.language == self.words.language:
+            model.words.weights = self.words.weights
+        return model
 
     def write_words(self, folder: Path) -> None:
         write_json(folder / WORD_MODEL, self.words.to_json(), indent=None)

@@ -11,7 +11,6 @@ from bytefalcon.reporting import charts
 from bytefalcon.reporting.charts import Chart, Line, Point, Tick, chart, smoothed
 from bytefalcon.reporting.status import line_of, status
 from bytefalcon.runs import Run
-from bytefalcon.store import Cycle
 from bytefalcon.text.alignment import segments
 from bytefalcon.training.journal import COLUMNS, read_log
 from bytefalcon.workspace import Task
@@ -25,25 +24,33 @@ TERMS = {
     "Edits, F0.5": "joins precision, the share of its changes that are right, and recall, of those that were wanted.",
     "Copying": "the score for leaving every text as it is.",
     "Lookup table": "the score for giving each word its commonest replacement.",
+    "Cycle": "one round of learning. Several kinds of model are tried, and the best is scored.",
+    "Corpus": "all the examples that there were.",
+    "Loss": "how far a network's results are from the examples while it trains. It should fall.",
     "Promoted": "it beat the model before it, and went into use.",
 }
 
 
 def write_report(task: Task, named: Run | None, folder: Path | None) -> Report:
     """The curves are those of the model that commands use, if it was trained. By default it goes beside them."""
-    catalog, (_, current, _) = task.store.read(), line_of(task, named)
-    run = named or catalog.by_hand or (current.run if current else next(iter(task.runs()), None))
-    run = run if run and run.header() else None
-    facts, folder = _gather(task, named, run, current), folder or (run.folder if run else task.store.folder)
+    facts = _gather(task, named)
+    folder = folder or Path(facts["run"] or task.store.folder)
     write_json(folder / "report.json", facts)
     for ending in "md", "html":
         with atomic_file(folder / f"report.{ending}") as file:
-            file.write(printable(_render(ending, facts), keep="\n\t").encode())
+            file.write(_render(ending, facts).encode())
     files = {"html": "report.html", "markdown": "report.md", "json": "report.json"}
     return {"run": facts["run"], **{kind: str(folder / name) for kind, name in files.items()}}
 
 
-def _gather(task: Task, named: Run | None, run: Run | None, current: Cycle | None) -> Report:
+def report_page(task: Task) -> str:
+    return _render("html", _gather(task, None))
+
+
+def _gather(task: Task, named: Run | None) -> Report:
+    catalog, (_, current, _) = task.store.read(), line_of(task, named)
+    run = named or catalog.by_hand or (current.run if current else next(iter(task.runs()), None))
+    run = run if run and run.header() else None
     log = read_log(run) if run else []
     return {
         "format_version": VERSION,
@@ -66,7 +73,7 @@ def _render(ending: str, facts: Report) -> str:
         keep_trailing_newline=True,
     )
     templates.filters |= {"plain": _plain, "score": lambda value: "none" if value is None else f"{value:.1f}"}
-    return templates.get_template(f"report.{ending}.jinja").render(
+    text = templates.get_template(f"report.{ending}.jinja").render(
         **facts,
         verdict=_verdict(facts["evaluation"]),
         terms=TERMS,
@@ -74,6 +81,7 @@ def _render(ending: str, facts: Report) -> str:
         frame=charts,
         segments=segments,
     )
+    return printable(text, keep="\n\t")
 
 
 def _verdict(scores: Report | None) -> str:

@@ -31,6 +31,7 @@ class Assignment(NamedTuple):
     portable: bool = False  # Whether `predict` uses one core, and may be sent to other processes.
     tells_reasons: bool = True  # Whether they are printed, for lines and documents, which have no column for them.
     prefix: str = ""  # Of the names of the columns that are added, where several tasks add some.
+    answered: frozenset[str] = frozenset()  # Trimmed texts whose predictions are the user's own, and replace any other.
 
 
 class Doubt(NamedTuple):

@@ -22,7 +22,7 @@ from bytefalcon.formats.documents.writing import Document
 from bytefalcon.formats.plain_text import Lines
 from bytefalcon.formats.problems import Problem
 from bytefalcon.formats.reader import Reader, Reading, open_source, require_file, suffix
-from bytefalcon.formats.source import BinarySource, Source
+from bytefalcon.formats.source import BinarySource
 from bytefalcon.formats.text_file import TextFile
 from bytefalcon.formats.word.document import WordDocument
 from bytefalcon.formats.word.originals import Original
@@ -100,11 +100,12 @@ def add_predictions(source: Path, target: Path | None, passes: Sequence[Pass]) -
 WriteText = Callable[[Iterable[str], BinaryIO | None, str | None], None]  # The last is a document's whole text.
 
 
-def _opened(path: Path, reading: Reading) -> Source | Document | WordDocument:
+def open_document(path: Path, encoding: str | None) -> Document | WordDocument | None:
+    """None for a file of rows or of plain lines."""
     if suffix(path) == WORD:
         return WordDocument(path)
     parse = PARSERS.get(suffix(path))
-    return Document(TextFile(path, reading.encoding), parse) if parse else open_source(path, reading)
+    return Document(TextFile(path, encoding), parse) if parse else None
 
 
 class _Rewriting:
@@ -122,7 +123,7 @@ class _Rewriting:
         # A bar would get in the way of rows that are printed to the same terminal.
         quiet = self.target is None and sys.stdout.isatty()
         with self.reader.refusing(name), progress("Rewriting", quiet=quiet) as update:
-            source = _opened(copy, reading)
+            source = open_document(copy, reading.encoding) or open_source(copy, reading)
             check_target(source, self.path, self.target, self.assignment.origin)
             if self.assignment.fill and isinstance(source, Lines | Document | WordDocument):
                 raise Problem("it has no column of outputs to fill; leave out --fill")

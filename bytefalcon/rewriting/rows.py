@@ -31,6 +31,11 @@ CLEARED = "you cleared this answer; a cycle will forget it"
 LIKELY = 0.5
 
 
+def is_no_answer(text: str, prediction: str, confidence: float, review: str) -> bool:
+    """A model that gives up returns the text, which must not pass for a clean value."""
+    return prediction == text and bool(review) and confidence < LIKELY
+
+
 class TableRow(NamedTuple):
     place: str
     line: int
@@ -41,6 +46,7 @@ class TableRow(NamedTuple):
     author: Author = Author.TYPED  # Of its output.
     prompt: Pair | None = None  # `asked`, if it is to be predicted.
     obstacle: str = ""  # Why it cannot be.
+    is_answered: bool = False  # Whether its prediction is the user's own answer.
 
 
 class RowAnswers:
@@ -129,7 +135,8 @@ class RowAnswers:
                 cells[added["review"]] = review
             if prediction is not None and column:
                 cells[column] = prediction
-            sureness = Sureness.DOUBT if review else Sureness.GUESS if row.prompt else Sureness.TYPED
+            is_guess = row.prompt and not row.is_answered
+            sureness = Sureness.DOUBT if review else Sureness.GUESS if is_guess else Sureness.TYPED
             self._spelling = prediction
             for name in added.values():
                 if name != column:
@@ -149,7 +156,7 @@ class RowAnswers:
         text, prediction, review = row.prompt[1], answer["prediction"], answer.get("review", "")
         if self._assignment.fill and (trimmed(text), prediction) in self._cleared:
             return None, CLEARED
-        gave_up = prediction == text and review and answer.get("confidence", 0) < LIKELY
+        gave_up = is_no_answer(text, prediction, answer.get("confidence", 0), review)
         return (None if self._assignment.fill and gave_up else prediction), review
 
     def _count(self, row: TableRow, prediction: str | None, review: str, tally: Tally) -> None:
@@ -182,7 +189,8 @@ class RowAnswers:
         if row.asked and prediction is None:
             self._draft.note_output(answer_key(row.asked[1], row.output), row.author)
         elif row.asked:
-            self._draft.note_output(answer_key(row.asked[1], self._spelling), Author.GUESSED)
+            author = Author.TYPED if row.is_answered else Author.GUESSED
+            self._draft.note_output(answer_key(row.asked[1], self._spelling), author)
 
     def _note_predicted(self, row: TableRow, prediction: str | None, column: str) -> None:
         """The prediction, which may be moved into the output column later, and any output that the row has."""
@@ -225,4 +233,6 @@ class RowAnswers:
             author = self._authors.of(answer_key(asked[1], output := cell_text(output)))
         # A guess of ours that still stands is as an empty cell, and gets what the model would say now.
         is_open = not self._assignment.fill or output is None or author is Author.GUESSED
-        return TableRow(place, number, cells, asked, output, layout.output, author, asked if is_open else None)
+        is_answered = trimmed(asked[1]) in self._assignment.answered
+        prompt = asked if is_open or is_answered else None
+        return TableRow(place, number, cells, asked, output, layout.output, author, prompt, is_answered=is_answered)

@@ -62,8 +62,12 @@ def shares_to_fill(workspace: Workspace, path: Path, given: Reading, named: Task
         for profile in profiles
         if profile in found or profile in lacking
     ]
-    shares = [share._replace(marks_by_column=len(shares) > 1 or _has_own_marks(share, names)) for share in shares]
-    return shares or [Share(profiles[0].task)]
+    return with_their_marks(shares, names) or [Share(profiles[0].task)]
+
+
+def with_their_marks(shares: list[Share], names: list[str]) -> list[Share]:
+    """Of a file with columns of these names."""
+    return [share._replace(marks_by_column=len(shares) > 1 or _has_own_marks(share, names)) for share in shares]
 
 
 def task_to_rewrite(workspace: Workspace, path: Path, given: Reading) -> Task:

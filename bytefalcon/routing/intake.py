@@ -100,7 +100,9 @@ class _Plan:
         # A correction is what a model got wrong, so it never shows another job.
         needs_no_look = path.match(CORRECTIONS) or (is_unchanged and len(router.profiles) == 1)
         pairs = [] if needs_no_look else survey(path, router.reading(self.options.reading)).pairs
-        if self._chosen:
+        if not readers and (owner := self._owner_of_correction(path)):
+            assigned, readers = {}, [owner]
+        elif self._chosen:
             assigned = self._overruled(self._chosen, path, pairs, readers, is_the_inbox)
         else:
             assigned = router.assign(path, pairs, partial(self._accept, path))
@@ -115,6 +117,10 @@ class _Plan:
                 self.routes[profile][path] = ()
         if not is_unchanged:
             self.having_news.update(profile for profile in router.profiles if path in self.routes[profile])
+
+    def _owner_of_correction(self, path: Path) -> Profile | None:
+        named = (profile for profile in self.router.profiles if path.suffixes[:1] == [f".{profile.task.name}"])
+        return next(named, None) if path.match(CORRECTIONS) else None
 
     def _accept(self, path: Path, pair: ColumnPair, profile: Profile | None) -> Profile | None:
         """A task begins with its first typed output. A first task that comes with others is named as they are."""

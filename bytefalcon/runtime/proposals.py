@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import mul
 from statistics import median
 from typing import Any, NamedTuple, Protocol
@@ -165,6 +165,10 @@ class InferenceConfig:
         breaks = [(each.text.strip().count("\n"), each.output.strip().count("\n")) for each in records]
         several, rejoined = sum(text > 0 for text, _ in breaks), sum(text > output for text, output in breaks)
         self.multiline = 2 * several > len(records) or 10 * rejoined > len(records)
+
+    def calibrated_like(self, other: "InferenceConfig") -> "InferenceConfig":
+        names = "min_confidence", "calibration", "review_below", "proven", "change_calibration", "change_review_below"
+        return replace(self, **{name: getattr(other, name) for name in names})
 
     def reviewed(self, proposal: Proposal, min_confidence: float) -> Verdict:
         """With the chance that the text which is returned is exactly right."""

@@ -5,7 +5,6 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from importlib.resources import files
 from pathlib import Path
 
 from aiohttp import web
@@ -17,10 +16,12 @@ from bytefalcon.serving.batchers import Batchers
 from bytefalcon.serving.openai import OpenAIRoutes
 from bytefalcon.serving.requests import Body, Handler, Share, Texts, gate, listed, read_body
 from bytefalcon.serving.responses import respond
-from bytefalcon.serving.teaching import Teaching
+from bytefalcon.serving.teaching.routes import Teaching
 from bytefalcon.text.alignment import segments
 
-POLICY = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; frame-ancestors 'none'"
+PAGE = Path(__file__).with_name("page")
+TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 
 class RewriteBody(Body):
@@ -43,12 +44,11 @@ def build_app(batchers: Batchers, inbox: Path, key: str | None, most_bytes: int)
 
     app, openai = web.Application(middlewares=[gate(key)], client_max_size=most_bytes), OpenAIRoutes(batchers)
     teaching = Teaching(batchers, inbox)
-    app.on_shutdown.append(lambda _: teaching.learning.stop())
+    app.on_shutdown.append(lambda _: teaching.close())
     app.add_routes(
         [
-            web.get("/", _asset("page.html", "text/html")),
-            web.get("/page.js", _asset("page.js", "text/javascript")),
-            web.get("/page.css", _asset("page.css", "text/css")),
+            web.get("/", _asset(PAGE / "index.html")),
+            *(web.get(f"/static/{path.name}", _asset(path)) for path in PAGE.iterdir() if path.suffix in TYPES),
             web.get("/health", health),
             *teaching.routes(),
             web.post("/v1/rewrite", rewrite),
@@ -92,10 +92,10 @@ def _result(text: str, rewrite: Reviewed, with_diff: bool) -> Report:
     return result | ({"diff": segments(text, rewrite.text)} if with_diff else {})
 
 
-def _asset(name: str, content_type: str) -> Handler:
-    text = files("bytefalcon.serving").joinpath(name).read_text(encoding="utf-8")
+def _asset(path: Path) -> Handler:
+    text, headers = path.read_text(encoding="utf-8"), {"Content-Security-Policy": POLICY, "Cache-Control": "no-cache"}
 
     async def send(request: web.Request) -> web.Response:
-        return web.Response(text=text, content_type=content_type, headers={"Content-Security-Policy": POLICY})
+        return web.Response(text=text, content_type=TYPES[path.suffix], headers=headers)
 
     return send

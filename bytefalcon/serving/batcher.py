@@ -51,7 +51,7 @@ class Batcher:
     @property
     def rewriter(self) -> Rewriter:
         if not self.loaded:
-            raise Refused("There is no model yet; add some examples on the page, and press Learn.", 503)
+            raise Refused("There is no model yet; give it some examples on the page.", 503)
         return self.loaded
 
     async def rewrite(
@@ -94,7 +94,10 @@ class Batcher:
         """Only a promotion or a rollback changes the model. The old one answers until the new one is loaded."""
         async with self._looking:
             try:
-                if (promoted := await asyncio.to_thread(self._look)) and promoted != self._promoted:
+                promoted = await asyncio.to_thread(self._look)
+                if self._promoted and not (promoted or self._path):  # It was erased, with the examples that it held.
+                    self._promoted = self.loaded = None
+                elif promoted and promoted != self._promoted:
                     self._promoted = promoted
                     self.loaded = await asyncio.to_thread(self._load, promoted[0])
                     note(f"Now serving {self.rewriter.folder}: {self.rewriter.model.describe()}.")

@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import ipaddress
+import re
 from collections.abc import Awaitable, Callable
 from typing import Annotated, TypeVar
 from urllib.parse import urlsplit
@@ -16,7 +17,7 @@ from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 
 MOST_TEXTS = 1024
-PUBLIC = "/", "/page.js", "/page.css", "/health"
+PUBLIC = re.compile(r"/|/health|/static/.*|/link/.*")  # A link carries a secret of its own.
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -62,7 +63,7 @@ def _admit(request: web.Request, key: str | None) -> None:
             name = None
         if not is_loopback(name):
             raise Refused("Without a key, this server answers only to localhost.", 403)
-    elif request.path not in PUBLIC:
+    elif not PUBLIC.fullmatch(request.path):
         given = request.headers.get("Authorization", "")
         if not hmac.compare_digest(given.encode(errors="replace"), f"Bearer {key}".encode()):
             raise Refused("The key is wrong or missing; send it as `Authorization: Bearer KEY`.", 401)
@@ -97,7 +98,7 @@ class Body(msgspec.Struct, kw_only=True):
 
 Texts = str | Annotated[list[str], msgspec.Meta(max_length=MOST_TEXTS)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
-Asked = TypeVar("Asked", bound=Body)
+Asked = TypeVar("Asked", bound=msgspec.Struct)
 
 
 async def read_body(request: web.Request, form: type[Asked]) -> Asked:

@@ -4,11 +4,12 @@ This is stacking (Wolpert 1992), with a ranking for its combiner, as there may b
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from bytefalcon.console import counted
+from bytefalcon.corpus.hints import Hints
 from bytefalcon.corpus.splits import fold_of
 from bytefalcon.files import read_json, require_version, write_json
 from bytefalcon.learners.base import Combiner, Export, Model, Typo, carried_name, load_model
@@ -56,6 +57,10 @@ class TogetherModel(Model):
         typos = [typo for member in self.members.values() for typo in member.typos()]
         made = self.propose([(self.usage.instruction, typo.text) for typo in typos])
         return [typo for typo, proposal in zip(typos, made, strict=True) if proposal.at(0).text != typo.output]
+
+    def refitted(self, records: Sequence[Record], hints: Hints) -> Model:
+        members = {kind: member.refitted(records, hints) or member for kind, member in self.members.items()}
+        return replace(self, members=members)
 
     def credits(self) -> list[str]:
         return [credit for member in self.members.values() for credit in member.credits()]
