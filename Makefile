@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 INSTALLED := $(VENV)/.installed
+AXE := $(VENV)/node_modules/axe-core
 
 # Prints the folder that holds a ROCm or CUDA build of torch, and nothing for a CPU build or none.
 FIND_GPU_TORCH := -c 'import pathlib, torch; (torch.version.hip or torch.version.cuda) and print(pathlib.Path(torch.__file__).parents[1])' 2>/dev/null
@@ -20,7 +21,7 @@ demo: install
 	cd demo/messages && "$(BIN)/bytefalcon" generate --prompt "um can u send the the violin to maria tmrw"
 
 test: CHOSEN := -m "not slow"
-test test-all: install
+test test-all: install $(AXE)
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/lint-imports" --no-cache
@@ -28,6 +29,10 @@ test test-all: install
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" -n 2 $(CHOSEN)
 
 install: $(INSTALLED)
+
+# For the scan of the page's accessibility, which is skipped without it.
+$(AXE): | $(INSTALLED)
+	@if command -v npm >/dev/null; then npm install --prefix $(VENV) --no-save --silent axe-core@4.14.1; fi
 
 # Installs nothing: it is for a machine that has torch and perhaps no network. FLAGS=--cpu rehearses it.
 gpu-check:

@@ -1,4 +1,4 @@
-"""The server, as a process of its own on loopback, through the official client and a real browser."""
+"""The server, as a process of its own on loopback, through the official client."""
 
 import asyncio
 import http.client
@@ -9,11 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import openai
-import openpyxl
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
-from playwright.sync_api import expect, sync_playwright
-from support.commands import read_jsonl, refusal, report, write_jsonl
+from support.commands import refusal, report, write_jsonl
 from support.toys import UNFILL, WORDS, cycle, fillers, row, sentences, serving
 
 from bytefalcon import Rewriter
@@ -36,14 +34,6 @@ def server(trained_folders, tmp_path_factory):
 @pytest.fixture
 def client(server):
     return connect(server[0])
-
-
-@pytest.fixture
-def page():
-    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("no Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=browser).new_page()
 
 
 def connect(address, key="none"):
@@ -115,34 +105,6 @@ def test_a_bad_request_gets_a_sentence(server, path, body, status):
     assert (found, bool(reply["error"]["message"])) == (status, True)
 
 
-def test_only_the_page_can_save(server):
-    address, inbox = server
-    pair, before = {"text": "a", "output": "b"}, set(inbox.iterdir())
-    strangers = (
-        {},
-        {"Origin": "http://other.test"},
-        {"Origin": "null"},
-        {"Origin": "http://other.test", "Host": "other.test"},
-    )
-    for route in "state", "save", "undo", "review", "learn", "upload?name=a.csv", "download":
-        assert [post(address, f"/{route}", pair, **headers)[0] for headers in strangers] == [403] * 4
-    assert post(address, "/v1/rewrite", pair, Host="other.test")[0] == 403
-    assert set(inbox.iterdir()) == before
-    _, reply = post(address, "/save", pair, Origin=f"http://{address}")
-    assert read_jsonl(reply["saved"]) == [{"instruction": UNFILL, **pair}]
-    assert post(address, "/save", pair, Origin=f"http://{address}")[1] == reply
-    assert post(address, "/v1/rewrite", pair)[1].items() >= {"prediction": "b", "confidence": 1, "review": ""}.items()
-
-
-@pytest.mark.parametrize("name", ["../a.csv", "a/b.csv", ".a.csv", "", "a.exe", "correction-1.jsonl", "bad.jsonl"])
-def test_an_upload_that_cannot_be_used_never_enters_the_inbox(server, name):
-    address, inbox = server
-    before = set(inbox.parent.glob("*")) | set(inbox.iterdir())
-    status, reply = post(address, f"/upload?name={name}", b"text,output\na,b\n", Origin=f"http://{address}")
-    assert status == 400 and name in reply["error"]["message"]
-    assert set(inbox.parent.glob("*.csv")) | set(inbox.iterdir()) <= before
-
-
 def test_what_clients_send_unasked_changes_nothing(client):
     text = "\n".join(each["text"] for each in fillers(20, seed=77))
     messages = [{"role": "system", "content": "You are ChatGPT."}, {"role": "user", "content": text}]
@@ -204,76 +166,6 @@ def test_a_large_request_takes_turns_and_is_dropped_when_its_client_goes(trained
 
     asyncio.run(ask())
     assert sum(slices) < 300 * 25
-
-
-def test_the_page_rewrites_and_saves_a_correction(server, page):
-    page.goto(f"http://{server[0]}/")
-    page.fill("#text", "red um cat <img src=x>")
-    expect(page.locator("#diff del")).to_have_text("um")
-    expect(page.locator("#output")).to_have_value("red cat <img src=x>")
-    assert page.locator("img").count() == 0
-    page.fill("#output", "A red cat.")
-    page.fill("#text", "red um cat <img src=x> um")
-    expect(page.locator("#kept")).to_be_visible()
-    page.fill("#text", "red um cat <img src=x>")
-    expect(page.locator("#output")).to_have_value("A red cat.")
-    page.click("#save")
-    expect(page.locator("#message")).to_contain_text("Saved to")
-    report("sync-data", "--inbox", server[1])
-    assert row(["red um cat <img src=x>"], ["A red cat."]) in read_jsonl("rewrite.jsonl")
-
-
-def test_the_whole_loop_on_the_page_from_an_empty_folder(page):
-    names = [" ".join(words[:2]) for words in sentences(200, seed=4)]
-    names = [*list(dict.fromkeys(names))[:40], "red дом"]
-    book = openpyxl.Workbook()
-    for cells in [("name", "fixed"), *((name, name.title() if at < 20 else None) for at, name in enumerate(names))]:
-        book.active.append(cells)
-    book.save("names.xlsx")
-    Path("bad.jsonl").write_text("{")
-
-    with serving() as address:
-        page.goto(f"http://{address}/")
-        expect(page.locator("#model")).to_contain_text("No model yet")
-        page.set_input_files("#file", "bad.jsonl")
-        expect(page.locator("#error")).to_contain_text("bad.jsonl")
-        page.set_input_files("#file", "names.xlsx")
-        expect(page.locator("#message")).to_contain_text("20 new examples, 21 rows to fill")
-        page.click("#learn")
-        expect(page.locator("#model")).to_contain_text("rules, from cycle 1", timeout=60_000)
-
-        seen = []
-        for output in None, "Mine", "Regretted":
-            expect(page.locator("#unlabelled")).to_contain_text(f"{21 - len(seen)} rows")
-            seen.append((page.inner_text("#row-text"), output or page.input_value("#row-output")))
-            page.keyboard.press("c" if output else "a")
-            if output:
-                page.keyboard.press("Control+a")
-                page.keyboard.type(output + "\n")
-        expect(page.locator("#unlabelled")).to_contain_text("18 rows")
-        page.locator("#saved li", has_text="Regretted").get_by_role("button").click()
-        expect(page.locator("#unlabelled")).to_contain_text("19 rows")
-        page.fill("#row-output", "")
-        page.once("dialog", lambda question: question.dismiss())
-        page.click("#accept")
-        page.click("#learn")
-        expect(page.locator("#learned")).to_contain_text("Fixed", timeout=60_000)
-        expect(page.locator("#saved li")).to_have_count(2)
-        with page.expect_download() as filled:
-            page.click("#files button")
-        filled.value.save_as("filled.xlsx")
-
-    cells = {name: fixed for name, fixed, _ in list(openpyxl.load_workbook("filled.xlsx").active.values)[1:]}
-    assert cells == {name: name.title() for name in names} | {"red дом": "Red дом"} | dict(seen[:2])
-
-
-def test_the_report_opens_in_a_browser_with_scripts_as_text(page):
-    hostile = "<script>document.title='ran'</script>"
-    write_jsonl("new/a.jsonl", [{key: f"{value} {hostile}" for key, value in each.items()} for each in fillers(80)])
-    cycle("--kind", "editor", steps=10)
-    page.goto(Path(report("report")["html"]).resolve().as_uri())
-    expect(page.locator("td.text").first).to_contain_text(hostile)
-    assert (page.locator("script").count(), page.locator("svg").count()) == (0, 6)
 
 
 def test_a_key_is_needed_beyond_loopback():

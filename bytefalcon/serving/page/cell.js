@@ -8,15 +8,19 @@ let saves = Promise.resolve(); // They go one at a time, in the order that they 
 
 export class Cell {
   constructor(row, column, task, label) {
-    Object.assign(this, { row, column, task, label, facts: null, isSaving: false, hasFailed: false });
+    Object.assign(this, { row, column, task, label, facts: null, isTouched: false, isSaving: false, hasFailed: false });
     this.box = element("textarea", { rows: 1, dir: "auto", tabIndex: -1, spellcheck: false });
     this.node = element("td", {}, element("span", { className: "grow" }, this.box));
     this.box.cell = this;
-    this.box.addEventListener("input", () => this.paint());
+    this.box.addEventListener("input", () => {
+      this.isTouched = true;
+      this.paint();
+    });
   }
 
+  // To type what was guessed is an answer too.
   get isEdited() {
-    return this.facts !== null && this.box.value !== asTyped(this.facts.value);
+    return this.isTouched && (this.box.value !== asTyped(this.facts.value) || this.facts.state !== "typed");
   }
 
   get isUnsaved() {
@@ -33,7 +37,7 @@ export class Cell {
   }
 
   revert() {
-    this.hasFailed = false;
+    this.isTouched = this.hasFailed = false;
     setValue(this.box, asTyped(this.facts.value));
     this.paint();
   }

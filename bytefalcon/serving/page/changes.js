@@ -35,6 +35,7 @@ export const asDecided = ({ changes }) => changes
 
 function mark(change) {
   const node = element("span", { className: "change", role: "button", tabIndex: -1, change }, ...difference(change.old, change.new));
+  if (!node.textContent.trim()) node.ariaLabel = "spacing";
   marks.push(node);
   return node;
 }
@@ -60,7 +61,7 @@ function paint(nodes) {
     const { change } = node;
     const state = isOpen(change) ? "in doubt" : isMade(change) ? "accepted" : "rejected";
     node.className = `change${isOpen(change) ? " open" : ""}${isMade(change) ? "" : " rejected"}${node === active ? " active" : ""}`;
-    node.ariaLabel = `${change.old.trim() || "nothing"} to ${change.new.trim() || "nothing"}, ${state}`;
+    node.ariaDescription = `${change.old.trim() || "nothing"} to ${change.new.trim() || "nothing"}, ${state}`;
     node.tabIndex = node === (active ?? marks[0]) ? 0 : -1;
   }
   const open = marks.filter((node) => isOpen(node.change)).length;

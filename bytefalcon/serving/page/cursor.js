@@ -10,6 +10,7 @@ const SAID = { typed: "This is your answer.", guess: "A guess. Type over it if i
 
 let active = null;
 let table = null;
+let isSeekingADoubt = false; // The last row that was shown is dealt with, and more may yet be found.
 
 export const activeRow = () => active?.row ?? null;
 const isOpenDoubt = (cell) => cell.facts.state === "doubt" && !cell.facts.is_skipped && !cell.isSaving;
@@ -17,6 +18,7 @@ const isOpenDoubt = (cell) => cell.facts.state === "doubt" && !cell.facts.is_ski
 function moveTo(cell, takesFocus = true) {
   active?.node.classList.remove("active");
   active = cell ?? null;
+  isSeekingADoubt = false;
   active?.node.classList.add("active");
   if (active && takesFocus) active.box.focus();
   else active?.node.scrollIntoView({ block: "nearest" });
@@ -37,6 +39,7 @@ export function followRows(view) {
   table = view.table;
   if (active && !active.node.isConnected) active = null;
   inspect();
+  if (isSeekingADoubt && document.activeElement === document.body) beginAtFirstOpenCell();
 }
 
 // Tab stops at one cell of the grid, and goes on to that cell's buttons.
@@ -82,8 +85,9 @@ async function goOnAfter(work) {
   if (!shown.only_doubts) return step(1);
   moveTo(allCells().find(isOpenDoubt), hadFocus);
   if (active) return;
+  document.activeElement.blur();
+  isSeekingADoubt = true;
   await loadRows();
-  byId("the-end").focus();
 }
 
 async function save(cell) {

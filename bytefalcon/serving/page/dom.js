@@ -52,6 +52,11 @@ export function tell(message, isError = false) {
   fading = setTimeout(() => tell(""), message ? (isError ? 15_000 : 6_000) : 2 ** 30);
 }
 
+// Of files that were taken or refused. A question stays until it is answered.
+export function clearVerdicts() {
+  for (const line of byId("verdicts").querySelectorAll(".good, .bad")) line.remove();
+}
+
 // Runs what the user asked for, and shows what it returns or throws.
 export async function reporting(action) {
   try {

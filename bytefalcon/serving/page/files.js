@@ -1,6 +1,6 @@
 // Adding files, each with its own verdict, and the list from which they can be taken back.
 
-import { button, byId, draw, element, onPress, reporting } from "./dom.js";
+import { button, byId, clearVerdicts, draw, element, onPress, reporting } from "./dom.js";
 import { go } from "./place.js";
 import { post, refresh, send, state } from "./server.js";
 import { showForm } from "./sheet.js";
@@ -31,10 +31,6 @@ async function judge(name, ask, then = open, replies = {}, line = element("li"))
   } catch (error) {
     say(error.message.includes(name) ? error.message : `${name}: ${error.message}`, "bad", dismiss("OK"));
   }
-}
-
-function clearVerdicts() {
-  for (const line of byId("verdicts").querySelectorAll(".good, .bad")) line.remove();
 }
 
 async function upload(files) {

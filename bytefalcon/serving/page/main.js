@@ -1,7 +1,7 @@
 // Shows the part of the page that the user is at, whenever that or the working folder changes.
 
 import { showAnswers } from "./answers.js";
-import { byId } from "./dom.js";
+import { byId, clearVerdicts } from "./dom.js";
 import { showFiles } from "./files.js";
 import { go, onMove, place } from "./place.js";
 import { showProse } from "./prose.js";
@@ -22,7 +22,12 @@ function show() {
   for (const tab of tabs) tab.ariaCurrent = String(tab.dataset.view === view);
 }
 
-for (const tab of tabs) tab.addEventListener("click", () => go({ view: tab.dataset.view }));
+for (const tab of tabs) {
+  tab.addEventListener("click", () => {
+    clearVerdicts();
+    go({ view: tab.dataset.view });
+  });
+}
 onState(show);
 onMove(show);
 refresh();

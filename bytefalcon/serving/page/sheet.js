@@ -2,7 +2,7 @@
 
 import { allSaved } from "./cell.js";
 import { activeRow, beginAtFirstOpenCell, followRows, leaveCells } from "./cursor.js";
-import { byId, counted, debounced, download, draw, element, onPress, reporting, setOptions, setText, tell } from "./dom.js";
+import { byId, clearVerdicts, counted, debounced, download, draw, element, onPress, reporting, setOptions, setText, tell } from "./dom.js";
 import { showGrid } from "./grid.js";
 import { go, place } from "./place.js";
 import { post, refresh, state } from "./server.js";
@@ -13,21 +13,27 @@ const HINT = "Type the right answer beside a row, and press Enter. The other row
 export const shown = { name: "", table: null, start: 0, only_doubts: false, find: "" };
 let view = null;
 let asked = 0;
+let latest = null;
 let loadedFor = "";
 
 const sheets = () => state.files.filter((file) => !file.is_document);
 
-// It asks again until every row has been looked at for doubts. A later call takes its place.
-export async function loadRows() {
-  const turn = ++asked;
+// A later call takes the place of an earlier one, and both end when its rows are shown.
+export function loadRows() {
+  latest = fetchRows(++asked);
+  return latest;
+}
+
+// It asks again until every row has been looked at for doubts.
+async function fetchRows(turn) {
   const file = sheets().find(({ name }) => name === shown.name);
   const reply = await post("rows", { ...shown, keep: [activeRow()].filter((row) => row !== null) });
-  if (turn !== asked) return;
+  if (turn !== asked) return latest;
   view = reply;
   shown.start = view.start;
   showGrid(view, [shown.name, file?.stamp], (name) => pick({ texts: [name] }));
-  followRows(view);
   showAround();
+  followRows(view);
   if (view.checked < view.total && place.view === "sheet") reporting(loadRows);
 }
 
@@ -49,6 +55,7 @@ async function pick(how) {
   tell(`Reading ${shown.name}…`);
   await post("pick", { name: shown.name, table: view.table, ...how });
   showForm(false);
+  clearVerdicts();
   await refresh();
   await change({ only_doubts: false });
   beginAtFirstOpenCell(view.columns.findIndex((column) => column.texts.at(-1) === how.texts.at(-1)));
@@ -72,7 +79,7 @@ function showAround() {
   byId("sheet-hint").hidden = columns.length > 0;
   byId("pick-instead").hidden = byId("filters").hidden = !columns.length;
   byId("rows").tabIndex = columns.length ? -1 : 0;
-  const cards = columns.map(({ task, texts, output }) => ({ name: task, title: `${texts.map(label).join(" and ")} to ${label(output)}`, hint: HINT }));
+  const cards = columns.map(({ task, output }) => ({ name: task, title: label(output), hint: HINT }));
   showTasks(byId("sheet-tasks"), cards);
   byId("fill").disabled = !state.tasks.some((task) => task.has_model && columns.some((column) => column.task === task.name));
 

@@ -34,7 +34,7 @@ function update({ parts }, task, { title, hint }) {
   if (progress?.share) parts.progress.value = progress.share;
   else parts.progress.removeAttribute("value");
   Object.assign(parts.report, { href: task.report, hidden: !task.has_report });
-  setText(parts.learn, progress?.can_stop ? "Stop" : "Learn more");
+  setText(parts.learn, progress?.can_stop ? "Stop" : "Learn");
   parts.learn.hidden = !task.examples;
   parts.budget.hidden = !task.examples || Boolean(progress?.can_stop);
   const lines = [

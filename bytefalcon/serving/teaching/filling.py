@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from bytefalcon.console import silenced
 from bytefalcon.corpus.sync import reading_for
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
@@ -33,7 +34,8 @@ def passes_for(sheet: Sheet, guessers: Mapping[PageTask, Guesser]) -> list[Pass]
 
 
 def write_sheet(source: Path, target: Path, passes: list[Pass]) -> Report:
-    tallies = add_predictions(source, target, passes)
+    with silenced():
+        tallies = add_predictions(source, target, passes)
     return {key: sum(getattr(tally, key) for tally in tallies) for key in ("predicted", "left_empty", "for_review")}
 
 

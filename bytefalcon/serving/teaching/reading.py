@@ -97,7 +97,7 @@ class FileReading:
             self._read_by(self.files.find(name), task, columns)
         if not fitting:
             self.files.move(path, self.files.waiting)
-            return Verdict(name, f"{name} has no answers yet. Pick the column to clean.")
+            return Verdict(name, f"{name} has no answers yet.")
         cleaned = " and ".join(columns.text for columns in fitting.values())
         return Verdict(name, f"{name} has {cleaned}, which is cleaned as before.")
 
