@@ -79,3 +79,22 @@ def test_a_learner_is_outclassed_only_by_one_that_is_right_on_many_more_records(
     assert is_outclassed(set("abcdefg"), set("gh"))
     assert not is_outclassed(set("abc"), set())
     assert not is_outclassed(set("abcde"), set("vw"))
+
+
+def test_quick_trains_no_network_and_leaves_them_their_turn(monkeypatch):
+    races = []
+    monkeypatch.setattr(Contest, "race_networks", lambda *_: races.append(1))
+    write_jsonl("new/a.jsonl", partly_learnable(60))
+    report("sync-data", "--inbox", "new")
+    assert (report("cycle", "--task", "main", "--quick")["promoted"], races) == (True, [])
+    report("cycle", "--task", "main")
+    assert races == [1]
+    assert "--quick" in call("cycle", "--task", "main", "--quick", "--kind", "editor").err
+
+
+@pytest.mark.parametrize("count", [1, 2, 4])
+def test_a_few_examples_give_rules_and_no_network(monkeypatch, count):
+    monkeypatch.setattr(contest, "QUICK_KINDS", ("lookup", "rules"))
+    write_jsonl("new/a.jsonl", [{"text": text, "output": text.upper()} for text in ["ab", "cde", "fg h", "ij"][:count]])
+    assert report("cycle", "--inbox", "new")["choice"]["kind"] == "rules"
+    assert Rewriter.load().rewrite("xyz") == "XYZ"

@@ -1,8 +1,9 @@
 """Which column is which is known, or asked; never guessed."""
 
 import pytest
-from support.commands import read_jsonl
+from support.commands import read_jsonl, report
 from support.inboxes import corpus, drop, refused, sync
+from support.sheets import save_csv
 
 
 @pytest.mark.parametrize(
@@ -96,3 +97,11 @@ def test_a_conversation_gives_a_record_for_each_answer(key, role, content, user,
 def test_a_conversation_that_is_not_text_and_answer_is_named(turns, words):
     drop("a.jsonl", [{"messages": turns}])
     assert words in refused()
+
+
+def test_a_name_with_a_comma_or_a_line_break_can_be_given_and_is_remembered():
+    header = "id", "Last, first", "Other", "Tidy\nname"
+    save_csv("new/a.csv", [(1, "b, a", "x", "A B")], header)
+    report("sync-data", "--inbox", "new", "--columns", r"Last\, first,Tidy\nname")
+    save_csv("new/b.csv", [(2, "d, c", "y", "C D")], header)
+    assert report("sync-data", "--inbox", "new")["unique_rows"] == 2

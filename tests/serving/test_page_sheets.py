@@ -52,12 +52,13 @@ def test_several_columns_of_a_workbook_are_several_tasks_and_next_months_sheet_g
     for column, pairs in ("Contact, full", CONTACTS), ("Tel", PHONES):
         user.clean(column)
         user.type_answers(output for _, output in pairs[:12])
-    user.wait_for_scores(2)
+        expect(user.at(".task h2")).to_have_text(f"{column} clean")
+    user.wait_for_scores()
     _, header, *rows = openpyxl.load_workbook(user.download()).active.values
     assert header[4:] == ("Contact, full clean", "Contact, full clean review", "Tel clean", "Tel clean review")
     assert [(row[4], row[6]) for row in rows] == [(name, phone) for name, (_, phone) in zip(NAMES, PHONES, strict=True)]
 
-    assert "is cleaned as before" in user.drop(customers("june.csv", slice(50, None)))[0]
+    assert "is cleaned as earlier files were" in user.drop(customers("june.csv", slice(50, None)))[0]
     user.shows(2, NAMES[50])
     user.shows(2, PHONES[50][1], column=1)
     user.press("Files")

@@ -61,8 +61,8 @@ class User:
         if state:
             expect(self.cell(line, column)).to_contain_class(state)
 
-    def wait_for_scores(self, count=1):
-        expect(self.at("section:visible .about").filter(has_text="In use")).to_have_count(count, timeout=120_000)
+    def wait_for_scores(self):
+        expect(self.at("section:visible .about")).to_contain_text("In use", timeout=120_000)
         expect(self.at("progress:visible")).to_have_count(0, timeout=120_000)
 
     def download(self, button="#fill"):

@@ -1,6 +1,6 @@
 // Passages with each change in its place, to be accepted or rejected one at a time.
 
-import { byId, counted, difference, draw, element, onPress, setText } from "./dom.js";
+import { byId, counted, difference, draw, element, inWords, onPress, setText } from "./dom.js";
 
 let passages = [];
 let marks = []; // One for each change, in order.
@@ -79,7 +79,7 @@ function inspect(change) {
   draw(byId("change-diff"), change?.key ?? "", () => (change ? difference(change.old, change.new) : []));
   let said = "Choose a change to accept or reject it. The arrow keys go from one to the next.";
   if (change && decisions.has(change.key)) said = isMade(change) ? "You accepted it." : "You rejected it.";
-  else if (change?.review) said = `${change.made ? "In doubt" : "Not made"}: ${change.review}.`;
+  else if (change?.review) said = `${change.made ? "In doubt" : "Not made"}: ${inWords(change.review)}.`;
   else if (change) said = `${Math.floor(100 * change.confidence)}% sure.`;
   setText(byId("change-reason"), said);
   byId("change-reason").className = change && isOpen(change) ? "warning" : "soft";

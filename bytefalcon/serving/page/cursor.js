@@ -1,10 +1,10 @@
 // The cell that the user is at: moving it, and accepting, correcting or skipping there.
 // No letter is a shortcut, and Enter saves only what was typed, so a guess never becomes an example by a slip.
 
-import { byId, difference, draw, onPress, reporting, setText } from "./dom.js";
+import { byId, difference, draw, inWords, onPress, reporting, setText } from "./dom.js";
 import { allCells } from "./grid.js";
 import { post, refresh } from "./server.js";
-import { loadRows, shown, turnPage } from "./sheet.js";
+import { loadRows, shown, showRule, turnPage } from "./sheet.js";
 
 const SAID = { typed: "This is your answer.", guess: "A guess. Type over it if it is wrong.", empty: "Type the right answer, and press Enter." };
 
@@ -20,6 +20,7 @@ function moveTo(cell, takesFocus = true) {
   active = cell ?? null;
   isSeekingADoubt = false;
   active?.node.classList.add("active");
+  if (active) showRule(active.task);
   if (active && takesFocus) active.box.focus();
   else active?.node.scrollIntoView({ block: "nearest" });
   inspect();
@@ -51,7 +52,7 @@ function inspect() {
   const { diff, text, value, state, reason, is_answered: isAnswered } = active.facts;
   const parts = diff.length ? diff : [[text, text]];
   draw(byId("cell-diff"), parts, () => parts.flatMap(([before, after]) => (before === after ? [before] : difference(before, after))));
-  setText(byId("cell-reason"), reason ? `In doubt: ${reason}.` : SAID[state]);
+  setText(byId("cell-reason"), reason ? `In doubt: ${inWords(reason)}.` : SAID[state]);
   byId("cell-reason").className = reason ? "warning" : "soft";
   byId("accept").hidden = state === "typed" || state === "empty";
   byId("accept").ariaDisabled = String(!value);

@@ -40,6 +40,8 @@ export const asTyped = (text) => text.replace(/\r\n?/g, "\n");
 export const difference = (before, after) =>
   [before && element("del", {}, before), after && element("ins", {}, after)].filter(Boolean);
 
+export const inWords = (reason) => (reason === "unsure" ? "the model is not sure of this one" : reason);
+
 let fading;
 
 export function tell(message, isError = false) {

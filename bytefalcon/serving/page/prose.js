@@ -4,7 +4,7 @@ import { asDecided, isSettled, resultOf, showPassages, shownPassages } from "./c
 import { byId, counted, debounced, download, onPress, reporting, setOptions, setText, setValue, tell } from "./dom.js";
 import { go, place } from "./place.js";
 import { post, refresh, state, taskNamed } from "./server.js";
-import { showTasks } from "./tasks.js";
+import { showTask } from "./tasks.js";
 
 const HINT = "Nothing is learned yet. Add a file of examples or a Word document with tracked changes, or type a text and its result below.";
 
@@ -54,7 +54,7 @@ export function showProse() {
   byId("prose-task-choice").hidden = state.tasks.length < 2;
   for (const id of ["pasted", "result-box", "copy", "instructed"]) byId(id).hidden = Boolean(file);
   setText(byId("teach"), file ? "Learn from my decisions" : "Save as an example");
-  showTasks(byId("prose-tasks"), [{ name: task.name, title: state.tasks.length > 1 ? task.name : "What it has learned", hint: HINT }]);
+  showTask(byId("prose-card"), task.name, { title: "What it has learned", hint: HINT });
   const revision = JSON.stringify([source, file?.stamp, task.revision]);
   if (revision !== loadedFor) {
     showResult();

@@ -2,11 +2,11 @@
 
 import { allSaved } from "./cell.js";
 import { activeRow, beginAtFirstOpenCell, followRows, leaveCells } from "./cursor.js";
-import { byId, clearVerdicts, counted, debounced, download, draw, element, onPress, reporting, setOptions, setText, tell } from "./dom.js";
+import { button, byId, clearVerdicts, counted, debounced, download, draw, element, onPress, reporting, setOptions, setText, tell } from "./dom.js";
 import { showGrid } from "./grid.js";
 import { go, place } from "./place.js";
 import { post, refresh, state } from "./server.js";
-import { showTasks } from "./tasks.js";
+import { showTask } from "./tasks.js";
 
 const HINT = "Type the right answer beside a row, and press Enter. The other rows fill in, and the rule shows here.";
 
@@ -15,6 +15,7 @@ let view = null;
 let asked = 0;
 let latest = null;
 let loadedFor = "";
+let ruleOf = ""; // The task whose card is shown.
 
 const sheets = () => state.files.filter((file) => !file.is_document);
 
@@ -67,10 +68,21 @@ export function showForm(isOpen) {
   byId("more-columns").ariaExpanded = String(isOpen);
 }
 
+const label = (name) => (view.has_header ? name : `Column ${name}`);
+
+export function showRule(task) {
+  const { columns } = view;
+  const column = columns.find((own) => own.task === task) ?? columns[0];
+  ruleOf = column?.task ?? "";
+  draw(byId("column-choice"), columns, () => columns.map((own) => button(label(own.output), () => showRule(own.task))));
+  byId("column-choice").hidden = columns.length < 2;
+  columns.forEach((own, at) => (byId("column-choice").children[at].ariaPressed = String(own === column)));
+  showTask(byId("sheet-task"), ruleOf, { title: column && label(column.output), hint: HINT });
+}
+
 function showAround() {
   const { columns, names, doubts, skipped, listed, start, total } = view;
   const isChecking = view.checked < total;
-  const label = (name) => (view.has_header ? name : `Column ${name}`);
   setOptions(byId("table"), view.tables.map((title, at) => [at, title]), view.table);
   byId("table-choice").hidden = view.tables.length < 2;
   setOptions(byId("pick-text"), names.map((name) => [name, label(name)]));
@@ -79,8 +91,7 @@ function showAround() {
   byId("sheet-hint").hidden = columns.length > 0;
   byId("pick-instead").hidden = byId("filters").hidden = !columns.length;
   byId("rows").tabIndex = columns.length ? -1 : 0;
-  const cards = columns.map(({ task, output }) => ({ name: task, title: label(output), hint: HINT }));
-  showTasks(byId("sheet-tasks"), cards);
+  showRule(ruleOf);
   byId("fill").disabled = !state.tasks.some((task) => task.has_model && columns.some((column) => column.task === task.name));
 
   byId("show-all").ariaPressed = String(!shown.only_doubts);
@@ -107,7 +118,7 @@ export function showSheet() {
     byId("find").value = "";
     view = null;
     showGrid({ names: [], columns: [], rows: [] }, null);
-    showTasks(byId("sheet-tasks"), []);
+    showTask(byId("sheet-task"), null);
     setText(byId("position"), `Reading ${file.name}…`);
   }
   const revision = JSON.stringify([file, state.tasks.map((task) => task.revision)]);

@@ -46,9 +46,9 @@ function update({ parts }, task, { title, hint }) {
   draw(parts.about, lines, () => lines.map(([className, text]) => element("p", { className }, text)));
 }
 
-// Each of `shown` has a task's name, a title, and a hint for while it has no model.
-export function showTasks(parent, shown) {
-  const known = shown.filter(({ name }) => taskNamed(name));
-  draw(parent, known.map(({ name }) => name), () => known.map(({ name }) => card(name)));
-  known.forEach((own, at) => update(parent.children[at], taskNamed(own.name), own));
+// `words` has the card's title, and a hint for while the task has no model.
+export function showTask(parent, name, words) {
+  const task = taskNamed(name);
+  draw(parent, task?.name ?? "", () => [task && card(name)]);
+  if (task) update(parent.firstChild, task, words);
 }

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from bytefalcon.console import counted
+from bytefalcon.console import counted, some
 from bytefalcon.corpus.sync import SyncOptions
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, lock
@@ -98,8 +98,8 @@ class FileReading:
         if not fitting:
             self.files.move(path, self.files.waiting)
             return Verdict(name, f"{name} has no answers yet.")
-        cleaned = " and ".join(columns.text for columns in fitting.values())
-        return Verdict(name, f"{name} has {cleaned}, which is cleaned as before.")
+        cleaned = some(columns.text for columns in fitting.values())
+        return Verdict(name, f"{name} is cleaned as earlier files were, in {cleaned}.")
 
     def pick(self, path: Path, table: ShownTable, texts: list[str], output: str, instead: bool) -> Verdict:
         """With no `output`, a task that knows these texts takes them. `instead` ends the file's other readings."""

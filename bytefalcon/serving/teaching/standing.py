@@ -18,7 +18,9 @@ def standing(task: PageTask, guesser: Guesser, lesson: Lesson | None) -> Report:
     catalog, (cycles, current, _) = task.task.store.read(), line_of(task.task, None)
     model = guesser.rewriter.model if guesser.rewriter else None
     last = cycles[-1] if cycles else None
-    is_cut_short = not lesson and any(not is_locked(run.home.folder) for run in catalog.unfinished)
+    progress = _progress(catalog, lesson)
+    is_unfinished = bool(catalog.unfinished or (last and last.is_first))
+    is_cut_short = is_unfinished and not (progress or any(is_locked(run.home.folder) for run in catalog.unfinished))
     return {
         "name": task.name,
         "examples": task.contents.examples,
@@ -35,7 +37,7 @@ def standing(task: PageTask, guesser: Guesser, lesson: Lesson | None) -> Report:
                 for typo in (model.typos()[:MOST_TYPOS] if model else ())
             ),
         ],
-        "progress": _progress(catalog, lesson),
+        "progress": progress,
     }
 
 
