@@ -44,7 +44,7 @@ def test_the_readmes_commands_from_a_spreadsheet_to_a_second_cycle(monkeypatch):
     with serving() as address:
         headers = {"Content-Type": "application/json", "Origin": f"http://{address}"}
         body = json.dumps({"text": "er red cat", "output": "red cat"}).encode()
-        urllib.request.urlopen(urllib.request.Request(f"http://{address}/save", body, headers)).close()
+        urllib.request.urlopen(urllib.request.Request(f"http://{address}/page/answer", body, headers)).close()
     second = json.loads(call(*steps[0]).out)
     assert (second["cycle"], second["sync"]["unique_rows"]) == (2, first + 1)
 

@@ -245,8 +245,10 @@ def test_nothing_has_left_the_interface():
 
 
 def is_shown(line, words):
-    """Every flag, route and call is in the manual. A report's key is if each of its parts is named there."""
+    """All is in the manual, but for the page's own routes. A report's key is if each of its parts is named there."""
     sort, *_, path = line.split()
+    if sort == "route":
+        return not path.startswith(("/page/", "/static/", "/link/"))
     return sort != "key" or set(path.split(".")[1:]) <= words
 
 
