@@ -25,6 +25,7 @@ import bytefalcon
 from bytefalcon.cli.main import build_parsers
 from bytefalcon.corpus import ledger_schema
 from bytefalcon.serving.app import build_app
+from bytefalcon.workspace import Workspace
 
 WORKSPACES = sorted((ROOT / "tests/fixtures/workspaces").glob("*.zip"))
 RUNS = sorted((ROOT / "tests/fixtures/runs").glob("*.zip"))
@@ -228,7 +229,7 @@ def interface():
     for name, parser in build_parsers()[1].items():
         for flag, action in parser._option_string_actions.items():
             yield from (f"flag {name} {flag} {choice}".strip() for choice in action.choices or [""])
-    for route in build_app(Mock(), Path("new"), None, 1).router.routes():
+    for route in build_app(Mock(workspace=Workspace(Path())), Path("new"), None, 1).router.routes():
         yield f"route {route.method} {route.resource.canonical}"
     yield from (f"api {name}" for name in bytefalcon.__all__ if getattr(bytefalcon, name))
     for name in "cycle", "Rewriter.load", "Rewriter.rewrite", "Rewriter.rewrite_pairs":

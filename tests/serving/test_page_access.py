@@ -37,9 +37,9 @@ def tab_to(user, label):
 @pytest.mark.slow
 def test_a_sheet_is_cleaned_by_keyboard_alone_at_a_phones_width(visit):
     user = visit(viewport={"width": 360, "height": 640})
-    expect(user.at("#welcome")).to_be_visible()
-    tab_to(user, "Choose a file")
-    with user.page.expect_file_chooser() as chooser:
+    with user.page.expect_file_chooser() as chooser:  # Playwright takes a moment to begin listening.
+        expect(user.at("#welcome")).to_be_visible()
+        tab_to(user, "Choose a file")
         user.keys.press("Enter")
     chooser.value.set_files(customers())
     expect(user.at("#grid th").nth(2)).to_be_visible()

@@ -30,11 +30,7 @@ class User:
     def drop(self, *paths):
         """Returns the verdicts, once each file has one."""
         self.page.set_input_files("#file", paths)
-        expect(
-            self.at(
-                "#verdicts li",
-            ).filter(has=self.at("button"))
-        ).to_have_count(len(paths))
+        expect(self.at("#verdicts li").filter(has=self.at("button"))).to_have_count(len(paths))
         return self.at("#verdicts p").all_inner_texts()
 
     def clean(self, column):
