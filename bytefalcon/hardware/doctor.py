@@ -16,6 +16,14 @@ from bytefalcon.hardware.findings import diagnose
 from bytefalcon.hardware.system import describe_system, environment
 
 SECONDS_TO_DIE = 5.0
+# Each probe, in order, with the key of its answer in the report.
+KEYS = {
+    "torch": "torch",
+    "matmul": "matmul_probe",
+    "attention": "sdpa_probe",
+    "lstm": "lstm_probe",
+    "compile": "compile_probe",
+}
 
 # What the report says of a torch that would not start.
 NO_TORCH = {
@@ -26,19 +34,18 @@ NO_TORCH = {
 
 
 def examine(timeout: float, try_compile: bool) -> Report:
-    keys = {"torch": "torch", "matmul": "matmul_probe", "attention": "sdpa_probe", "compile": "compile_probe"}
     facts: Report = {
         "python": platform.python_version(),
         "environment": environment(),
         "system": describe_system(),
-        **dict.fromkeys(keys.values()),  # None: not run.
+        **dict.fromkeys(KEYS.values()),  # None: not run.
     }
-    names = [name for name in keys if try_compile or name != "compile"]
+    names = [name for name in KEYS if try_compile or name != "compile"]
     with progress("Examining") as update:
         for done, name in enumerate(names):
             update(done / len(names), name)
-            facts[keys[name]] = run_probe(name, timeout)
-            if "error" in facts[keys[name]]:  # Each builds on the last, and one time limit is enough to wait.
+            facts[KEYS[name]] = run_probe(name, timeout)
+            if "error" in facts[KEYS[name]]:  # Each builds on the last, and one time limit is enough to wait.
                 break
     facts["torch"] = NO_TORCH | facts["torch"]
     return {**facts, "findings": [finding._asdict() for finding in diagnose(facts)]}

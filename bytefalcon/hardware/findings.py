@@ -42,6 +42,8 @@ def diagnose(facts: Report) -> list[Finding]:
     if attention := facts["sdpa_probe"]:
         failure = _failed("attention", "Attention", attention)
         findings += [failure] if failure else [_attention(attention, torch, variables), _masks(attention, torch)]
+    if facts["lstm_probe"]:
+        findings.append(_lstm(facts["lstm_probe"]))
     if facts["compile_probe"]:
         findings.append(_compile(facts["compile_probe"], torch))
     return [*findings, *_settings(variables, torch), *_memory(system, torch, matmul or {}), _disk(system)]
@@ -185,6 +187,13 @@ def _masks(attention: Report, torch: Report) -> Finding:
         remedy = "ByteFalcon gives ROCm's fused kernels no masks, but update torch for other programs' sake"
         return failure._replace(status="warning", remedy=remedy)
     return failure
+
+
+def _lstm(probe: Report) -> Finding:
+    remedy = "update the GPU's driver and torch; until then, train a transducer with --device cpu"
+    if failure := _failed("lstm", "The transducer's LSTM", probe, remedy):
+        return failure
+    return Finding("lstm", "ok", f"On {probe['rows']} rows, {probe['kernel']} LSTM agrees with the CPU's.")
 
 
 def _compile(probe: Report, torch: Report) -> Finding:

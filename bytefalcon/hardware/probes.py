@@ -17,7 +17,7 @@ from bytefalcon.hardware.device import Device, choose_device, matmul_peak
 from bytefalcon.hardware.system import GIB, gfx_target
 
 # Errors relative to the reference's largest value. Rounding stays well below; a wrong kernel is near 1.
-TOLERANCES = {"bf16": 3e-2, "fp16": 5e-3, "fp32": 2e-3}
+TOLERANCES = {"bf16": 3e-2, "fp16": 5e-3, "tf32": 5e-3, "fp32": 2e-3}
 KERNELS = {"Flash": "flash", "Efficient": "efficient", "Cudnn": "cudnn"}
 
 
@@ -88,6 +88,23 @@ def _attention(device: Device, visible: Tensor, is_causal: bool) -> Report:
     return {"kernel": kernel, **_agreement(found, wanted, device.precision)}
 
 
+def probe_lstm() -> Report:
+    """As the transducer trains it: on ROCm without MIOpen. That has been wrong only above about 100 rows."""
+    device = choose_device()
+    torch.backends.cudnn.enabled = not device.is_rocm
+    torch.manual_seed(0)
+    lstm, (x, upstream) = torch.nn.LSTM(64, 64, batch_first=True), _random(2, 512, 24, 64)
+
+    def output_and_gradients(place: torch.device) -> list[Tensor]:
+        output = lstm.to(place)(x.to(place))[0]
+        return [output, *torch.autograd.grad(output, list(lstm.parameters()), upstream.to(place))]
+
+    wanted = output_and_gradients(torch.device("cpu"))
+    kernel = "cuDNN's" if device.is_gpu and not device.is_rocm else "torch's own"
+    agreement = _agreement(output_and_gradients(device.torch), wanted, "tf32")
+    return {"kernel": kernel, "rows": len(x), **agreement, "precision": "fp32"}
+
+
 def probe_compile() -> Report:
     def gated(x: Tensor) -> Tensor:
         return F.silu(x) * x.sigmoid()
@@ -113,7 +130,13 @@ def _agreement(found: list[Tensor], wanted: list[Tensor], precision: str) -> Rep
     }
 
 
-PROBES = {"torch": probe_torch, "matmul": probe_matmul, "attention": probe_attention, "compile": probe_compile}
+PROBES = {
+    "torch": probe_torch,
+    "matmul": probe_matmul,
+    "attention": probe_attention,
+    "lstm": probe_lstm,
+    "compile": probe_compile,
+}
 
 if __name__ == "__main__":
     name, answer = sys.argv[1:]

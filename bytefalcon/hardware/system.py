@@ -1,5 +1,6 @@
 """What the operating system says about the machine, read without torch. Cards are seen on Linux only."""
 
+import math
 import os
 import platform
 import re
@@ -7,6 +8,8 @@ import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from bytefalcon.files import Report
 
@@ -55,6 +58,21 @@ def environment() -> dict[str, str]:
 
 def cpu_name(root: Path = Path("/")) -> str:
     return _find(r"model name\s*:\s*(.+)", root / "proc/cpuinfo") or platform.processor() or platform.machine()
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    """`os.cpu_count` heeds neither this process's affinity nor its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if quota := re.fullmatch(r"(\d+) (\d+)", _read(root / "sys/fs/cgroup/cpu.max")):
+        return min(cores, math.ceil(int(quota[1]) / int(quota[2])))
+    return cores
+
+
+def usable_memory(root: Path = Path("/")) -> int:
+    """The bytes that are free, within a container's limit."""
+    free, limit = psutil.virtual_memory().available, _read(root / "sys/fs/cgroup/memory.max")
+    held = _find(r"\banon (\d+)", root / "sys/fs/cgroup/memory.stat") or 0
+    return min(free, int(limit) - int(held)) if limit.isdigit() else free
 
 
 def _cards(root: Path) -> list[Report]:

@@ -14,6 +14,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExec
 from typing import Any, Generic, TypeVar
 
 from bytefalcon.errors import UserError
+from bytefalcon.hardware.system import usable_cores
 from bytefalcon.training.batches import Batch
 from bytefalcon.training.distributed import world_size
 
@@ -26,7 +27,7 @@ _inherited: Callable[[Any], list[Batch]]  # In a worker process.
 
 def usual_workers(on_gpu: bool) -> int:
     """A CPU has no core to spare. A GPU outruns one thread, which would also hold the GIL against its launches."""
-    return min(MOST_WORKERS, (os.cpu_count() or 1) // world_size() - SPARED_CORES) if on_gpu else 0
+    return min(MOST_WORKERS, usable_cores() // world_size() - SPARED_CORES) if on_gpu else 0
 
 
 class Prefetcher(Generic[Key]):

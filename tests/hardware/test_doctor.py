@@ -11,7 +11,7 @@ from support.commands import CLASSIC, ROOT, call
 
 from bytefalcon.cli.doctor import DOCTOR
 from bytefalcon.hardware import doctor, probes
-from bytefalcon.hardware.system import describe_system
+from bytefalcon.hardware.system import describe_system, usable_cores, usable_memory
 
 FLAG = "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL"
 HANG = {"error": "no answer in 90 seconds", "timed_out": True}
@@ -54,7 +54,7 @@ def test_a_good_machine_has_nothing_to_put_right(describe, name):
     assert troubles == {}
     assert [finding["check"] for finding in report["findings"]] == [
         *("torch", "gpu", "driver", "permissions", "target", "precision"),
-        *("attention", "masks", "compile", "memory", "disk", "tokenizer"),
+        *("attention", "masks", "lstm", "compile", "memory", "disk", "tokenizer"),
     ]
 
 
@@ -94,6 +94,8 @@ def test_a_good_machine_has_nothing_to_put_right(describe, name):
         ("rx7900", {"attention": WRONG}, {"attention": ("failure", "NaN")}),
         ("rx7900", {"attention": {"masked": WRONG}}, {"masks": ("warning", "no masks")}),
         ("rtx4090", {"attention": {"masked": WRONG}}, {"masks": ("failure", "NaN")}),
+        ("rx7900", {"lstm": WRONG}, {"lstm": ("failure", "--device cpu")}),
+        ("rx7900", {"lstm": HANG}, {"lstm": ("failure", "hangs")}),
         ("rx7900", {"compile": HANG}, {"compile": ("warning", "uncompiled")}),
         ("rx7900", {"compile": WRONG}, {"compile": ("failure", "--no-compile")}),
         ("rx7900", {"matmul": {"tflops": {"bf16": 2, "fp32": 25}}}, {"precision": ("warning", "--dtype fp32")}),
@@ -159,7 +161,7 @@ def test_this_machine_is_examined(monkeypatch):
     report, _ = run_doctor("--no-compile")
     assert report["torch"]["version"] == torch.__version__
     assert report["matmul_probe"]["tflops"]["fp32"] > 0
-    assert report["sdpa_probe"]["agrees"]
+    assert report["sdpa_probe"]["agrees"] and report["lstm_probe"]["agrees"]
     assert report["compile_probe"] is None
     assert "CUDA_SECRET" not in report["environment"]
 
@@ -171,6 +173,27 @@ def test_the_attention_probe_names_the_kernel_and_catches_one_that_drops_the_mas
     monkeypatch.setattr(probes.F, "scaled_dot_product_attention", lambda *qkvm, **_: attend(*qkvm[:3], is_causal=True))
     found = probes.probe_attention()
     assert (found["agrees"], found["masked"]["agrees"]) == (True, False)
+
+
+def test_the_lstm_probe_catches_a_device_that_is_wrong_only_on_many_rows(monkeypatch):
+    forward, calls = torch.nn.LSTM.forward, iter([1.0, 0.0])
+
+    def spoiled(lstm, x):
+        output = forward(lstm, x)[0]
+        return (torch.cat([output[:100], output[100:] * next(calls)]),)
+
+    monkeypatch.setattr(torch.nn.LSTM, "forward", spoiled)
+    assert not probes.probe_lstm()["agrees"]
+
+
+def test_cores_and_memory_are_those_that_this_process_may_use(folder, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(8), raising=False)
+    (limits := Path("sys/fs/cgroup")).mkdir(parents=True)
+    (limits / "cpu.max").write_text("max 100000\n")
+    assert usable_cores(folder) == 8
+    for name, content in {"cpu.max": "250000 100000", "memory.max": "5000", "memory.stat": "anon 1000\nfile 9"}.items():
+        (limits / name).write_text(content)
+    assert (usable_cores(folder), usable_memory(folder)) == (3, 4000)
 
 
 def test_cards_drivers_and_device_files_are_read_from_the_system(folder, monkeypatch):

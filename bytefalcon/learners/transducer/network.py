@@ -35,7 +35,29 @@ class TwoWayLSTM(nn.Module):
             return values.flatten(0, 1).index_select(0, mirror).view(values.shape)
 
         x = self.dropout(x)
-        return torch.cat([self.ahead(x)[0], mirrored(self.back(mirrored(x))[0])], dim=-1)
+        return torch.cat([read(self.ahead, x), mirrored(read(self.back, mirrored(x)))], dim=-1)
+
+
+def read(lstm: nn.LSTM, x: Tensor) -> Tensor:
+    """[B, T, any] -> [B, T, D]. On a GPU, `nn.LSTM` is the vendor's library, which only training on CUDA can trust.
+
+    MIOpen's has been wrong above about 100 rows (pytorch#177834), and has raised (pytorch#189618). cuDNN's rounds
+    fp32 to TF32, and under autocast it takes fp16 for bf16, where no scaler keeps its gradients from vanishing.
+    """
+    if x.is_cpu:
+        return lstm(x)[0]
+    if torch.version.hip or not lstm.training:
+        return read_cell_by_cell(lstm, x)
+    with torch.autocast("cuda", enabled=False):
+        return lstm(x.float())[0]
+
+
+def read_cell_by_cell(lstm: nn.LSTM, x: Tensor) -> Tensor:
+    state, outputs = (x.new_zeros(len(x), lstm.hidden_size),) * 2, []
+    for column in x.unbind(1):
+        state = torch.lstm_cell(column, state, *lstm.parameters())
+        outputs.append(state[0])
+    return torch.stack(outputs, dim=1)
 
 
 class Transducer(Network):
