@@ -2,7 +2,7 @@
 
     python benchmarks/efficiency.py [--dtype bf16]
 
-The figures are those of `bytefalcon benchmark`, compiled, with as many tokens in a step as `train` takes.
+The figures are those of `bytefalcon benchmark`, with as many tokens in a step as `train` takes.
 The peak drifts on a shared machine, so every size is held to the best one of the whole run.
 """
 
@@ -33,8 +33,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         for size, rows, length, target in TRIALS:
             flags = f"--size {size} --batch-size {rows} --context-length {length} --dtype {dtype} --device cpu"
-            steps = 40 if size == "1m" else 10 if target else 1
-            words = f"benchmark {flags} --compile --warmup 1 --steps {steps}".split()
+            steps = 40 if size == "1m" else 3 if target else 1
+            words = f"benchmark {flags} --warmup 2 --steps {steps}".split()
             found.append(command(Path(scratch), *words).report)
         small, large = (memory_for(Path(scratch, str(rows)), rows) for rows in CORPORA)
     peak, table, checks = max(report["peak_flops"] for report in found), [], []

@@ -19,6 +19,7 @@ from torch import dtype as TorchDtype
 
 from bytefalcon.console import warn
 from bytefalcon.errors import UserError
+from bytefalcon.hardware.products import linear
 from bytefalcon.hardware.system import GIB, cpu_name, cuda_precisions, rocm_precisions
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
@@ -129,7 +130,7 @@ def keep_freed_memory() -> None:
 
 
 def matmul_peak(device: Device) -> float:
-    """FLOP/s in the device's dtype: the best over square products of growing size, in about a second."""
+    """FLOP/s in the device's dtype, by its best route, over square products of growing size, in about a second."""
     sizes = (1024, 2048, 4096, 8192) if device.is_gpu else (128, 256, 512, 1024, 2048)
     share = SECONDS / len(sizes)
     best = 0.0
@@ -144,13 +145,13 @@ def matmul_peak(device: Device) -> float:
 def _best_seconds(device: Device, size: int, budget: float) -> float:
     # Random values, because zeros draw less power and let a GPU clock higher than training does.
     generator = torch.Generator(device.torch).manual_seed(0)
-    a, b, out = torch.randn(3, size, size, generator=generator, device=device.torch, dtype=device.dtype)
+    a, b = torch.randn(2, size, size, generator=generator, device=device.torch, dtype=device.dtype)
 
     def seconds_each(repeats: int) -> float:
         device.synchronize()
         start = time.perf_counter()
         for _ in range(repeats):
-            torch.mm(a, b.T, out=out)  # The layout of a linear layer.
+            linear(a, b)
         device.synchronize()
         return (time.perf_counter() - start) / repeats
 

@@ -4,7 +4,6 @@ Shapes: B rows, T positions, D channels, H heads, Dh channels a head, K taps, S 
 In every mask, True means "may be seen".
 """
 
-import math
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,10 +13,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..hardware.products import linear
 from .config import ModelConfig
 from .fused import rms_norm, swiglu
-
-LARGE_MATRIX = 2**17  # Weights.
 
 
 class Cache:
@@ -105,12 +103,7 @@ class Linear(nn.Linear):
         self.out_features = outputs
 
     def forward(self, x: Tensor) -> Tensor:
-        """The CPU multiplies one vector on one thread. Cut into slices, a large matrix is read by several."""
-        lone = not torch.compiler.is_compiling() and x.numel() == self.in_features
-        if not (lone and x.is_cpu and self.weight.numel() >= LARGE_MATRIX):
-            return F.linear(x, self.weight)
-        slices = self.weight.unflatten(0, (math.gcd(self.out_features, torch.get_num_threads()), -1))
-        return torch.bmm(x.reshape(1, 1, -1).expand(len(slices), 1, -1), slices.mT).view(*x.shape[:-1], -1)
+        return linear(x, self.weight)
 
 
 class Constant:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import reduce
 from typing import Any
 
 import torch
@@ -17,7 +18,6 @@ MUON_RATE, SGD_RATE = 0.02 / 3e-3, 100.0  # Times `--learning-rate`.
 
 MOMENTUM = 0.9
 _QUINTIC = (3.4445, -4.7750, 2.0315)  # The same iteration as torch's.
-_ITERATIONS = 5
 
 
 class Optimizer:
@@ -138,34 +138,24 @@ _STATES = {Muon: "momentum", torch.optim.AdamW: "exp_avg", torch.optim.SGD: "mom
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
-    """[N, R, C] -> the same shape, with every singular value brought close to one."""
-    tall = matrices.shape[1] > matrices.shape[2]
-    x = matrices.mT if tall else matrices
-    x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    # Working on the Gram matrix squares the condition number, which only fp32 has the digits for.
-    oblong = x.shape[2] >= 2 * x.shape[1] and x.dtype == torch.float32
-    x = iterate_on_gram(x) if oblong else iterate(x)
-    return x.mT if tall else x
+    """[N, R, C] -> the same shape, with every singular value brought close to one, by five Newton-Schulz iterations."""
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    if max(x.shape[1:]) < 2 * min(x.shape[1:]):
+        return reduce(iterate, [1] * 5, x)
+    # The Gram matrix squares the condition number, so with few digits it must be made anew on the way.
+    return iterate(x, 5) if x.dtype == torch.float32 else iterate(iterate(x, 3), 2)
 
 
-def iterate(x: Tensor) -> Tensor:
-    """Newton-Schulz, on [N, R, C] with R <= C and no singular value above one."""
+def iterate(x: Tensor, iterations: int) -> Tensor:
+    """Each is a factor that depends on the small Gram matrix alone, so a long matrix is read only twice for all."""
     a, b, c = _QUINTIC
-    for _ in range(_ITERATIONS):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x
-
-
-def iterate_on_gram(x: Tensor) -> Tensor:
-    """The same result. Each iteration is a factor that depends on x xᵀ alone, so x is needed only twice."""
-    a, b, c = _QUINTIC
-    gram, product = x @ x.mT, None
-    for left in reversed(range(_ITERATIONS)):
+    is_tall = x.shape[1] > x.shape[2]
+    gram, product = x.mT @ x if is_tall else x @ x.mT, None
+    for left in reversed(range(iterations)):
         factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
         factor.diagonal(dim1=1, dim2=2).add_(a)
         product = factor if product is None else factor @ product
         if left:
             gram = factor @ gram @ factor
     assert product is not None
-    return product @ x
+    return x @ product.mT if is_tall else product @ x

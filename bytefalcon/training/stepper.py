@@ -23,7 +23,7 @@ from bytefalcon.training.distributed import placed_like, shard, whole
 from bytefalcon.training.optimizer import Optimizer
 from bytefalcon.training.settings import Settings
 
-CPU_MICRO_TOKENS = 2048  # Larger is slower there, and a CPU out of memory is killed, not told.
+CPU_MICRO_TOKENS = 4096  # Larger is no quicker there, and a CPU out of memory is killed, not told.
 
 
 MicroBatches = Callable[[int], list[Batch]]  # This process's share of a step, after so many halvings.

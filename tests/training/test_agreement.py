@@ -24,6 +24,7 @@ from support.networks import (
 )
 from support.toys import build_network, configure
 
+from bytefalcon.hardware import products
 from bytefalcon.hardware.device import choose_device
 from bytefalcon.learners.decoding import GREEDY
 from bytefalcon.learners.drafts import Drafter
@@ -36,9 +37,9 @@ from bytefalcon.learners.writer.drafts import Continuation
 from bytefalcon.learners.writer.examples import next_token_batch
 from bytefalcon.learners.writer.network import with_copies
 from bytefalcon.nn import attention, fused
-from bytefalcon.nn.layers import Cache, Linear
+from bytefalcon.nn.layers import Cache
 from bytefalcon.packing.framing import EOS, framed
-from bytefalcon.training.optimizer import Muon, iterate, iterate_on_gram
+from bytefalcon.training.optimizer import Muon, orthogonalize
 from bytefalcon.training.settings import Settings
 from bytefalcon.training.stepper import Losses, Stepper
 
@@ -225,12 +226,17 @@ def test_the_beam_equals_scoring_every_path_with_its_words(seed):
     assert tuple(best_path(scores, Writing(words, words), gains)[0]) == best
 
 
-@pytest.mark.parametrize("rank", [1, 32])
-def test_muon_on_the_gram_matrix_equals_the_plain_iteration(rank):
+@pytest.mark.parametrize(("rows", "rank", "columns"), [(32, 1, 128), (32, 32, 128), (128, 32, 32), (40, 32, 32)])
+def test_muon_on_the_gram_matrix_equals_the_plain_iteration(rows, rank, columns):
     torch.manual_seed(0)
-    x = (torch.randn(2, 32, rank) @ torch.randn(2, rank, 128)).to(DEVICE.torch)
-    x = x / x.norm(dim=(1, 2), keepdim=True)
-    assert_close(iterate_on_gram(x), iterate(x), 1e-3)
+    matrices = (torch.randn(2, rows, rank) @ torch.randn(2, rank, columns)).to(DEVICE.torch)
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True)
+    for _ in range(5):
+        x = 3.4445 * x - 4.7750 * (gram := x @ x.mT) @ x + 2.0315 * gram @ gram @ x
+    assert_close(orthogonalize(matrices), x, 1e-3)
+    rounded = orthogonalize(matrices.bfloat16()).float()
+    assert torch.linalg.matrix_norm(rounded, 2).max() < 1.25
+    assert rank == 1 or (rounded - x).norm() < 0.1 * x.norm()  # Rounding gives a matrix of rank one more directions.
 
 
 @pytest.mark.slow
@@ -279,10 +285,13 @@ def test_fp16_finds_its_scale_and_learns(kind):
     assert losses[-1] < 0.9 * losses[0]
 
 
-def test_one_vector_by_slices_equals_a_plain_product(monkeypatch):
+@pytest.mark.parametrize(("route", "rows"), [(products.by_slices, (1, 1)), (products.ByConvolution.apply, (3, 50))])
+def test_each_route_equals_a_plain_product(monkeypatch, route, rows):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 6)
-    layer, x = Linear(512, 260), torch.randn(1, 1, 512)
-    assert_close(layer(x), x @ layer.weight.T)
+    x, weight = torch.randn(*rows, 512, requires_grad=True), (torch.randn(260, 512) / 20).requires_grad_()
+    ours, plain, slope = route(x, weight), x @ weight.T, torch.randn(*rows, 260)
+    assert_close(ours, plain)
+    assert_close(torch.autograd.grad(ours, (x, weight), slope), torch.autograd.grad(plain, (x, weight), slope))
 
 
 @pytest.mark.parametrize("masked", [False, True])
