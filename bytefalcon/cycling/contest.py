@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from rapidfuzz.distance import Levenshtein
 
-from bytefalcon.console import counted
+from bytefalcon.console import counted, warn
 from bytefalcon.corpus.splits import Dataset
 from bytefalcon.cycling.candidates import Candidate, CombinedCandidate, QuickCandidate
 from bytefalcon.cycling.choice import Entry, choose
@@ -19,8 +19,8 @@ from bytefalcon.cycling.lineup import Lineup
 from bytefalcon.cycling.material import Material
 from bytefalcon.cycling.options import TrainOptions, network_learner
 from bytefalcon.cycling.race import Race
-from bytefalcon.errors import UserError
-from bytefalcon.learners import COMBINING_KINDS, NETWORK_KINDS, PRETRAINED_KINDS, QUICK_KINDS
+from bytefalcon.errors import DeviceFault, UserError
+from bytefalcon.learners import COMBINING_KINDS, NETWORK_KINDS, QUICK_KINDS
 from bytefalcon.learners.base import learner
 from bytefalcon.runtime.records import Record
 from bytefalcon.training.settings import BUDGET
@@ -126,15 +126,21 @@ class Contest:
             from bytefalcon.cycling.network_candidate import NetworkCandidate  # Only now is torch needed.
 
             run = self.lineup.run_for(kind)
-            network = NetworkCandidate.open(network_learner(kind), run, reason, self.material, options, self.locks)
-            self.networks.append(network)
+            try:
+                network = NetworkCandidate.open(network_learner(kind), run, reason, self.material, options, self.locks)
+            except DeviceFault as fault:
+                if self.lineup.only:
+                    raise
+                warn(f"The {kind} is left out. {fault}")
+            else:
+                self.networks.append(network)
         return self.networks
 
     def race_networks(self, options: TrainOptions) -> None:
-        if self.open_networks(options):
-            Race(self.networks, self.quick, options.settings.minutes).run()
-        for network in self.networks:
-            if network.is_finished:
+        race = Race(self.open_networks(options), self.quick, options.settings.minutes)
+        race.run()
+        for network in [network for network in self.networks if network.is_finished]:
+            with race.unless_it_fails(network):
                 network.score_at_last(is_alone=len(self.candidates) == 1)
 
     def winner(self) -> Candidate:
@@ -157,7 +163,7 @@ class Contest:
             f"The pretrained model lost a trial of {counted(network.result.progress.step, 'step')}, which may be too "
             "few for it; more --minutes, or `--kind pretrained`, would show what it can do."
             for network in self.networks
-            if network.kind in PRETRAINED_KINDS and not network.is_finished
+            if network.is_pretrained and not network.is_finished
         ]
 
     def best_quick(self) -> QuickCandidate:

@@ -2,13 +2,14 @@
 
 import math
 import shutil
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from statistics import median_high
 
-from bytefalcon.console import note, silenced
+from bytefalcon.console import note, silenced, warn
 from bytefalcon.corpus.splits import record_key
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.choice import Entry
@@ -18,11 +19,12 @@ from bytefalcon.cycling.race import REFIT_SHARE, TRIAL_SHARE
 from bytefalcon.cycling.resuming import place_to_go_on_from
 from bytefalcon.cycling.sizing import fitting_size
 from bytefalcon.cycling.train import finish_job, open_job
-from bytefalcon.errors import UserError
+from bytefalcon.errors import DeviceFault, UserError
 from bytefalcon.evaluation.held_out import Predictions
 from bytefalcon.evaluation.metrics import count as count_results
 from bytefalcon.evaluation.metrics import selection_metric
 from bytefalcon.files import Report, lock, move, read_json, write_json
+from bytefalcon.learners import PRETRAINED_KINDS
 from bytefalcon.learners.base import HeldOut, NetworkLearner
 from bytefalcon.learners.decoding import Decoding
 from bytefalcon.learners.language import WritesTokens
@@ -32,6 +34,7 @@ from bytefalcon.packing.sources import Sources
 from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runs import BEFORE_REFIT, Run, link_model
 from bytefalcon.runtime.records import sample, size
+from bytefalcon.training import distributed
 from bytefalcon.training.checkpoints import State, drop_checkpoints
 from bytefalcon.training.job import Job, Purpose
 from bytefalcon.training.journal import TrainResult
@@ -40,6 +43,9 @@ from bytefalcon.workspace import Task
 
 GLANCE = 200, 20_000  # Records and characters, for a trial's score,
 WHEN_SLOW = 100, 60_000  # and for the last score of a slow model.
+# Loading a base, merging its adapters and trying it in int8 take as long as so many steps, and so many characters
+# are scored in the time of one.
+CLOSING_STEPS, CHARACTERS_A_STEP = 30, 2000
 OUTGROWN = 3  # Times the present size, before a larger one is worth starting over for.
 HALFWAY, HALFWAY_VERSION = "halfway.json", 1  # A trial's first score, in case the cycle is cut short after it.
 
@@ -75,7 +81,8 @@ class NetworkCandidate(Candidate):
         if not (run and run.header()):
             request = learner.settled(request, options.settings)
             if request.target is None and len(learner.sizes) > 1:
-                parameters = fitting_size(learner, sources, options)
+                with device_faults(learner.kind):
+                    parameters = fitting_size(learner, sources, options)
                 request = request if "hidden_size" in request.shape else replace(request, size=parameters)
         home = run or _free_or_ours(options.task, learner.run_name(parameters), request)
         locks.enter_context(lock(home.folder))
@@ -99,6 +106,15 @@ class NetworkCandidate(Candidate):
     @property
     def trained_in(self) -> Run:
         return self.run
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.kind in PRETRAINED_KINDS
+
+    @property
+    def closing_seconds(self) -> float:
+        """That it will still need to be scored, now that it has trained."""
+        return self._closing_steps() * self.result.plan.spent / max(self.result.plan.steps, 1)
 
     def training_report(self) -> Report:
         return self.result.report()
@@ -129,7 +145,7 @@ class NetworkCandidate(Candidate):
 
     def finish_in(self, seconds: float) -> None:
         """For a runner-up, which has only what the leader left."""
-        note(f"There is time left, so the {self.kind} goes on too.")
+        note(f"The {self.kind} gets the time that is left.")
         self._move_home()
         job = self._job(1.0, 0.0)
         job.state.plan.seconds = job.state.plan.spent + seconds
@@ -137,9 +153,10 @@ class NetworkCandidate(Candidate):
 
     def score_at_last(self, is_alone: bool) -> None:
         """A writer that has lost its way would take minutes over all the records, only to lose."""
-        if not is_alone and not self.material.data.small:
+        is_glanced_at = not (is_alone or self.material.data.small or self.is_pretrained)
+        if is_glanced_at:
             self._glance()
-        if is_alone or self.material.data.small or self.beats_copying():
+        if not is_glanced_at or self.beats_copying():
             self._score_fully()
         self._keep_final()
 
@@ -149,7 +166,12 @@ class NetworkCandidate(Candidate):
             self._keep_final()
 
     def write_model(self, folder: Path) -> None:
-        self._to_promote = self._to_promote or self._refitted()
+        try:
+            with device_faults(self.kind):
+                self._to_promote = self._to_promote or self._refitted()
+        except DeviceFault as fault:
+            warn(f"It has not learned the held-out records. {fault}")
+            self._to_promote = self.run.final
         link_model(self._to_promote, folder)
 
     def close(self, fell_behind: bool) -> None:
@@ -175,17 +197,32 @@ class NetworkCandidate(Candidate):
             return [f"This corpus can feed a larger model; add `{flags}` to start one."]
         return []
 
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        with super().timed(), device_faults(self.kind):
+            yield
+
     def _job(self, until: float, lost_seconds: float) -> Job:
         """Only a new plan gives up the `lost_seconds`. One that is resumed has done so already."""
         with self.timed():
             start = place_to_go_on_from(self.run, self.kind, self.options, self.sources, self.material.pack_fingerprint)
-            purpose = Purpose(cycle=True, boundary=self.material.data.boundary, until=until)
+            purpose = Purpose(
+                cycle=True, boundary=self.material.data.boundary, until=until, closing_steps=self._closing_steps()
+            )
             job = open_job(self.run, start, self.sources, self.options, purpose, quiet=self._state is not None)
         if job.state is not start.state:
             plan = job.state.plan
             for_refit = (plan.seconds or 0) * REFIT_SHARE if self.material.data.small else 0
             plan.give_up(lost_seconds + for_refit)
         return job
+
+    def _closing_steps(self) -> int:
+        """Where a last fit follows, which is half as long as the training, two steps fewer save the time of three."""
+        if not self.is_pretrained:
+            return 0
+        data = self.material.data
+        steps = CLOSING_STEPS + sum(map(size, sample(data.held_out, *WHEN_SLOW))) / CHARACTERS_A_STEP
+        return round(steps * (1 - REFIT_SHARE) if data.small else steps)
 
     def _train(self, job: Job) -> None:
         is_trial = job.spec.purpose.until < 1
@@ -280,6 +317,19 @@ class NetworkCandidate(Candidate):
     def _rewriter(self, folder: Path) -> Rewriter:
         with self.timed():
             return Rewriter.of_folder(folder, self.options.settings.device)
+
+
+@contextmanager
+def device_faults(kind: str) -> Iterator[None]:
+    """Torch reports them all as a RuntimeError. Among several processes, one means that the others are lost too."""
+    try:
+        yield
+    except RuntimeError as error:
+        if distributed.world_size() > 1:
+            raise
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        remedy = "run `bytefalcon doctor`, or pass --device cpu"
+        raise DeviceFault(f"The {kind} fails on this device ({cause}); {remedy}.") from error
 
 
 def _free_or_ours(task: Task, name: str, request: Request) -> Run:

@@ -4,18 +4,20 @@ This is successive halving (Jamieson and Talwalkar 2016) in one round, judged by
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from bytefalcon.console import warn
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.choice import DOUBT, Entry, lead
-from bytefalcon.errors import UserError
+from bytefalcon.errors import DeviceFault, UserError
 
 if TYPE_CHECKING:
     from bytefalcon.cycling.network_candidate import NetworkCandidate
 
 TRIAL_SHARE = 0.12  # Of a network's plan.
+SHORTEST_FOR_A_BASE = 300  # Seconds. In less, its trial is a few steps, and takes longer to score than to train.
 REFIT_SHARE = 1 / 3  # Of a small corpus's time and steps. The winner then learns the held-out records too.
 
 
@@ -39,39 +41,70 @@ def seconds_for_runner_up(budget: float, spent: float, leader: float, is_small: 
 class Race:
     def __init__(self, networks: list["NetworkCandidate"], others: Sequence[Candidate], minutes: float | None) -> None:
         """The likeliest network is first. `others` have had their share of the time."""
-        self.networks, self._others, self._minutes = networks, others, minutes
+        self.networks, self._others, self._budget = networks, others, 60 * (minutes or 0)
 
     def run(self) -> None:
         """Networks that an earlier command left unfinished have had their trials."""
         resumed = [network for network in self.networks if network.is_resumed]
         if resumed or len(self.networks) == 1:
-            for network in resumed or self.networks:
-                network.finish(self._spent(by=self._others))
+            for network in resumed or self.networks[:]:
+                with self.unless_it_fails(network):
+                    network.finish(self._spent(by=self._others))
             return
-        leader, *behind = self._ranked()
-        leader.finish(self._spent(by=behind))
-        for runner_up in behind if self._minutes else []:
-            spent, is_small = self._spent(by=[*self._others, *self.networks]), leader.material.data.small
-            if seconds := seconds_for_runner_up(60 * (self._minutes or 0), spent, leader.result.plan.spent, is_small):
-                runner_up.finish_in(seconds)
+        if self.networks and self.networks[0].is_pretrained and 0 < self._budget < SHORTEST_FOR_A_BASE:
+            self._run_without_trials()
+            return
+        tried, behind = self.networks[:], self._ranked()
+        while behind:
+            leader = behind.pop(0)
+            with self.unless_it_fails(leader):
+                leader.finish(self._spent(by=[network for network in tried if network is not leader]))
+                break
+        for runner_up in behind if self._budget else []:
+            if seconds := self._left_by(leader, tried):
+                with self.unless_it_fails(runner_up):
+                    runner_up.finish_in(seconds)
+
+    @contextmanager
+    def unless_it_fails(self, network: "NetworkCandidate", fault: type[UserError] = DeviceFault) -> Iterator[None]:
+        """It is then left out, if anything else can still win."""
+        try:
+            yield
+        except fault as error:
+            network.close(fell_behind=True)
+            self.networks.remove(network)
+            if not (self.networks or (self._others and isinstance(error, DeviceFault))):
+                raise
+            warn(f"The {network.kind} is left out. {error}")
+
+    def _run_without_trials(self) -> None:
+        """The other network has at least a trial's time, for a whole plan, in case the base is the wrong choice."""
+        (base, other), kept_back = self.networks, TRIAL_SHARE * self._budget
+        with self.unless_it_fails(base, UserError):
+            base.finish(self._spent(by=self._others) + kept_back)
+        with self.unless_it_fails(other, UserError):
+            if base in self.networks:
+                other.finish_in(max(kept_back, self._left_by(base, [base])))
+            else:
+                other.finish(self._spent(by=[*self._others, base]))
+
+    def _left_by(self, leader: "NetworkCandidate", tried: Sequence[Candidate]) -> float:
+        spent = self._spent(by=[*self._others, *tried]) + leader.closing_seconds
+        return seconds_for_runner_up(self._budget, spent, leader.result.plan.spent, leader.material.data.small)
 
     def _ranked(self) -> list["NetworkCandidate"]:
         """After a trial of each. One that cannot be trained on this corpus is left out."""
         for network in list(self.networks):
-            try:
+            with self.unless_it_fails(network, UserError):
                 network.try_out(self._spent(by=self._others), wants_curve=network is self.networks[0])
-            except UserError as error:
-                network.close(fell_behind=True)
-                if self.networks == [network]:
-                    raise
-                warn(f"The {network.kind} is left out. {error}")
-                self.networks.remove(network)
+        if not self.networks:
+            return []
         favourite, *others = self.networks
         for other in others:
             if overtakes(other.entry(), favourite.entry(), favourite.trial_gain):
                 other.reason = "it led the trial"
                 return [other, *(network for network in self.networks if network is not other)]
-        return self.networks
+        return self.networks[:]
 
     @staticmethod
     def _spent(by: Sequence[Candidate]) -> float:

@@ -9,19 +9,19 @@ from functools import partial
 from typing import Any, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from bytefalcon.console import note, warn
 from bytefalcon.nn.attention import Projection
 from bytefalcon.nn.blocks import Convolution
-from bytefalcon.nn.config import ModelConfig
 from bytefalcon.nn.layers import FeedForward
 from bytefalcon.training.schedule import Plan
 from bytefalcon.training.settings import Settings
 
 # The attention kernel stays outside: it is fused already, and its windows would need a graph for each length.
-COMPILED = nn.RMSNorm, Convolution, Projection, FeedForward
+# So do the norms, which are one kernel too.
+COMPILED = Convolution, Projection, FeedForward
 # CUDA graphs reuse their output buffers, which corrupts gradients that are being accumulated.
 WITHOUT_GRAPHS = {"reduce-overhead": "default", "max-autotune": "max-autotune-no-cudagraphs"}
 
@@ -29,10 +29,9 @@ Result = TypeVar("Result")
 Forwards = dict[nn.Module, Callable[..., Any]]
 
 
-def repays_compiling(plan: Plan, config: ModelConfig, on_gpu: bool) -> bool:
-    """It takes up to a minute. On a CPU it then saves a tenth of a wide model's time, and little of a narrow one's."""
-    long = plan.steps >= (5000 if on_gpu else 500) and (plan.seconds or math.inf) >= 600
-    return long and (on_gpu or config.hidden_size >= 256)
+def repays_compiling(plan: Plan, on_gpu: bool) -> bool:
+    """It takes a minute or more. On a CPU the result is as often slower as quicker."""
+    return on_gpu and plan.steps >= 5000 and (plan.seconds or math.inf) >= 600
 
 
 class CompileTimeout(BaseException):
@@ -75,10 +74,18 @@ class Compiler:
             # `mode` alone: torch refuses it together with `options`.
             compiled = partial(torch.compile, mode=mode, fullgraph=self._settings.compile_fullgraph, dynamic=True)
             parts = (part for part in self._blocks.modules() if isinstance(part, COMPILED))
-            self._compiled[mode] = {part: compiled(part.forward) for part in parts}
+            self._compiled[mode] = {
+                part: _by_position(compiled(part.forward)) if isinstance(part, FeedForward) else compiled(part.forward)
+                for part in parts
+            }
         if mode in WITHOUT_GRAPHS:
             torch.compiler.cudagraph_mark_step_begin()
         return self._compiled[mode]
+
+
+def _by_position(forward: Callable[[Tensor], Tensor]) -> Callable[..., Tensor]:
+    """Or the one long row of the blocks that skip the prompt would get a graph of its own."""
+    return lambda x, context=None: forward(x.reshape(-1, x.shape[-1])).view(x.shape)
 
 
 @contextmanager

@@ -33,6 +33,7 @@ class Purpose(NamedTuple):
     cycle: bool = False  # Whether a cycle will judge the result.
     boundary: int | None = None  # The input keys below this are held out, in place of the pack's validation.
     until: float = 1.0  # The share of the plan after which a trial pauses.
+    closing_steps: int = 0  # Time is kept back for as many, to score the result in.
 
 
 class JobSpec(NamedTuple):

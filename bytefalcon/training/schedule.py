@@ -43,11 +43,15 @@ class Plan:
     def share_done(self, step: int) -> float:
         return (step - self.first_step) / max(self.steps, 1)
 
-    def keep_time(self, step: int, seconds_per_step: float) -> None:
-        """Move the end if, at this pace, it would miss the time allowed by more than a little."""
+    def keep_time(self, step: int, seconds_per_step: float, closing_steps: int = 0) -> None:
+        """Move the end if, at this pace, it would miss the time allowed by more than a little.
+
+        What follows training takes as long as `closing_steps`, and may have up to half of the time.
+        """
         if self.seconds is None:
             return
-        affordable = step + max(0, round((self.seconds - self.spent) / seconds_per_step))
+        closing = min(closing_steps * seconds_per_step, self.seconds / 2)
+        affordable = step + max(0, round((self.seconds - closing - self.spent) / seconds_per_step))
         if abs(affordable - self.last_step) * seconds_per_step > DRIFT * self.seconds:
             self.last_step = min(affordable, self.most_step)
 

@@ -44,11 +44,7 @@ class Trainer:
     def __init__(self, job: Job) -> None:
         self.job, self.model, self.state, self.settings = job, job.model, job.state, job.settings
         plan, on_gpu = job.state.plan, job.device.is_gpu
-        compile = (
-            repays_compiling(plan, job.model.network.config, on_gpu)
-            if job.settings.compile is None
-            else job.settings.compile
-        )
+        compile = repays_compiling(plan, on_gpu) if job.settings.compile is None else job.settings.compile
         self.stepper = Stepper(job.model.network, job.settings, job.device, compile)
         self.stepper.optimizer.load_state_dict(job.optimizer)
         self.stepper.halvings = job.state.halvings
@@ -147,7 +143,7 @@ class Trainer:
         state.tokens_seen += tokens
         state.plan.spent += self.pace.tick(tokens)
         if self.pace.settled:
-            state.plan.keep_time(state.global_step, self.pace.seconds_per_step)
+            state.plan.keep_time(state.global_step, self.pace.seconds_per_step, self.job.spec.purpose.closing_steps)
 
     def check(self) -> bool:
         """Fetch the latest measures, the one place where the host waits. False if that led to a rollback."""

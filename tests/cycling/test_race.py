@@ -7,7 +7,7 @@ import pytest
 from support.scripted import entry
 
 from bytefalcon.cycling.race import Race, overtakes, seconds_for_runner_up
-from bytefalcon.errors import UserError
+from bytefalcon.errors import DeviceFault, UserError
 
 
 @dataclass(eq=False)
@@ -20,6 +20,8 @@ class Runner:
     seconds: float = 0.0
     reason: str = ""
     had: list = field(default_factory=list)
+    is_pretrained: bool = False
+    closing_seconds: float = 0.0
     material = SimpleNamespace(data=SimpleNamespace(small=False))
 
     @property
@@ -35,6 +37,8 @@ class Runner:
         self._spend("trial", 10)
 
     def finish(self, lost_seconds):
+        if not self.needs:
+            raise DeviceFault("It fails on this device.")
         self._spend("rest", min(self.needs, 100 - lost_seconds) - self.seconds)
 
     def finish_in(self, seconds):
@@ -71,9 +75,19 @@ def test_the_scores_of_a_trial_overrule_a_learners_opinion_of_itself():
 
 
 def test_the_runner_up_gets_the_time_that_the_leader_has_no_use_for():
-    base, editor = Runner("pretrained", 0), Runner("editor", 17, needs=40)
-    assert race(base, editor) == [["trial", "leftover"], ["trial", "rest"]]
-    assert (base.seconds, editor.seconds) == (60, 40)
+    writer, editor = Runner("writer", 0), Runner("editor", 17, needs=40, closing_seconds=5)
+    assert race(writer, editor) == [["trial", "leftover"], ["trial", "rest"]]
+    assert (writer.seconds, editor.seconds) == (55, 40)
+
+
+def test_a_base_has_no_trial_in_a_short_budget_and_the_other_network_still_has_a_turn():
+    base, editor = Runner("pretrained", 0, is_pretrained=True), Runner("editor", 40)
+    assert race(base, editor) == [["rest"], ["leftover"]]
+    assert (base.seconds, editor.seconds) == pytest.approx((88, 12))
+    base, editor = Runner("pretrained", 0, needs=0, is_pretrained=True), Runner("editor", 40)
+    assert race(base, editor) == [["dropped"], ["rest"]]
+    base, editor = Runner("pretrained", 0, is_pretrained=True), Runner("editor", 40)
+    assert race(base, editor, minutes=10)[0][0] == "trial"
 
 
 def test_without_a_budget_no_time_is_left_over():
@@ -94,3 +108,9 @@ def test_one_that_cannot_be_trained_is_left_out_unless_it_is_the_last(caplog):
     assert "The writer is left out" in caplog.text
     with pytest.raises(UserError, match="too long"):
         race(Runner("writer", -1), Runner("editor", -1))
+
+
+def test_the_runner_up_takes_over_from_a_leader_that_fails_on_the_device():
+    leader, runner_up = Runner("transducer", 40, needs=0), Runner("editor", 5)
+    assert race(leader, runner_up) == [["trial", "dropped"], ["trial", "rest"]]
+    assert leader.seconds + runner_up.seconds == 100

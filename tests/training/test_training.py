@@ -309,6 +309,8 @@ def test_a_timed_plan_moves_only_when_it_has_drifted():
     plan = Plan(0, 5000, 5000, seconds=100, spent=10)
     ends = [plan.keep_time(100, seconds_per_step) or plan.last_step for seconds_per_step in (0.1, 0.101, 0.2, 0.001)]
     assert ends == [1000, 1000, 550, 5000]
+    ends = [plan.keep_time(100, 0.1, closing_steps) or plan.last_step for closing_steps in (200, 900)]
+    assert ends == [800, 500]
 
 
 def test_a_fall_in_pace_is_noticed_once(monkeypatch):
