@@ -5,11 +5,13 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import huggingface_hub.constants
 import pytest
 import torch
 import transformers
+from huggingface_hub.errors import GatedRepoError
 from hypothesis import given
 from hypothesis import strategies as st
 from support import bases
@@ -21,7 +23,7 @@ import bytefalcon
 from bytefalcon import Rewriter
 from bytefalcon.learners.drafts import Drafter
 from bytefalcon.learners.pretrained import int8
-from bytefalcon.learners.pretrained.bases import SMALLER
+from bytefalcon.learners.pretrained.bases import SMALLER, Base
 from bytefalcon.learners.pretrained.decoding import Decoder, Written
 from bytefalcon.learners.pretrained.prompts import Prompter
 from bytefalcon.learners.pretrained.spelling import Speller, stretches
@@ -146,6 +148,47 @@ def test_what_is_no_base_is_refused_and_its_code_is_never_run(folder):
     assert "needs code of its own" in refusal(*words, "own") and not Path("ran").exists()
 
 
+def test_gpt_neox_in_bin_loads_and_starts_no_converter(folder, monkeypatch):
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
+    own = bases.save(folder / "neox", "gpt_neox")
+    torch.save(bases.network("gpt_neox").state_dict(), own / "pytorch_model.bin")
+    (own / "model.safetensors").unlink()
+    assert Base.find(str(own)).network().config.model_type == "gpt_neox"
+    assert transformers.utils.import_utils.is_env_variable_true("DISABLE_SAFETENSORS_CONVERSION")
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "words"),
+    [
+        ("model.safetensors", lambda saved: saved[:999], "cannot load"),
+        ("model.safetensors", lambda saved: b"version https://git-lfs.github.com/spec/v1\n", "cannot load"),
+        ("tokenizer.json", lambda saved: b"{}", "cannot load"),
+        ("config.json", lambda saved: saved.replace(b'"d_ff": 64', b'"d_ff": 32'), "cannot load"),
+        (
+            "config.json",
+            lambda saved: b'{"quantization_config": {"quant_method": "gptq", "bits": 4},' + saved[1:],
+            "quantised",
+        ),
+    ],
+    ids=["cut", "pointer", "tokenizer", "shape", "quantised"],
+)
+def test_a_broken_or_quantised_base_gets_one_sentence(base, folder, name, spoil, words):
+    write_jsonl("new/a.jsonl", fillers(30))
+    path = shutil.copytree(base, folder / "own") / name
+    path.write_bytes(spoil(path.read_bytes()))
+    assert words in refusal(*CYCLE, "--kind", "pretrained", "--base", "own")
+
+
+def test_a_gated_base_says_how_to_get_access(monkeypatch):
+    def gated(*names, **options):
+        raise GatedRepoError("403", response=Mock())
+
+    monkeypatch.setattr(huggingface_hub, "model_info", gated)
+    write_jsonl("new/a.jsonl", fillers(30))
+    sentence = refusal(*CYCLE, "--kind", "pretrained", "--base", "someone/gated")
+    assert "ask for access at https://huggingface.co/someone/gated, then run `hf auth login`" in sentence
+
+
 def test_with_no_network_it_says_so(folder, monkeypatch):
     write_jsonl("new/a.jsonl", fillers(30))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(folder / "hub"))
@@ -177,7 +220,7 @@ def test_an_export_is_a_plain_transformers_folder(trained):
     assert tokenizer.decode(made[0], skip_special_tokens=True) == "red cat dug milk"
 
 
-@pytest.mark.parametrize("family", ["t5", "llama", "gpt2"])
+@pytest.mark.parametrize("family", ["t5", "llama", "gpt2", "gpt_neox"])
 @torch.no_grad()
 def test_batches_and_drafts_write_what_transformers_generates(family):
     network = bases.network(family).eval()

@@ -1,5 +1,6 @@
 """Choosing a base, and getting it from the hub's cache, the hub or a folder. Its own code is never run."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -10,18 +11,19 @@ import huggingface_hub as hub
 import psutil
 import torch
 import transformers
-from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 
 from bytefalcon.console import note
 from bytefalcon.errors import UserError
 from bytefalcon.hardware.device import choose_device, matmul_peak
+from bytefalcon.hardware.system import usable_memory
 from bytefalcon.training.schedule import CPU_MINUTES
 from bytefalcon.training.settings import Settings
 
 SMALLER, LARGER = "google/flan-t5-small", "google/flan-t5-base"
 REVISIONS = {SMALLER: "0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab", LARGER: "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"}
 LARGER_NEEDS_BYTES = 4e9
-LARGER_NEEDS_FLOPS = 1.5e13  # At a device's peak. It then takes about 30 steps.
+LARGER_NEEDS_FLOPS = 3e13  # At a device's peak. It then takes about 30 steps, and is scored.
 ROOM = 1.5  # Memory that a base needs, as a multiple of its weights in fp32.
 WEIGHTS = "*.safetensors", "*.bin"
 
@@ -30,7 +32,7 @@ WEIGHTS = "*.safetensors", "*.bin"
 def usual_base(settings: Settings) -> str:
     """The larger one, if it fits and can take enough steps in the time."""
     device = choose_device(settings.device)
-    memory = torch.cuda.mem_get_info(device.torch)[0] if device.is_gpu else psutil.virtual_memory().available
+    memory = torch.cuda.mem_get_info(device.torch)[0] if device.is_gpu else usable_memory()
     flops = matmul_peak(device) * 60 * (settings.minutes or CPU_MINUTES)
     return LARGER if memory >= LARGER_NEEDS_BYTES and flops >= LARGER_NEEDS_FLOPS else SMALLER
 
@@ -53,7 +55,12 @@ class Base(NamedTuple):
         return cls(name, Path(config).parent.name)
 
     def config(self) -> Any:
-        return self._load(transformers.AutoConfig)
+        config = self._load(transformers.AutoConfig)
+        if getattr(config, "quantization_config", None):
+            raise UserError(
+                f"{self.name} is quantised, and cannot be trained here; give --base the model that it was made from."
+            )
+        return config
 
     def tokenizer(self) -> Any:
         self.config()  # Its absence is the plainer error.
@@ -63,7 +70,7 @@ class Base(NamedTuple):
         two_sided = self.config().is_encoder_decoder
         maker = transformers.AutoModelForSeq2SeqLM if two_sided else transformers.AutoModelForCausalLM
         network, loaded = self._load(maker, needs=WEIGHTS, dtype=torch.float32, output_loading_info=True)
-        if loaded["missing_keys"] or not (two_sided or getattr(network.config, "is_decoder", True)):
+        if loaded["missing_keys"] or not (two_sided or _looks_only_back(network.config)):
             raise UserError(f"{self.name} does not write text; give --base a causal or encoder-decoder one.")
         return network.requires_grad_(False)
 
@@ -71,6 +78,8 @@ class Base(NamedTuple):
         """The hub is asked only for what the cache lacks."""
         if not self.revision and not Path(self.name, "config.json").is_file():
             raise UserError(f"{self.name} holds no pretrained model; put it there, or give --base another folder.")
+        # Or weights in .bin start a thread that asks the hub to convert them, even under `local_files_only`.
+        os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         asked = {"revision": self.revision or None, "trust_remote_code": False, **more}
@@ -83,6 +92,12 @@ class Base(NamedTuple):
                     return maker.from_pretrained(self.name, local_files_only=True, **asked)
             _announce(self.name, self.revision)
             return maker.from_pretrained(self.name, **asked)
+
+
+def _looks_only_back(config: Any) -> bool:
+    """`is_decoder` means something only in families such as BERT's, which can be either. GPT-NeoX has it false."""
+    can_be_either = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+    return getattr(config, "is_decoder", True) or not can_be_either
 
 
 def _about(name: str, revision: str | None) -> Any:
@@ -112,12 +127,18 @@ def _announce(name: str, revision: str) -> None:
 
 @contextmanager
 def _explained(name: str) -> Iterator[None]:
+    """What a damaged checkpoint raises depends on its format and on where it is damaged, so all is caught."""
     try:
         yield
-    except (RepositoryNotFoundError, HFValidationError):
-        raise UserError(f"{name} is neither a folder nor an open model on the hub; check --base.") from None
-    except (OSError, ValueError) as error:
+    except UserError:
+        raise
+    except Exception as error:
+        if isinstance(error, GatedRepoError) or isinstance(error.__cause__, GatedRepoError):
+            remedy = f"ask for access at https://huggingface.co/{name}, then run `hf auth login`"
+            raise UserError(f"{name} is gated; {remedy}.") from None
+        if isinstance(error, RepositoryNotFoundError | HFValidationError):
+            raise UserError(f"{name} is neither a folder nor an open model on the hub; check --base.") from None
         if "trust_remote_code" in str(error):
             raise UserError(f"{name} needs code of its own, which is never run; give --base another.") from None
-        cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
-        raise UserError(f"transformers cannot load {name} ({cause}); try again, or give --base another.") from error
+        cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".") or type(error).__name__
+        raise UserError(f"transformers cannot load {name} ({cause}); get it again, or give --base another.") from error

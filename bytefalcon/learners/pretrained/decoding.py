@@ -9,6 +9,7 @@ import torch
 import transformers
 from torch import Tensor
 from transformers.activations import NewGELUActivation
+from transformers.modeling_outputs import CausalLMOutputWithPast
 
 from ...runtime.proposals import HELD_BACK, Pair, Part, Proposal, Propose
 from ..decoding import Decoding
@@ -20,6 +21,8 @@ from .spelling import Speller, View, stretches
 BATCH_TOKENS, MOST_ROWS = 2048, 128  # Of the prompts in one batch.
 PASS_TOKENS = 24  # Up to about this many cost no more than one, as reading the weights takes the time.
 SPARE_TOKENS = 24
+# transformers has renamed it since 5.17, in what a model takes and in what it gives.
+CACHE = "cache" if "cache" in CausalLMOutputWithPast.__dataclass_fields__ else "past_key_values"
 UNSPELLED, UNENDED = "the base cannot spell it", "too long for the base"
 
 
@@ -139,11 +142,11 @@ class _Passes:
         else:
             positions = (self._mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
             inputs = {"input_ids": ids, "position_ids": positions, "logits_to_keep": wanted}
-        result = self._network(**inputs, attention_mask=self._mask, cache=self._cache, use_cache=True)
+        result = self._network(**inputs, attention_mask=self._mask, use_cache=True, **{CACHE: self._cache})
         if self._cache is None:
-            layers = getattr(result.cache, "self_attention_cache", result.cache).layers
+            layers = getattr(result[CACHE], "self_attention_cache", result[CACHE]).layers
             self.can_go_back = all(type(each) is transformers.DynamicLayer for each in layers)
-        self._cache = result.cache
+        self._cache = result[CACHE]
         return result.logits[:, -wanted:].float()
 
     def go_back(self, tokens: int) -> None:

@@ -13,7 +13,7 @@ class Prompter:
     def __init__(self, tokenizer: Any, config: Any) -> None:
         self.speller, self.two_sided = Speller(tokenizer), config.is_encoder_decoder
         self.end: int = tokenizer.eos_token_id
-        self.start: int = config.decoder_start_token_id if self.two_sided else self.end
+        self.start: int = _decoder_start(config) if self.two_sided else self.end
         self._opening, self._closing = _frame(tokenizer(text="a").input_ids, self.speller.encode("a"))
         target = tokenizer(text_target="a").input_ids if self.two_sided else self.speller.encode("a")
         self._output_opening = _frame(target, self.speller.encode("a"))[0]
@@ -28,6 +28,12 @@ class Prompter:
 
     def output(self, text: str) -> list[int]:
         return [*self._output_opening, *self.speller.encode(text), self.end]
+
+
+def _decoder_start(config: Any) -> int:
+    """T5Gemma names none, and begins as a causal model would."""
+    start = getattr(config, "decoder_start_token_id", None)
+    return config.get_text_config(decoder=True).bos_token_id if start is None else start
 
 
 def _frame(framed: list[int], bare: list[int]) -> tuple[list[int], list[int]]:
