@@ -31,6 +31,12 @@ def now() -> str:
     return datetime.now(UTC).isoformat()
 
 
+def stamp(path: Path) -> str:
+    """Changes whenever the file does. The change time is in it because copying tools set the other back."""
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+
+
 def sha256_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -15,7 +15,6 @@ from bytefalcon.console import counted, note, some, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 from bytefalcon.formats.problems import shown
-from bytefalcon.learners import NETWORK_KINDS
 from bytefalcon.store import origin_of
 from bytefalcon.workspace import find_model
 
@@ -57,11 +56,12 @@ def _flags(parser: argparse.ArgumentParser) -> None:
 def _run(args: argparse.Namespace) -> Report:
     if args.json and not args.output:
         raise UserError("The rows and the JSON report cannot both go to standard output; give --output FILE.")
+    from bytefalcon.formats.open_files import keeping_files_open
     from bytefalcon.rewriting.files import add_predictions, input_file
 
     if len(args.workspace.tasks()) == 1:
         find_model(args.model, args.chosen)  # That there is none is said before standard input is waited for.
-    with input_file(args.input) as source:
+    with input_file(args.input) as source, keeping_files_open():
         predictors = [_Predictor(args, source, share) for share in _shares(args, source)]
         tallies = add_predictions(source, args.output, [predictor.work for predictor in predictors])
     tasks = [predictor.report(tally) for predictor, tally in zip(predictors, tallies, strict=True)]
@@ -108,7 +108,7 @@ class _Predictor:
             fill=args.fill,
             escape_formulas=not args.no_escape_formulas,
             repeatable=self._rewriter.model.is_repeatable,
-            portable=self._rewriter.model.kind not in NETWORK_KINDS,
+            worker_seconds=self._rewriter.model.worker_seconds,
             tells_reasons=args.review is not False,
             prefix=share.prefix,
         )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import psutil
 
 from bytefalcon.errors import UserError
-from bytefalcon.files import atomic_file
+from bytefalcon.files import atomic_file, stamp
 from bytefalcon.formats import reader
 from bytefalcon.formats.documents.reading import SIDES, sides_of
 
@@ -43,12 +43,6 @@ def scan(inbox: Path, recursive: bool, ours: Sequence[Path], plain: bool = False
 
 def is_litter(path: Path) -> bool:
     return path.name.startswith(LITTER) or KEPT in path.name
-
-
-def stamp(path: Path) -> str:
-    """Changes whenever the file does. The change time is in it because copying tools set the other back."""
-    status = path.stat()
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 
 
 def at_rest(paths: Sequence[Path], stamps: Sequence[str]) -> bool:

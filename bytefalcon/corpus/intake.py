@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from bytefalcon.console import counted
-from bytefalcon.corpus.inbox import Entry, at_rest, stamp
+from bytefalcon.corpus.inbox import Entry, at_rest
 from bytefalcon.corpus.ledger import Ledger, Seen
 from bytefalcon.corpus.revision import Revision
 from bytefalcon.corpus.written import Draft, Written
-from bytefalcon.files import Report, sha256_file
+from bytefalcon.files import Report, sha256_file, stamp
 from bytefalcon.formats.jsonl import dumps
 from bytefalcon.formats.problems import LEFT_OUT, LeftOut, NotExamples, Problem
 from bytefalcon.formats.reader import Reader, Unlabelled, open_examples

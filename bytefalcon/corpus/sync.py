@@ -26,14 +26,14 @@ from pathlib import Path
 from bytefalcon import paths
 from bytefalcon.console import counted, note, printable, progress, some, warn
 from bytefalcon.corpus.backups import back_up, back_up_lines, backups_of
-from bytefalcon.corpus.inbox import Entry, move_to_archive, open_for_writing, scan, stamp
+from bytefalcon.corpus.inbox import Entry, move_to_archive, open_for_writing, scan
 from bytefalcon.corpus.intake import Batch, FileReport, Intake
 from bytefalcon.corpus.ledger import Ledger, location, open_ledger
 from bytefalcon.corpus.undoing import leave_one_copy, undo_file
 from bytefalcon.corpus.word_list import WordList
 from bytefalcon.corpus.written import Written
 from bytefalcon.errors import UserError
-from bytefalcon.files import Report, atomic_file, lock, now, sha256_file, write_json
+from bytefalcon.files import Report, atomic_file, lock, now, sha256_file, stamp, write_json
 from bytefalcon.formats import jsonl
 from bytefalcon.formats.reading import Columns, Reading, recall, remember, with_own_columns
 from bytefalcon.privacy import as_private_as, narrow

@@ -4,10 +4,9 @@ from pathlib import Path
 
 from bytefalcon.console import warn
 from bytefalcon.corpus.backups import back_up_lines, backups_of, take_out_of
-from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.ledger import GONE, Ledger, Seen
 from bytefalcon.errors import UserError
-from bytefalcon.files import sha256_file
+from bytefalcon.files import sha256_file, stamp
 from bytefalcon.formats.reader import files_of
 
 

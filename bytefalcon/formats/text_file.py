@@ -6,6 +6,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import dropwhile, islice
 from pathlib import Path
@@ -15,6 +16,7 @@ import chardet
 
 from bytefalcon.console import warn
 from bytefalcon.formats import limits
+from bytefalcon.formats.open_files import open_bytes
 from bytefalcon.formats.problems import Problem, shown
 
 UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
@@ -36,7 +38,7 @@ class TextFile:
 
     def __init__(self, path: Path, code_page: str | None = None) -> None:
         self.path = path
-        with path.open("rb") as file:
+        with open_bytes(path) as file:
             self.gzipped = file.read(2) == b"\x1f\x8b"
         head = next(self._chunks(), b"")
         if kind := next((kind for magic, kind in NOT_TEXT.items() if head.startswith(magic)), None):
@@ -53,8 +55,10 @@ class TextFile:
         if self.is_guessed:
             self._show_word()
 
-    def open(self, newline: str = "") -> TextIO:
-        return io.TextIOWrapper(self._bytes(), self.encoding, newline=newline)
+    @contextmanager
+    def open(self, newline: str = "") -> Iterator[TextIO]:
+        with self._bytes() as file, io.TextIOWrapper(file, self.encoding, newline=newline) as text:
+            yield text
 
     def lines(self, newline: str = "") -> Iterator[str]:
         """Lines with their ends. Only CR and LF end one, or only `newline`: U+2028 and its kind are text."""
@@ -87,8 +91,10 @@ class TextFile:
         if own and (word := WORD_BEYOND_ASCII.search(beyond[own[0]].decode(self.encoding, "replace"))):
             warn(f"{self.path} reads as {self.encoding}, as in {shown(word[0])}; if that is wrong, give --encoding.")
 
-    def _bytes(self) -> BinaryIO:
-        return cast(BinaryIO, gzip.open(self.path)) if self.gzipped else self.path.open("rb")
+    @contextmanager
+    def _bytes(self) -> Iterator[BinaryIO]:
+        with open_bytes(self.path) as file:
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if self.gzipped else file
 
     def _chunks(self) -> Iterator[bytes]:
         room = limits.unpacked_bytes(self.path.stat().st_size)

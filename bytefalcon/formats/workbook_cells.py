@@ -6,22 +6,26 @@ openpyxl cannot do this: on saving it drops charts, pictures and the saved value
 import re
 import shutil
 import zipfile
-from collections.abc import Iterator
+from copy import copy
+from functools import cache, lru_cache
 from typing import IO, Any
 
 from lxml import etree
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.stylesheet import write_stylesheet
-from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter
+from openpyxl.utils.cell import get_column_letter
 from openpyxl.workbook import Workbook
 from openpyxl.worksheet.cell_range import CellRange
-from openpyxl.xml.constants import REL_NS, STYLES_TYPE, XML_NS
+from openpyxl.xml.constants import REL_NS, STYLES_TYPE
 from openpyxl.xml.functions import tostring
 
 from bytefalcon.formats.problems import Problem
 from bytefalcon.formats.workbook_package import CONTENT_TYPES, MAIN, STYLES, parse, tables_of
 from bytefalcon.formats.workbook_styles import Styles
+from bytefalcon.formats.worksheets import FORMULA, ROW, VALUE, column_of
 
+CELL = f"{MAIN}c"
+INLINE_TEXT = etree.fromstring(f'<is xmlns="{MAIN[1:-1]}"><t xml:space="preserve"/></is>')
 MOST_CHARACTERS = 32_767  # Excel's own limit.
 # What XML cannot hold is written as _x000D_, so an underscore that starts such a code is written that way too.
 TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -31,59 +35,52 @@ class Sheet:
     def __init__(self, root: Any, tables: list[Any], filter_names: list[Any]) -> None:
         self.root, self._tables, self._filter_names = root, tables, filter_names
         self._rows: dict[int, Any] = {}
-        self._stored: dict[int, dict[int, Any]] = {}  # The cells, by row and column.
-        self._width = number = 0
-        for row in root.iterfind(f"{MAIN}sheetData/{MAIN}row"):
-            number = int(row.get("r", number + 1))
-            self._rows[number], self._stored[number] = row, _cells(row, number)
-            self._width = max(self._width, *self._stored[number], 0)
+        number = 0
+        for row in root.iterfind(f"{MAIN}sheetData/{ROW}"):
+            self._rows[number := int(float(row.get("r", number + 1)))] = row
+        self._cells = lru_cache(1)(self._find_cells)  # Rows are written one after another.
+        self._column_style = cache(self._find_column_style)
+        self.width = 0  # The last column that holds anything.
 
-    def values(self, first_row: int) -> Iterator[tuple[int, int, Any]]:
-        """The row, column and element of each cell that holds something."""
-        for number, cells in self._stored.items():
-            if number >= first_row:
-                yield from ((number, column, cell) for column, cell in cells.items() if _holds(cell))
-
-    def has(self, number: int, column: int) -> bool:
-        return column in self._stored[number]
+    def cell(self, number: int, column: int) -> Any:
+        """None if it is not stored."""
+        return self._cells(number).get(column)
 
     def style(self, number: int, column: int) -> int:
         """For a cell that is not stored, what a spreadsheet shows there."""
-        row = self._rows[number]
-        if (cell := self._stored[number].get(column)) is not None:
+        if (cell := self.cell(number, column)) is not None:
             return int(cell.get("s", 0))
-        if row.get("customFormat") in ("1", "true"):
-            return int(row.get("s", 0))
-        groups = self.root.iterfind(f"{MAIN}cols/{MAIN}col")
-        around = (group for group in groups if int(group.get("min")) <= column <= int(group.get("max")))
-        return next((int(group.get("style", 0)) for group in around), 0)
+        row = self._rows[number]
+        return int(row.get("s", 0)) if row.get("customFormat") in ("1", "true") else self._column_style(column)
 
     def put(self, number: int, column: int, value: str | float, style: int) -> None:
         """A string is always a text cell, so that no spreadsheet runs it."""
         cell = self.restyle(number, column, style)
-        if cell.find(f"{MAIN}f") is not None:
-            raise Problem(f"cell {cell.get('r')} holds a formula, which is never overwritten; clear it", number)
-        place = cell.get("r")
-        cell.clear()
-        cell.attrib.update({"r": place, "s": str(style)})
+        if len(cell.attrib) > 2 or len(cell):  # It has more than its place and its style.
+            if cell.find(FORMULA) is not None:
+                raise Problem(f"cell {cell.get('r')} holds a formula, which is never overwritten; clear it", number)
+            place = cell.get("r")
+            cell.clear()
+            cell.attrib.update({"r": place, "s": str(style)})
         if not isinstance(value, str):
-            etree.SubElement(cell, f"{MAIN}v").text = repr(value).removesuffix(".0")
+            etree.SubElement(cell, VALUE).text = repr(value).removesuffix(".0")
         elif value:
             text = TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
             if len(text) > MOST_CHARACTERS:
                 raise Problem("the prediction is longer than a cell can be; save the workbook as CSV", number)
             cell.set("t", "inlineStr")
-            inline = etree.SubElement(cell, f"{MAIN}is")
-            etree.SubElement(inline, f"{MAIN}t", {f"{{{XML_NS}}}space": "preserve"}).text = text
+            cell.append(inline := copy(INLINE_TEXT))
+            inline[0].text = text
 
     def restyle(self, number: int, column: int, style: int) -> Any:
         """Returns the cell, which is made if it was not stored."""
-        row, cells = self._rows[number], self._stored[number]
+        row, cells = self._rows[number], self._cells(number)
         if (cell := cells.get(column)) is None:
-            cell = cells[column] = etree.Element(f"{MAIN}c", r=f"{get_column_letter(column)}{number}")
-            row.insert(sum(other < column for other in cells), cell)
+            cell = cells[column] = etree.SubElement(row, CELL, r=f"{get_column_letter(column)}{number}")
+            if (place := sum(other < column for other in cells)) < len(row) - 1:
+                row.insert(place, cell)
             row.attrib.pop("spans", None)  # An optional hint, which may now be too narrow.
-            self._width = max(self._width, column)
+        self.width = max(self.width, column)
         cell.set("s", str(style))
         return cell
 
@@ -113,8 +110,22 @@ class Sheet:
 
     def saved(self) -> Any:
         for size in self.root.iterfind(f"{MAIN}dimension"):
-            size.set("ref", f"A1:{get_column_letter(self._width)}{max(self._rows)}")
+            size.set("ref", f"A1:{get_column_letter(max(self.width, 1))}{max(self._rows)}")
         return self.root
+
+    def _find_cells(self, number: int) -> dict[int, Any]:
+        """By column. A cell that does not say its place is told it now, as another may come before it."""
+        cells, column = {}, 0
+        for cell in self._rows[number].iterchildren(CELL):
+            cells[column := column_of(cell, column)] = cell
+            if cell.get("r") is None:
+                cell.set("r", f"{get_column_letter(column)}{number}")
+        return cells
+
+    def _find_column_style(self, column: int) -> int:
+        groups = self.root.iterfind(f"{MAIN}cols/{MAIN}col")
+        around = (group for group in groups if int(group.get("min")) <= column <= int(group.get("max")))
+        return next((int(group.get("style", 0)) for group in around), 0)
 
     def _tables_at(self, header: int, column: int) -> list[Any]:
         return [table for table in self._tables if _starts_with(table, header, column)]
@@ -148,9 +159,9 @@ class Editor:
         changed = self._changed | {name: sheet.saved() for name, sheet in self._sheets.items()}
         for calculation in changed[self._book_part].iterfind(f"{MAIN}calcPr"):
             calculation.set("fullCalcOnLoad", "1")  # Formulas may read the new cells.
-        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as copy:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as saved:
             for name in dict.fromkeys([*self._archive.namelist(), *changed]):
-                with copy.open(name, "w") as part:
+                with saved.open(name, "w") as part:
                     if name in changed:
                         changed[name].getroottree().write(part, encoding="UTF-8", xml_declaration=True, standalone=True)
                     else:
@@ -167,21 +178,6 @@ class Editor:
             root = self._changed[part] = parse(self._archive, part)
             etree.SubElement(root, etree.QName(root.nsmap.get(root.prefix), tag), attributes)
         return etree.fromstring(tostring(write_stylesheet(Workbook())))
-
-
-def _cells(row: Any, number: int) -> dict[int, Any]:
-    """By column. A cell that does not say its place follows the last, and is told it now."""
-    cells, column = {}, 0
-    for cell in row.iterfind(f"{MAIN}c"):
-        if "r" not in cell.attrib:
-            cell.set("r", f"{get_column_letter(column + 1)}{number}")
-        column = coordinate_to_tuple(cell.get("r"))[1]
-        cells[column] = cell
-    return cells
-
-
-def _holds(cell: Any) -> bool:
-    return any(part.tag == f"{MAIN}f" or part.text for part in cell.iter(f"{MAIN}f", f"{MAIN}v", f"{MAIN}t"))
 
 
 def _starts_with(element: Any, row: int, column: int) -> bool:

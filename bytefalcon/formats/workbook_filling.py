@@ -1,34 +1,35 @@
 """Answers into one sheet, in cells like those that the user typed, and new columns beside the table."""
 
 from collections import Counter
-from datetime import datetime
 from itertools import count
 
-from openpyxl.worksheet.cell_range import CellRange
-
+from bytefalcon.formats.open_workbook import OpenWorkbook
 from bytefalcon.formats.source import Addition, Answers, Sureness
 from bytefalcon.formats.tables import MARK, Table
-from bytefalcon.formats.workbook_cells import Sheet
+from bytefalcon.formats.workbook_cells import Editor
 from bytefalcon.formats.workbook_numbers import format_of, formatted, value_of
-from bytefalcon.formats.workbook_styles import Styles
+from bytefalcon.formats.worksheets import Lines
 
 TEXT, GENERAL = "@", "General"
 
 
 class Filling:
-    def __init__(
-        self, sheet: Sheet, styles: Styles, table: Table, answers: Answers, merged: list[CellRange], epoch: datetime
-    ) -> None:
-        self._sheet, self._styles, self._table, self._answers, self._epoch = sheet, styles, table, answers, epoch
+    def __init__(self, book: OpenWorkbook, editor: Editor, title: str, table: Table, answers: Answers) -> None:
+        self._sheet, self._styles, self._epoch = editor.sheet(title), editor.styles, book.epoch
+        self._table, self._answers = table, answers
         self._output = table.names.index(table.layout.output) + 1 if table.layout.output in table.names else None
-        self._typed_format = self._format_of_examples()
-        self._added = self._add_columns([name for name in answers.names if name not in table.names], merged)
+        taken, answered = self._survey(book.lines(title))
+        for span in book.merged(title):
+            if span.max_row >= table.header:
+                taken.update(range(span.min_col, span.max_col + 1))
+        self._typed_format = self._format_of_examples(answered)
+        self._added = self._add_columns([name for name in answers.names if name not in table.names], taken)
 
     def write(self, number: int, names: list[str], addition: Addition) -> None:
         """`names` are those of this row's cells."""
         for name, value in addition.cells.items():
             column = self._added.get(name) or names.index(name) + 1
-            if value == "" and not self._sheet.has(number, column):
+            if value == "" and self._sheet.cell(number, column) is None:
                 continue
             style = self._sheet.style(number, column)
             if name == addition.column:
@@ -54,23 +55,39 @@ class Filling:
         self._answers.respelt(formatted(value, code, self._epoch))
         return value, code
 
-    def _format_of_examples(self) -> str | None:
-        """The commonest among the outputs that are there. Text counts as a format."""
+    def _survey(self, lines: Lines) -> tuple[set[int], list[int]]:
+        """The columns that hold anything from the header down, and the rows below it that have an output.
+
+        With no header, our earlier marks take no column, so the new ones replace them.
+        """
+        header, above, taken, answered = self._table.header, set[int](), set[int](), []
+        for number, cells in lines:
+            holding = cells.holding()
+            if not header:
+                above.update(holding)
+                holding = [at for at in holding if at in cells.unseen or not cells[at].startswith(MARK)]
+            (above if number < header else taken).update(holding)
+            if self._output and number > header and self._output - 1 in holding:
+                answered.append(number)
+        self._sheet.width = 1 + max(above | taken, default=0)
+        return {at + 1 for at in taken}, answered
+
+    def _format_of_examples(self, answered: list[int]) -> str | None:
+        """The commonest among the outputs of those rows. Text counts as a format."""
         formats = Counter[str]()
-        for _, column, cell in self._sheet.values(self._table.header + 1):
-            if column == self._output:
-                code = self._styles.number_format(int(cell.get("s", 0)))
-                formats[code if cell.get("t", "n") in ("n", "d") else TEXT] += 1
+        for number in answered:
+            cell = self._sheet.cell(number, self._output or 0)
+            code = self._styles.number_format(int(cell.get("s", 0)))
+            formats[code if cell.get("t", "n") in ("n", "d") else TEXT] += 1
         numeric = Counter({code: cells for code, cells in formats.items() if code != TEXT})
         if numeric.total() > formats[TEXT]:
             return numeric.most_common(1)[0][0]
         return TEXT if formats else None
 
-    def _add_columns(self, new: list[str], merged: list[CellRange]) -> dict[str, int]:
+    def _add_columns(self, new: list[str], taken: set[int]) -> dict[str, int]:
         """In the first columns to the right that are free all the way down. A style alone does not take a column."""
         sheet, header, names = self._sheet, self._table.header, self._table.names
         own = self._output or next(n for n, name in enumerate(names, 1) if name in self._table.layout.columns)
-        taken = self._taken_columns(merged)
         start = (sheet.right_edge(header, own) or len(names)) + 1
         free = (column for column in count(start) if column not in taken and not sheet.is_in_a_table(column, header))
         added = {name: next(free) for name in new}
@@ -78,14 +95,3 @@ class Filling:
             sheet.put(header, column, name, self._styles.like(sheet.style(header, own), None, Sureness.TYPED))
             sheet.take_in(header, own, column, name)
         return added
-
-    def _taken_columns(self, merged: list[CellRange]) -> set[int]:
-        """With no header, our earlier marks take none, so the new ones replace them."""
-        header, taken = self._table.header, set()
-        for _, column, cell in self._sheet.values(header):
-            if header or not "".join(cell.itertext()).startswith(MARK):
-                taken.add(column)
-        for span in merged:
-            if span.max_row >= header:
-                taken.update(range(span.min_col, span.max_col + 1))
-        return taken

@@ -1,12 +1,12 @@
 """A workbook as a zip of XML parts: its limits, how the parts refer to each other, and the odd ways of saving one."""
 
+import io
 import posixpath
 import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Any
 
 from lxml import etree
@@ -22,10 +22,10 @@ STRICT = re.compile(rb"""(?<=["'])http://purl\.oclc\.org/ooxml/(\w+)/([\w/]+)"""
 HYPHENATED = {b"extendedProperties": b"extended-properties", b"customProperties": b"custom-properties"}
 
 
-def check_size(path: Path) -> None:
+def check_size(saved: IO[bytes]) -> None:
     """The library holds a whole row, and all the shared strings, in memory."""
-    with zipfile.ZipFile(path) as archive:
-        if sum(part.file_size for part in archive.infolist()) > limits.unpacked_bytes(path.stat().st_size):
+    with zipfile.ZipFile(saved) as archive:
+        if sum(part.file_size for part in archive.infolist()) > limits.unpacked_bytes(saved.seek(0, io.SEEK_END)):
             raise Problem(limits.TOO_PACKED)
         for part in archive.infolist():
             if part.filename.endswith("sharedStrings.xml") and part.file_size > limits.SHARED_STRINGS_BYTES:
@@ -38,9 +38,9 @@ def check_size(path: Path) -> None:
 
 
 @contextmanager
-def in_usual_form(path: Path) -> Iterator[IO[bytes]]:
+def in_usual_form(file: IO[bytes]) -> Iterator[IO[bytes]]:
     """The file or, if it is Strict, has backslashes in its names or keeps its styles elsewhere, a copy that is not."""
-    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+    with zipfile.ZipFile(file) as archive:
         stored = {name.replace("\\", "/"): name for name in archive.namelist()}
 
         def read(name: str) -> bytes:

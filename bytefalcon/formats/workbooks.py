@@ -1,26 +1,24 @@
 """Excel workbooks. Every visible sheet with a known header is read, and the others are named."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-import openpyxl
 from openpyxl.worksheet.cell_range import CellRange
 
 from bytefalcon.formats.jsonl import Row
+from bytefalcon.formats.open_files import opened
+from bytefalcon.formats.open_workbook import OpenWorkbook, open_workbook
 from bytefalcon.formats.problems import LeftOut, NotFillable, Problem, library_errors, shown
 from bytefalcon.formats.reading import Reading
 from bytefalcon.formats.source import Answers, Part
 from bytefalcon.formats.tables import Table, bare_table, guessed_table, head_of, headed_table
 from bytefalcon.formats.workbook_cells import Editor
 from bytefalcon.formats.workbook_filling import Filling
-from bytefalcon.formats.workbook_package import check_size, in_usual_form
-from bytefalcon.formats.worksheets import DAMAGED, ShownCells, merged_ranges, shown_lines
+from bytefalcon.formats.worksheets import DAMAGED, ShownCells
 
 TOTALS, BANNER = "it is a row of totals", "its cells are merged into one"  # Nothing at all is written in these.
 TOTALS_LABEL = re.compile(r"(?:grand |sub-?)?totals?:?", re.IGNORECASE)
@@ -29,16 +27,12 @@ TOTALS_LABEL = re.compile(r"(?:grand |sub-?)?totals?:?", re.IGNORECASE)
 class Workbook:
     def __init__(self, path: Path, reading: Reading) -> None:
         self.path, self.reading = path, reading
-        with library_errors(DAMAGED):
-            check_size(path)
-        with self._open() as book:
-            heads = {sheet.title: head_of(shown_lines(sheet)) for sheet in book.worksheets}
-            visible = [
-                sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible" and heads[sheet.title]
-            ]
+        with opened(path, open_workbook) as book:
+            heads = {title: head_of(book.lines(title)) for title in book.is_visible}
+            visible = [title for title in heads if book.is_visible[title] and heads[title]]
             found = {
                 title: headed_table(heads[title], reading)
-                or guessed_table(heads[title], reading, partial(shown_lines, book[title]))
+                or guessed_table(heads[title], reading, partial(book.lines, title))
                 for title in visible
             }
         self.tables = {title: table for title, table in found.items() if table}
@@ -52,22 +46,21 @@ class Workbook:
             self._keep_to_one_job()
 
     def parts(self) -> Iterator[Part]:
-        with self._open() as book:
+        with opened(self.path, open_workbook) as book:
             for title, table in self.tables.items():
                 sheet = f"sheet {shown(title)}"
-                rows = ((number, row) for number, _, row in self._rows(book[title], table))
+                rows = ((number, row) for number, _, row in self._rows(book, title, table))
                 yield Part(f"{sheet}, {table.how}", rows, table.layout, f"{sheet} row", table.names)
         for title, why in self.left_out.items():
             yield Part(f"sheet {shown(title)} left out ({why})", [])
 
     def save_with_answers(self, answers: Answers, file: BinaryIO) -> None:
-        with self._open() as book, in_usual_form(self.path) as source:
+        with opened(self.path, open_workbook) as book:
             with library_errors(DAMAGED):
-                editor = Editor(source)
+                editor = Editor(book.file)
             for title, table in self.tables.items():
-                sheet = book[title]
-                filling = Filling(editor.sheet(title), editor.styles, table, answers, merged_ranges(sheet), book.epoch)
-                for number, names, row in self._rows(sheet, table):
+                filling = Filling(book, editor, title, table, answers)
+                for number, names, row in self._rows(book, title, table):
                     addition = next(answers.values)
                     if not (isinstance(row, Problem) and row.reason in (TOTALS, BANNER)):
                         filling.write(number, names, addition)
@@ -96,13 +89,13 @@ class Workbook:
             del self.tables[title]
             self.left_out[title] = "its columns are another job's"
 
-    def _rows(self, sheet: Any, table: Table) -> Iterator[tuple[int, list[str], Row | Problem]]:
+    def _rows(self, book: OpenWorkbook, title: str, table: Table) -> Iterator[tuple[int, list[str], Row | Problem]]:
         """Each with the names of its cells."""
         merged = defaultdict(list)
-        for span in merged_ranges(sheet) if self.reading.to_rewrite else []:
+        for span in book.merged(title) if self.reading.to_rewrite else []:
             for number in range(span.min_row, span.max_row + 1):
                 merged[number].append(span)
-        for number, cells, names in table.named(shown_lines(sheet)):
+        for number, cells, names in table.named(book.lines(title)):
             assert isinstance(cells, ShownCells)
             if not self.reading.to_rewrite:
                 if names:
@@ -131,12 +124,12 @@ class Workbook:
             return TOTALS
         if filling and not layout.is_unlabelled(row):
             return ""
-        texts = {n for n, name in enumerate(names) if name in layout.columns and name != layout.output}
+        texts = _text_columns(layout.columns, layout.output, tuple(names))
         if texts & cells.unsaved:
             return "its text is a formula with no saved value; open the workbook and save it"
         if filling and TOTALS_LABEL.fullmatch(row.get(layout.text or "", "").strip()):
             return "it looks like a row of totals"
-        if filling and layout.output in names and layout.has_text(row):
+        if merged and filling and layout.output in names and layout.has_text(row):
             output = names.index(layout.output) + 1
             for span in (span for span in merged if span.min_col <= output <= span.max_col):
                 if any(span.min_col <= n + 1 <= span.max_col for n in texts):
@@ -145,12 +138,7 @@ class Workbook:
                     return f"its cell is merged with others, in {span.coord}"
         return ""
 
-    @contextmanager
-    def _open(self) -> Iterator[Any]:
-        with ExitStack() as stack, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
-            with library_errors(DAMAGED):
-                file = stack.enter_context(in_usual_form(self.path))
-                book = openpyxl.load_workbook(file, read_only=True, data_only=True, rich_text=True)
-            with closing(book):
-                yield book
+
+@lru_cache(64)
+def _text_columns(used: tuple[str, ...], output: str | None, names: tuple[str, ...]) -> frozenset[int]:
+    return frozenset(at for at, name in enumerate(names) if name in used and name != output)

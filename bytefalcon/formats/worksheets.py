@@ -1,35 +1,51 @@
 """The rows of a worksheet as it shows them: numbers in their formats, and what is hidden or struck out."""
 
 import re
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Iterator, Mapping
 from functools import cache
+from itertools import compress, count
+from string import digits
 from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
 
 from openpyxl.cell.read_only import ReadOnlyCell
-from openpyxl.utils.cell import get_column_letter
-from openpyxl.worksheet._reader import WorkSheetParser
+from openpyxl.utils.cell import column_index_from_string, get_column_letter
+from openpyxl.utils.datetime import from_ISO8601
 from openpyxl.worksheet.cell_range import CellRange
+from openpyxl.xml.functions import iterparse
 
 from bytefalcon.formats import limits
 from bytefalcon.formats.problems import Problem, library_errors
 from bytefalcon.formats.workbook_numbers import formatted
 from bytefalcon.formats.workbook_package import MAIN, tables_of
+from bytefalcon.formats.workbook_strings import read_string, unescaped
 
 DAMAGED = "this is not a readable .xlsx workbook; open it and save it again as .xlsx, with no password"
 MOST_ROWS = 1 << 20  # Excel's own limit.
-ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f]|FFF[EF])_")
+ROW, FORMULA, VALUE, INLINE = (MAIN + tag for tag in ("row", "f", "v", "is"))
 SUM_OF_A_COLUMN = re.compile(r"(?:SUM\(|SUBTOTAL\(\d+,)\$?([A-Z]+)\$?\d+:\$?\1\$?\d+\)")
 MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s[^>]*?ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 
 
 class ShownCells(list[str]):
-    def __init__(self, width: int, hidden: bool) -> None:
-        super().__init__([""] * width)
-        self.hidden = hidden
-        self.unstruck: dict[int, str] = {}  # For each cell with text that is struck out, what is left of it.
-        self.unsaved: set[int] = set()  # The cells with a formula that was never worked out.
-        self.is_totals = False
+    """Columns count from 0. Few rows have any of these marks, so the rest keep the class's."""
+
+    hidden = False
+    is_totals = False
+    unstruck: Mapping[int, str] = {}  # For each cell with text that is struck out, what is left of it.
+    unseen: frozenset[int] = frozenset()  # The cells that hold something, and show nothing.
+    unsaved: frozenset[int] = frozenset()  # Those of them with a formula that was never worked out.
+
+    def copy(self) -> "ShownCells":
+        twin = ShownCells(self)
+        twin.__dict__ = self.__dict__
+        return twin
+
+    def holding(self) -> list[int]:
+        return [*compress(count(), self), *self.unseen]
+
+
+Lines = Iterator[tuple[int, ShownCells]]
 
 
 class Style(NamedTuple):
@@ -37,42 +53,85 @@ class Style(NamedTuple):
     struck: bool
 
 
-class _Parser(WorkSheetParser):
-    """Asked for values, openpyxl does not say which cells are formulas."""
-
-    def parse_cell(self, element: Any) -> dict[str, Any]:
-        cell, formula = super().parse_cell(element), element.find(f"{MAIN}f")
-        summed = None if formula is None else SUM_OF_A_COLUMN.fullmatch(formula.text or "")
-        cell["is_total"] = summed is not None and summed[1] == get_column_letter(cell["column"])
-        cell["unsaved"] = formula is not None and cell["value"] is None and element.get("t") != "str"
-        return cell
-
-
-def shown_lines(sheet: Any) -> Iterator[tuple[int, ShownCells]]:
-    """Through openpyxl's parser, because its streaming sheets tell neither hidden rows nor runs of text."""
-
-    @cache
-    def style_of(number: int) -> Style:
-        cell = ReadOnlyCell(sheet, 1, 1, None, style_id=number)
-        return Style(cell.number_format, bool(cell.font.strike))
-
+def shown_lines(sheet: Any) -> Lines:
+    """From the XML, because openpyxl's streaming sheets tell neither hidden rows, runs of text nor formulas."""
     with library_errors(DAMAGED), sheet._get_source() as source:
-        parser, totals = _Parser(source, sheet._shared_strings, data_only=True, rich_text=True), _totals_rows(sheet)
-        for number, stored in parser.parse():
-            filled = {cell["column"] - 1: cell for cell in stored if cell["value"] is not None}
-            if number > MOST_ROWS:
-                raise Problem(DAMAGED)
-            if (width := max(filled, default=-1) + 1) > limits.COLUMNS:
-                raise Problem(limits.TOO_WIDE, number)
-            cells = ShownCells(width, parser.row_dimensions.pop(str(number), {}).get("hidden") in ("1", "true"))
-            cells.unsaved = {cell["column"] - 1 for cell in stored if cell["unsaved"]}
-            cells.is_totals = number in totals or any(cell["is_total"] for cell in stored)
-            for column, cell in filled.items():
-                runs = _runs(cell["value"], style_of(cell["style_id"] or 0), sheet.parent.epoch)
-                cells[column] = "".join(text for text, _ in runs)
-                if any(struck and text.strip() for text, struck in runs):
-                    cells.unstruck[column] = _unstruck(runs)
-            yield number, cells
+        reader, totals, number = _RowReader(sheet), _totals_rows(sheet), 0
+        for _, element in iterparse(source):
+            if element.tag == ROW:
+                if (number := int(float(element.get("r", number + 1)))) > MOST_ROWS:
+                    raise Problem(DAMAGED)
+                cells = reader.read(element, number)
+                if number in totals:
+                    cells.is_totals = True
+                element.clear()
+                yield number, cells
+
+
+def column_of(cell: Any, previous: int) -> int:
+    """From 1. A cell that does not say its place follows the last."""
+    place = cell.get("r")
+    return column_index_from_string(place.rstrip(digits)) if place else previous + 1
+
+
+class _RowReader:
+    def __init__(self, sheet: Any) -> None:
+        self._sheet, self._strings, self._epoch = sheet, sheet._shared_strings, sheet.parent.epoch
+        self._style = cache(self._look_up_style)
+
+    def read(self, row: Element, number: int) -> ShownCells:
+        cells, column = ShownCells(), 0
+        if row.get("hidden") in ("1", "true"):
+            cells.hidden = True
+        for cell in row:
+            column = column_of(cell, column)
+            value, formula, text = self._value(cell), cell.find(FORMULA), ""
+            if value is not None:
+                if column > limits.COLUMNS:
+                    raise Problem(limits.TOO_WIDE, number)
+                cells += [""] * (column - len(cells))
+                text = cells[column - 1] = self._shown(value, self._style(cell.get("s")), cells, column - 1)
+            if not text and (formula is not None or cell.findtext(VALUE)):
+                cells.unseen |= {column - 1}
+            if formula is not None:
+                if value is None and cell.get("t") != "str":
+                    cells.unsaved |= {column - 1}
+                if (summed := SUM_OF_A_COLUMN.fullmatch(formula.text or "")) and summed[1] == get_column_letter(column):
+                    cells.is_totals = True
+        return cells
+
+    def _value(self, cell: Element) -> object:
+        if (kind := cell.get("t", "n")) == "inlineStr":
+            return None if (inline := cell.find(INLINE)) is None else read_string(inline)
+        if not (stored := cell.findtext(VALUE)):
+            return None
+        match kind:
+            case "s":
+                return self._strings[int(stored)]
+            case "n":
+                return int(stored) if stored.lstrip("-").isdecimal() else float(stored)
+            case "b":
+                return bool(int(stored))
+            case "d":
+                return from_ISO8601(stored)
+        return unescaped(stored)
+
+    def _shown(self, value: object, style: Style, cells: ShownCells, at: int) -> str:
+        """What is struck out of it is noted in `cells`."""
+        if isinstance(value, list):
+            runs = [(text, style.struck if struck is None else struck) for text, struck in value]
+        else:
+            text = value if isinstance(value, str) else formatted(value, style.number_format, self._epoch)
+            if not style.struck:
+                return text
+            runs = [(text, True)]
+        if any(struck and text.strip() for text, struck in runs):
+            cells.unstruck = {**cells.unstruck, at: _unstruck(runs)}
+        return "".join(text for text, _ in runs)
+
+    def _look_up_style(self, number: str | None) -> Style:
+        cell = ReadOnlyCell(self._sheet, 1, 1, None, style_id=int(number or 0))
+        return Style(cell.number_format, bool(cell.font.strike))
 
 
 def merged_ranges(sheet: Any) -> list[CellRange]:
@@ -88,20 +147,6 @@ def merged_ranges(sheet: Any) -> list[CellRange]:
 def _totals_rows(sheet: Any) -> set[int]:
     tables = tables_of(sheet.parent._archive, sheet._worksheet_path).values()
     return {CellRange(table.get("ref")).max_row for table in tables if table.get("totalsRowCount", "0") != "0"}
-
-
-def _runs(value: Any, style: Style, epoch: datetime) -> list[tuple[str, bool]]:
-    """Each with whether it is struck out. A run with no font of its own has the cell's."""
-    if not isinstance(value, str | list | tuple):
-        return [(formatted(value, style.number_format, epoch), style.struck)]
-    runs = [value] if isinstance(value, str) else value
-    return [
-        (
-            ESCAPED_CONTROL.sub(lambda code: chr(int(code[1], 16)), str(run)),
-            style.struck if isinstance(run, str) else bool(run.font.strike),
-        )
-        for run in runs
-    ]
 
 
 def _unstruck(runs: list[tuple[str, bool]]) -> str:

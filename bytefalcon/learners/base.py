@@ -160,6 +160,11 @@ class Model(ABC):
         """If so, a cycle tries it on fewer texts."""
         return False
 
+    @property
+    def worker_seconds(self) -> float | None:
+        """About how long another process takes to start with it. None if a second one would gain nothing."""
+        return 0.4
+
     def likelihood(self, records: Sequence[Record]) -> Likelihood:
         return Likelihood()
 

@@ -122,6 +122,11 @@ class NetworkModel(Model, Trainable):
     def is_slow(self) -> bool:
         return self.parameters().non_embedding > SLOW_ON_A_CPU and not (self.device and self.device.is_gpu)
 
+    @property
+    def worker_seconds(self) -> float | None:
+        """A large network's products keep every core busy as it is."""
+        return None if self.is_slow or (self.device and self.device.is_gpu) else 2.0
+
     def describe(self) -> str:
         shape = f"{self.config.num_hidden_layers} blocks of width {self.config.hidden_size}"
         return f"{self.kind} model of {self.parameters().total:,} parameters, in {shape}"

@@ -1,5 +1,6 @@
 """What `rewrite` is asked to do to a file, and the count of what it did."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -7,7 +8,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from bytefalcon.console import Update
 from bytefalcon.formats.jsonl import Row
-from bytefalcon.rewriting.workers import in_workers, usable_workers
+from bytefalcon.rewriting.workers import in_workers, useful_workers
 from bytefalcon.runs import Origin
 from bytefalcon.runtime.proposals import Pair
 
@@ -16,7 +17,6 @@ Predict = Callable[
 ]  # For each, a `prediction`, and perhaps a `review`, a `confidence` and its `changes`.
 
 CHUNK_ROWS = 512
-MANY_ROWS = 30_000  # Fewer are done before other processes have started.
 REMEMBERED_BYTES, ROW_BYTES = 20_000_000, 500  # Of predictions, for the texts that come again.
 LISTED = 20
 
@@ -28,7 +28,7 @@ class Assignment(NamedTuple):
     fill: bool = False  # Whether predictions go into the empty cells of the output column.
     escape_formulas: bool = True
     repeatable: bool = True  # Whether a text always gets the same prediction.
-    portable: bool = False  # Whether `predict` uses one core, and may be sent to other processes.
+    worker_seconds: float | None = None  # To start another process with `predict`, if it may be sent to one.
     tells_reasons: bool = True  # Whether they are printed, for lines and documents, which have no column for them.
     prefix: str = ""  # Of the names of the columns that are added, where several tasks add some.
     answered: frozenset[str] = frozenset()  # Trimmed texts whose predictions are the user's own, and replace any other.
@@ -95,12 +95,18 @@ class Chunk(NamedTuple, Generic[Asked]):
 def _answered(
     chunks: Iterator[Chunk[Asked]], assignment: Assignment, total: int
 ) -> Iterator[tuple[Chunk[Asked], list[Row]]]:
-    """The first chunk is always predicted here, so that a model which refuses says so in the usual way."""
-    is_shared_out = assignment.portable and total >= MANY_ROWS and usable_workers() > 1
-    for chunk in islice(chunks, 1 if is_shared_out else None):
-        yield chunk, assignment.predict(chunk.new)
-    if is_shared_out:
-        yield from in_workers(assignment.predict, ((chunk, chunk.new) for chunk in chunks), usable_workers())
+    """Chunks are predicted here, until their pace shows that the rest would repay starting other processes."""
+    left = total
+    for chunk in chunks:
+        started = time.perf_counter()
+        made = assignment.predict(chunk.new)
+        predicted_at, left = time.perf_counter(), left - len(chunk.rows)
+        yield chunk, made
+        if assignment.worker_seconds:
+            to_come = left / len(chunk.rows)
+            work, writing = to_come * (predicted_at - started), to_come * (time.perf_counter() - predicted_at)
+            if workers := useful_workers(work, assignment.worker_seconds, writing):
+                yield from in_workers(assignment.predict, ((chunk, chunk.new) for chunk in chunks), workers)
 
 
 class _Remembered:

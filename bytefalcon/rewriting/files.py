@@ -13,12 +13,12 @@ from typing import BinaryIO, NamedTuple
 from bytefalcon import paths
 from bytefalcon.console import progress, warn
 from bytefalcon.corpus.authorship import Author, answer_key
-from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.written import Draft, Written
 from bytefalcon.errors import UserError
-from bytefalcon.files import atomic_file, sha256_file
+from bytefalcon.files import atomic_file, sha256_file, stamp
 from bytefalcon.formats.documents.reading import PARSERS, WORD
 from bytefalcon.formats.documents.writing import Document
+from bytefalcon.formats.open_files import close_files, keeping_files_open
 from bytefalcon.formats.plain_text import Lines
 from bytefalcon.formats.problems import Problem
 from bytefalcon.formats.reader import Reader, Reading, open_source, require_file, suffix
@@ -66,7 +66,7 @@ def add_predictions(source: Path, target: Path | None, passes: Sequence[Pass]) -
 
     Each pass reads what the one before it wrote, and only the last one's file lands.
     """
-    with as_private_as([source]), tempfile.TemporaryDirectory() as scratch:
+    with as_private_as([source]), tempfile.TemporaryDirectory() as scratch, keeping_files_open():
         before, current = stamp(source), source
         *earlier, last = rewritings = [_Rewriting(source, target, *own) for own in passes]
         for number, rewriting in enumerate(earlier):
@@ -87,6 +87,7 @@ def add_predictions(source: Path, target: Path | None, passes: Sequence[Pass]) -
             with atomic_file(target) as file:
                 last.write(current, file, write_as_source)
                 file.flush()
+                close_files()
                 digest = sha256_file(Path(file.name))
                 for rewriting in rewritings:
                     rewriting.remember(digest)

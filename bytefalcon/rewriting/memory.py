@@ -4,17 +4,19 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 from weakref import finalize
 
 from bytefalcon.console import warn
-from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.ledger import Ledger, location
 from bytefalcon.corpus.sync import current_ledger
 from bytefalcon.corpus.taught import answers
 from bytefalcon.errors import UserError
+from bytefalcon.files import stamp
 from bytefalcon.formats.jsonl import read_corpus
 from bytefalcon.runs import Origin
+from bytefalcon.runtime.examples import Examples
 from bytefalcon.runtime.records import Record, sample
 from bytefalcon.runtime.rewriter import Pairs
 from bytefalcon.store import origin_of
@@ -32,9 +34,9 @@ class Memory:
         self._files = origin.data, location(origin.work_dir, origin.data)
         finalize(self, self._open.close)
 
-    def __reduce__(self) -> tuple[type["Memory"], tuple[Origin]]:
-        """A rewriter may be sent to another process, which opens the ledger for itself."""
-        return Memory, (self._origin,)
+    def __reduce__(self) -> tuple[type[Examples], tuple[list[Record]]]:
+        """Another machine cannot see the ledger, so it gets the outputs as they are now."""
+        return Examples, (self.examples(),)
 
     def __call__(self, pairs: Pairs, usual: str) -> list[str | None]:
         """A text asked with no instruction also finds what was taught with none."""
@@ -81,6 +83,10 @@ class Memory:
             except UserError as error:
                 warn(f"Taught outputs are not used for now. {error}")
         return self._ledger
+
+
+# What `multiprocessing` sends stays on this machine, and a large corpus is better not copied into each process.
+ForkingPickler.register(Memory, lambda memory: (Memory, (memory._origin,)))
 
 
 def memory_of(folder: Path) -> Memory | None:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from bytefalcon.errors import UserError
 from bytefalcon.learners.base import Model, load_model
 from bytefalcon.rewriting.memory import memory_of
+from bytefalcon.rewriting.shipping import PackedModel
 from bytefalcon.runtime.proposals import Proposal
 from bytefalcon.runtime.rewriter import BaseRewriter, Pairs
 from bytefalcon.workspace import find_model, locate
@@ -23,6 +24,7 @@ class Rewriter(BaseRewriter):
 
     model: Model
     folder: Path = field(default_factory=Path)  # Where the model was read from.
+    device: str = "auto"  # As it was asked for.
 
     @classmethod
     def load(cls, path: str | PathLike[str] | None = None, device: str = "auto", task: str | None = None) -> Self:
@@ -35,7 +37,13 @@ class Rewriter(BaseRewriter):
         """That of the model in this very folder."""
         model = load_model(folder)
         model.move_to(device)
-        return cls(model, folder=folder, memory=memory_of(folder))
+        return cls(model, folder=folder, device=device, memory=memory_of(folder))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"model": PackedModel.of(self.model)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, model=state["model"].unpacked(state["device"]))
 
     def propose(self, pairs: Pairs) -> list[Proposal]:
         self.require_pairs()

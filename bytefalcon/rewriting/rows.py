@@ -10,12 +10,12 @@ from typing import NamedTuple
 from bytefalcon.console import Update, note, warn
 from bytefalcon.corpus import accidents
 from bytefalcon.corpus.authorship import BLANK, Answer, Author, Authorship, answer_key
-from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.revision import cleared_answers
 from bytefalcon.corpus.spool import Spool
 from bytefalcon.corpus.sync import current_ledger
 from bytefalcon.corpus.written import Draft, Written
 from bytefalcon.errors import UserError
+from bytefalcon.files import stamp
 from bytefalcon.formats.columns import Layout, added_as
 from bytefalcon.formats.json_files import JsonFile
 from bytefalcon.formats.jsonl import Row, dumps, utf8

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from bytefalcon import paths
 from bytefalcon.console import some
-from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.ledger import GONE, Seen, location, open_ledger
 from bytefalcon.corpus.sync import memory
-from bytefalcon.files import sha256_file
+from bytefalcon.files import sha256_file, stamp
 from bytefalcon.formats.columns import KNOWN, plain
 from bytefalcon.formats.reading import Columns, Reading, recall
 from bytefalcon.routing.pairs import ColumnPair

@@ -63,12 +63,13 @@ class Chunker:
         yield passage
 
 
+def is_passage(layout: list[str], at: int) -> bool:
+    return len(layout) == 1 or (at % 2 == 0 and bool(layout[at].strip()))
+
+
 def by_passage(pairs: Sequence[Pair], layout: Callable[[str], list[str]], propose: Propose) -> list[Proposal]:
     """One proposal for each text, from one call of `propose` on the passages of all."""
     layouts = [layout(text) for _, text in pairs]
-
-    def is_passage(parts: list[str], at: int) -> bool:
-        return len(parts) == 1 or (at % 2 == 0 and bool(parts[at].strip()))
 
     passages = [
         (instruction, part)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from .examples import Examples
 from .habits import Habits
 from .novelty import Novelty
 from .precedents import Precedents
 from .proposals import InferenceConfig, Pair, Proposal, Propose
-from .records import trimmed
-from .rewriter import BaseRewriter, Pairs
+from .rewriter import BaseRewriter
 
 
 @dataclass
@@ -23,21 +23,6 @@ class ExportedModel:
 
     def propose(self, pairs: list[Pair]) -> list[Proposal]:
         return self.restored(pairs)
-
-
-class Examples:
-    """The memory of an export that was given its examples."""
-
-    def __init__(self, examples: list[list[str]]) -> None:
-        self._taught = {(instruction, trimmed(text)): output for instruction, text, output in examples}
-        self._taught |= {(instruction, text): output for instruction, text, output in examples}
-
-    def __call__(self, pairs: Pairs, usual: str) -> list[str | None]:
-        return [self._output([usual, ""] if asked is None else [asked], text) for asked, text in pairs]
-
-    def _output(self, instructions: list[str], text: str) -> str | None:
-        prompts = ((instruction, spelling) for spelling in (text, trimmed(text)) for instruction in instructions)
-        return next((self._taught[prompt] for prompt in prompts if prompt in self._taught), None)
 
 
 def exported_rewriter(facts: dict[str, Any], propose: Propose) -> BaseRewriter:

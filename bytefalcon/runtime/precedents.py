@@ -42,6 +42,7 @@ _SPAN = regex.compile("|".join(f"(?P<{sort}>{pattern})" for sort, pattern in _SP
 _WORD = regex.compile(r"\p{L}++")
 # These run on every text, and `re` is several times as quick as `regex`. Any span but a number has a sign.
 _SIGN = re.compile(r"[<&%{$\]@#/\\:`_\x80-\U0010ffff]|\.[A-Za-z]")
+_NUMBER = re.compile(rf"\d|\b{_NUMERAL}[ -]")
 _ASCII_WORD, _DIGITS = re.compile(r"[A-Za-z]+"), re.compile(r"\d+")
 _UNSEEN = regex.compile(r"[\p{M}\p{Cf}]++")
 SCRIPT, DIGITS_DROPPED, DIGITS_ADDED = "script", "digits dropped", "digits added"
@@ -153,6 +154,8 @@ def script(letter: str) -> str:
 
 @lru_cache(2048)  # Each fold and each threshold asks about the same texts.
 def _spans(text: str) -> tuple[Act, ...]:
+    if not (_SIGN.search(text) or _NUMBER.search(text)):
+        return ()
     return tuple(Act(str(match.lastgroup), match[0]) for match in _SPAN.finditer(text))
 
 

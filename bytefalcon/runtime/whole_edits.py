@@ -1,6 +1,7 @@
 """The parts of one edit stand or fall together, and an edit that breaks the examples' habits falls."""
 
 from collections import Counter
+from functools import lru_cache
 from itertools import accumulate
 
 from .differences import differences, words_in
@@ -16,7 +17,7 @@ def with_moves_whole(proposal: Proposal) -> Proposal:
     changed = [at for at, part in enumerate(proposal.parts) if part.old != part.new]
     if len(changed) < 2:
         return proposal
-    gains = {at: _gains(proposal.parts[at]) for at in changed}
+    gains = {at: _gains(proposal.parts[at].old, proposal.parts[at].new) for at in changed}
     parts: list[Part] = []
     reach = -1  # The last part that belongs with the one before.
     for at, part in enumerate(proposal.parts):
@@ -49,10 +50,11 @@ def keeping_habits(proposal: Proposal, threshold: float, habits: Habits) -> Prop
     return proposal
 
 
-def _gains(part: Part) -> Counter[str]:
-    """Negative for a word that it loses."""
-    gains = Counter(words_in(part.new))
-    gains.subtract(words_in(part.old))
+@lru_cache(4096)
+def _gains(old: str, new: str) -> Counter[str]:
+    """Negative for a word that is lost."""
+    gains = Counter(words_in(new))
+    gains.subtract(words_in(old))
     return gains
 
 

@@ -16,7 +16,7 @@ from bytefalcon.cli.cycle import CYCLE
 from bytefalcon.evaluation.calibration import calibration_error, fit_weights, review_bar
 from bytefalcon.learners import KINDS
 from bytefalcon.learners.editor.decoding import _applied
-from bytefalcon.runtime.precedents import Precedents
+from bytefalcon.runtime.precedents import _SPAN, Precedents, _spans
 from bytefalcon.runtime.proposals import InferenceConfig, Part, Proposal
 from bytefalcon.runtime.records import Record
 from bytefalcon.runtime.safeguards import guard
@@ -41,6 +41,12 @@ def test_planted_spans_survive_any_proposal(spans, rng, whole):
     parts = [(each, rng.choice([each] * 12 + ["", each.upper(), each * 2, " ", "you"])) for each in text]
     made = guarded(MESSAGES, *([(text, "".join(new for _, new in parts))] if whole else parts)).text
     assert all(made.count(span) >= spans.count(span) for span in spans)
+
+
+@given(st.lists(st.sampled_from([*SPANS, "One", "oh", "two", "tone", "x", "7", " ", " ", "-", ".", ","]), max_size=5))
+def test_no_text_with_a_span_is_passed_over_as_having_none(bits):
+    text = "".join(bits)
+    assert [span.item for span in _spans(text)] == [found[0] for found in _SPAN.finditer(text)]
 
 
 @pytest.mark.slow

@@ -2,23 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import regex
-from pyromark import Options, events_with_range
 
 from bytefalcon.formats.documents.prose import Kind, Piece
 
-EXTENSIONS = (
-    Options.ENABLE_TABLES
-    | Options.ENABLE_FOOTNOTES
-    | Options.ENABLE_STRIKETHROUGH
-    | Options.ENABLE_TASKLISTS
-    | Options.ENABLE_HEADING_ATTRIBUTES
-    | Options.ENABLE_MATH
-    | Options.ENABLE_GFM
-    | Options.ENABLE_WIKILINKS
-)
+EXTENSIONS = "TABLES", "FOOTNOTES", "STRIKETHROUGH", "TASKLISTS", "HEADING_ATTRIBUTES", "MATH", "GFM", "WIKILINKS"
 # As site generators read it. The parser's own option takes front matter that opens with a blank line for a heading.
 FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\r?\n.*?^(\1|\.\.\.)[ \t]*\r?$|", re.DOTALL | re.MULTILINE)
 INLINE = {
@@ -122,9 +114,11 @@ def outside_code(text: str, edit: Callable[[str], str]) -> str:
 
 def _events(text: str) -> Any:
     """A container becomes a list item that opens with a rule, whose body is indented just as far."""
+    from pyromark import Options, events_with_range  # A command that meets no Markdown runs without it.
+
     text = CONTAINER.sub(lambda line: f"{line[1]}-   {'_' * (len(line[2].encode()) - 4)}", text)
     text = DIRECTIVE.sub(lambda line: line[1] + "_" * len(line[2].encode()), text)
-    return events_with_range(text, options=EXTENSIONS)
+    return events_with_range(text, options=reduce(or_, (Options[f"ENABLE_{name}"] for name in EXTENSIONS)))
 
 
 def _as_rules(found: Any) -> str:

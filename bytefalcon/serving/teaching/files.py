@@ -11,10 +11,10 @@ from itertools import count
 from pathlib import Path
 
 from bytefalcon import paths
-from bytefalcon.corpus.inbox import is_litter, stamp
+from bytefalcon.corpus.inbox import is_litter
 from bytefalcon.corpus.intake import CORRECTIONS
 from bytefalcon.errors import UserError
-from bytefalcon.files import Report
+from bytefalcon.files import Report, stamp
 from bytefalcon.formats.reader import UNKNOWN, is_known
 from bytefalcon.serving.requests import Refused
 from bytefalcon.serving.teaching.prose import is_document

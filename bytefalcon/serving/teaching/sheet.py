@@ -7,9 +7,8 @@ from typing import Annotated
 
 import msgspec
 
-from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.written import Written
-from bytefalcon.files import Report
+from bytefalcon.files import Report, stamp
 from bytefalcon.formats.columns import added_as
 from bytefalcon.formats.reading import Columns
 from bytefalcon.runtime.records import cell_text, trimmed

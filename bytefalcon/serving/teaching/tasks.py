@@ -5,10 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bytefalcon.corpus.inbox import stamp
 from bytefalcon.corpus.ledger import GONE, Seen, location
 from bytefalcon.corpus.sync import SyncOptions, current_ledger, last_seed, sync
-from bytefalcon.files import Report, lock
+from bytefalcon.files import Report, lock, stamp
 from bytefalcon.formats.reading import Columns
 from bytefalcon.rewriting.memory import Memory
 from bytefalcon.runs import Origin
