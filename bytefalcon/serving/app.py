@@ -14,7 +14,7 @@ from bytefalcon.files import Report
 from bytefalcon.runtime.results import Reviewed
 from bytefalcon.serving.batchers import Batchers
 from bytefalcon.serving.openai import OpenAIRoutes
-from bytefalcon.serving.requests import Body, Handler, Share, Texts, gate, listed, read_body
+from bytefalcon.serving.requests import IDLE_SECONDS, Body, Handler, Share, Texts, gate, listed, read_body
 from bytefalcon.serving.responses import respond
 from bytefalcon.serving.teaching.routes import Teaching
 from bytefalcon.text.alignment import segments
@@ -35,7 +35,8 @@ def build_app(batchers: Batchers, inbox: Path, key: str | None, most_bytes: int)
     async def rewrite(request: web.Request) -> web.Response:
         body = await read_body(request, RewriteBody)
         batcher, texts = await batchers.of(body.task), listed(body.text)
-        made = await batcher.rewrite([(body.instruction, text) for text in texts], body.min_confidence)
+        pairs = [(body.instruction, text) for text in texts]
+        made = await batcher.rewrite(pairs, body.min_confidence, with_changes=True)
         results = [_result(text, result, bool(body.diff)) for text, result in zip(texts, made, strict=True)]
         return web.json_response({"results": results} if isinstance(body.text, list) else results[0])
 
@@ -64,7 +65,9 @@ def build_app(batchers: Batchers, inbox: Path, key: str | None, most_bytes: int)
 
 async def serve(app: web.Application, batchers: Batchers, host: str, port: int, ready: Callable[[str], None]) -> None:
     """Until Ctrl-C or SIGTERM. Requests in hand are answered first."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=10, handler_cancellation=True)
+    runner = web.AppRunner(
+        app, access_log=None, shutdown_timeout=10, keepalive_timeout=IDLE_SECONDS, handler_cancellation=True
+    )
     stop = asyncio.Event()
     await runner.setup()
     with batchers.running():

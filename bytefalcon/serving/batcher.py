@@ -5,12 +5,10 @@ a slice and not for the whole.
 """
 
 import asyncio
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from copy import copy
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -19,15 +17,18 @@ from bytefalcon.console import note, warn
 from bytefalcon.errors import UserError
 from bytefalcon.rewriting.rewriter import Rewriter
 from bytefalcon.runs import Run, holds_model, identity
-from bytefalcon.runtime.proposals import Pair, Proposal
+from bytefalcon.runtime.changes import Change
 from bytefalcon.runtime.results import Reviewed
 from bytefalcon.runtime.rewriter import Pairs
 from bytefalcon.serving.requests import Refused
+from bytefalcon.serving.slices import Slices, size
 from bytefalcon.workspace import Task, find_model
 
-SLICE_CHARACTERS, SMALL_CHARACTERS, BATCH_CHARACTERS = 600, 4000, 50_000
+NO_MODEL = "There is no model yet; give it some examples on the page."
+SMALL_CHARACTERS, BATCH_CHARACTERS = 4000, 50_000
 MOST_LARGE = 2  # Requests that take turns. Further ones wait for them.
 GATHERING_SECONDS = 0.002
+BUSY_SECONDS = 2.0  # For so long after a small request, another is expected.
 POLL_SECONDS = 1.0
 
 
@@ -46,24 +47,28 @@ class Batcher:
             self.loaded.require_pairs()
         self._queue: asyncio.Queue[Waiting] = asyncio.Queue(most_waiting)
         self._places, self._looking = asyncio.Semaphore(most_waiting), asyncio.Lock()
-        self._model_thread, self._large_threads = ThreadPoolExecutor(1), ThreadPoolExecutor(MOST_LARGE)
+        self._model_thread, self._side_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._turns, self._busy_until, self._is_crowded = asyncio.Semaphore(MOST_LARGE), 0.0, False
 
     @property
     def rewriter(self) -> Rewriter:
         if not self.loaded:
-            raise Refused("There is no model yet; give it some examples on the page.", 503)
+            raise Refused(NO_MODEL, 503)
         return self.loaded
 
     async def rewrite(
-        self, pairs: Pairs, min_confidence: float | None = None, admitted: bool = False
+        self, pairs: Pairs, min_confidence: float | None = None, admitted: bool = False, with_changes: bool = False
     ) -> list[Reviewed]:
         """Raises QueueFull rather than wait for a place, unless the request was `admitted` before."""
-        rewriter = self.rewriter
-        if _size(pairs) > SMALL_CHARACTERS:
+        if not self.loaded:
+            raise Refused(NO_MODEL, 503)
+        if size(pairs) > SMALL_CHARACTERS:
             if self._places.locked() and not admitted:
                 raise asyncio.QueueFull
-            async with self._places:
-                return await self._in_turns(rewriter, pairs, min_confidence)
+            async with self._places, self._turns:
+                return await self._in_turns(pairs, min_confidence, with_changes)
+        if not admitted:
+            self._busy_until = time.monotonic() + BUSY_SECONDS
         waiting = Waiting(pairs, min_confidence, asyncio.get_running_loop().create_future())
         if admitted:
             await self._queue.put(waiting)
@@ -104,24 +109,24 @@ class Batcher:
             except (UserError, OSError) as error:
                 warn(f"Still serving the model from before. {error}")
 
-    async def _in_turns(self, rewriter: Rewriter, pairs: Pairs, min_confidence: float | None) -> list[Reviewed]:
-        gone, own = threading.Event(), rewriter.model.propose
+    async def _in_turns(self, pairs: Pairs, min_confidence: float | None, with_changes: bool) -> list[Reviewed]:
+        """By one model, even if another is promoted meanwhile."""
+        rewriter = self.rewriter
 
-        def propose(pairs: list[Pair]) -> list[Proposal]:
-            made = []
-            for some in _slices(pairs):
-                if gone.is_set():
-                    raise CancelledError
-                uncut = _size(some) > SMALL_CHARACTERS  # One passage. It runs beside the others, not before them.
-                made += own(some) if uncut else self._model_thread.submit(own, some).result()
-            return made
+        def timed(taken: Pairs) -> tuple[list[Reviewed], float]:
+            started = time.perf_counter()
+            results = rewriter.review_pairs(taken, min_confidence)
+            if with_changes:
+                _find_changes(results)
+            return results, time.perf_counter() - started
 
-        vars(model := copy(rewriter.model))["propose"] = propose
-        try:
-            work = replace(rewriter, model=model).review_pairs
-            return await asyncio.wrap_future(self._large_threads.submit(work, pairs, min_confidence))
-        finally:
-            gone.set()
+        slices = await asyncio.to_thread(Slices, rewriter, pairs, min_confidence)
+        while slices.are_left:
+            taken = slices.take(is_busy=time.monotonic() < self._busy_until)
+            is_uncut = len(taken) == 1 and size(taken) > SMALL_CHARACTERS  # It runs beside the others, not before them.
+            thread = self._side_thread if is_uncut else self._model_thread
+            slices.note(taken, *await asyncio.wrap_future(thread.submit(timed, taken)))
+        return list(slices.results())
 
     def _look(self) -> tuple[Path, tuple[int, int]] | None:
         """What is promoted in the task or in the run that was named, or else a model's folder that is in no run."""
@@ -134,30 +139,23 @@ class Batcher:
         return (folder, stamp) if folder and (stamp := identity(folder)) else None
 
     async def _gather(self) -> list[Waiting]:
+        """Requests come in crowds or alone, so the next is waited for only if the last batch had several."""
         batch = [await self._queue.get()]
-        size = _size(batch[0].pairs)
-        while size < BATCH_CHARACTERS:
+        characters = size(batch[0].pairs)
+        while characters < BATCH_CHARACTERS:
             if self._queue.empty():
-                await asyncio.sleep(GATHERING_SECONDS)
+                await asyncio.sleep(GATHERING_SECONDS if self._is_crowded else 0)
                 if self._queue.empty():
                     break
             batch.append(self._queue.get_nowait())
-            size += _size(batch[-1].pairs)
+            characters += size(batch[-1].pairs)
+        self._is_crowded = len(batch) > 1
         return batch
 
 
-def _size(pairs: Pairs) -> int:
-    return sum(len(text) + 1 for _, text in pairs)
-
-
-def _slices(pairs: list[Pair]) -> Iterator[list[Pair]]:
-    start = size = 0
-    for at, (_, text) in enumerate(pairs):
-        if size and size + len(text) > SLICE_CHARACTERS:
-            yield pairs[start:at]
-            start, size = at, 0
-        size += len(text) + 1
-    yield pairs[start:]
+def _find_changes(results: list[Reviewed]) -> list[list[Change]]:
+    """Each result keeps them, so that the thread which answers every client does not have to work them out."""
+    return [result.changes for result in results]
 
 
 def _answer(rewriter: Rewriter, batch: list[Waiting]) -> list[list[Reviewed]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import time
 import uuid
 from collections.abc import AsyncIterator
@@ -11,6 +12,7 @@ from typing import Annotated, Any
 import msgspec
 from aiohttp import web
 
+from bytefalcon.console import some
 from bytefalcon.files import Report
 from bytefalcon.formats.columns import Chat
 from bytefalcon.formats.problems import Problem
@@ -20,7 +22,8 @@ from bytefalcon.serving.batchers import Batchers
 from bytefalcon.serving.requests import Body, Refused, Texts, failure, listed, read_body
 
 MODEL = "bytefalcon"
-PASSAGES_AT_ONCE = 16
+PLAIN_TEXT = {"type": "text"}
+FIRST_PASSAGES, MOST_PASSAGES = 16, 512  # At once, in a stream.
 STOCK_LIMIT = 256  # Clients send this or more unasked, and mean tokens far longer than our bytes.
 
 
@@ -30,7 +33,12 @@ Limit = Annotated[float, msgspec.Meta(ge=1, le=2**31)]
 class OpenAIBody(Body, kw_only=True):
     model: Any = None  # A task's name chooses that task, for clients that can send no field of their own.
     stream: bool | None = None
-    tools: Any = None
+
+    def refuse(self, **plain: object) -> None:
+        """Any of these fields that asks for more than its plain value does."""
+        for name, value in plain.items():
+            if getattr(self, name) not in (None, value):
+                raise Refused(f"`{name}` is not supported; leave it out.")
 
 
 class CompletionBody(OpenAIBody, kw_only=True):
@@ -39,6 +47,10 @@ class CompletionBody(OpenAIBody, kw_only=True):
     max_tokens: Limit | None = None
     n: Any = None
     stop: Any = None
+    tools: Any = None
+    response_format: Any = None
+    echo: Any = None
+    suffix: Any = None
 
 
 class ChatBody(CompletionBody, kw_only=True):
@@ -58,6 +70,10 @@ class Answer:
     text: str = ""
     size: int = 0
     finish_reason: str = "stop"
+
+    @classmethod
+    def within(cls, tokens: float | None) -> "Answer":
+        return cls(tokens if tokens and tokens < STOCK_LIMIT else math.inf)
 
     def add(self, piece: str) -> str:
         """Returns the part of `piece` that fits, which never ends inside a character."""
@@ -79,11 +95,8 @@ class Exchange:
     answers: list[Answer] = field(init=False)
 
     def __post_init__(self) -> None:
-        for name, plain in ("n", 1), ("stop", []), ("tools", []):
-            if getattr(self.body, name) not in (None, plain):
-                raise Refused(f"`{name}` is not supported; leave it out.")
-        limit = self.body.max_completion_tokens or self.body.max_tokens or STOCK_LIMIT
-        self.answers = [Answer(limit if limit < STOCK_LIMIT else float("inf")) for _ in self.prompts]
+        self.body.refuse(n=1, stop=[], tools=[], response_format=PLAIN_TEXT, echo=False, suffix="")
+        self.answers = [Answer.within(self.body.max_completion_tokens or self.body.max_tokens) for _ in self.prompts]
         chat_kind = "chat.completion.chunk" if self.body.stream else "chat.completion"
         kind, prefix = (chat_kind, "chatcmpl") if self.chat else ("text_completion", "cmpl")
         name = f"{prefix}-{uuid.uuid4().hex}"
@@ -135,8 +148,9 @@ class OpenAIRoutes:
         models = {
             name: {"id": name, "object": "model", "created": self._started, "owned_by": "local"} for name in names
         }
-        listing = {"object": "list", "data": list(models.values())}
-        return web.json_response(models.get(asked, models[MODEL]) if asked else listing)
+        if asked and asked not in models:
+            raise Refused(f"There is no model of that name; this server has {some(models)}.", 404)
+        return web.json_response(models[asked] if asked else {"object": "list", "data": list(models.values())})
 
     async def chat(self, request: web.Request) -> web.StreamResponse:
         batcher = await batcher_for(self._batchers, body := await read_body(request, ChatBody))
@@ -168,10 +182,14 @@ class OpenAIRoutes:
         try:
             for index, (prompt, answer) in enumerate(zip(exchange.prompts, exchange.answers, strict=True)):
                 async for piece in self._passages(exchange, prompt, admitted=response.prepared):
-                    await send({"choices": [exchange.choice(index, answer.add(piece), None)]})
+                    piece = answer.add(piece)
+                    if exchange.chat:
+                        await send({"choices": [exchange.choice(index, piece, None)]})
                     if answer.finish_reason == "length":
                         break
-                await send({"choices": [exchange.choice(index, "", answer.finish_reason)]})
+                # By the client's schema, every chunk of a plain completion says why it ends. So there is only one.
+                rest = "" if exchange.chat else answer.text
+                await send({"choices": [exchange.choice(index, rest, answer.finish_reason)]})
             if (exchange.body.stream_options or {}).get("include_usage"):
                 await send({"choices": [], "usage": exchange.usage()})
             await send(None)
@@ -185,10 +203,10 @@ class OpenAIRoutes:
 
     async def _passages(self, exchange: Exchange, text: str, admitted: bool) -> AsyncIterator[str]:
         """A passage goes out whole, since only its end shows whether the model is sure enough to change it."""
-        layout = exchange.batcher.rewriter.layout(text)
-        for start in range(0, len(layout), 2 * PASSAGES_AT_ONCE):
-            parts = layout[start : start + 2 * PASSAGES_AT_ONCE]
+        layout, start, passages = exchange.batcher.rewriter.layout(text), 0, FIRST_PASSAGES
+        while parts := layout[start : start + 2 * passages]:
             pairs = [(exchange.instruction, passage) for passage in parts[::2]]
             rewrites = await exchange.batcher.rewrite(pairs, admitted=admitted or start > 0)
             for passage, rewrite, gap in zip(parts[::2], rewrites, [*parts[1::2], ""], strict=False):
                 yield (rewrite.text if passage.strip() or len(layout) == 1 else passage) + gap
+            start, passages = start + len(parts), min(2 * passages, MOST_PASSAGES)

@@ -4,7 +4,7 @@ import asyncio
 import hmac
 import ipaddress
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Annotated, TypeVar
 from urllib.parse import urlsplit
 
@@ -17,6 +17,7 @@ from bytefalcon.errors import UserError
 from bytefalcon.files import Report
 
 MOST_TEXTS = 1024
+IDLE_SECONDS = 75.0  # Longer than the minute for which clients and proxies keep a connection, so that they close first.
 PUBLIC = re.compile(r"/|/health|/static/.*|/link/.*")  # A link carries a secret of its own.
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -78,8 +79,6 @@ def failure(error: Exception) -> tuple[int, Report]:
             status, message = 400, str(error)
         case asyncio.QueueFull():
             status, message = 429, "Too many requests are waiting; try again in a moment."
-        case web.HTTPRequestEntityTooLarge():
-            status, message = 413, "That is more than this server takes at once; send less, or raise --max-body."
         case web.HTTPError():
             status, message = error.status, error.text or error.reason
         case _:
@@ -103,11 +102,31 @@ Asked = TypeVar("Asked", bound=msgspec.Struct)
 
 async def read_body(request: web.Request, form: type[Asked]) -> Asked:
     try:
-        return msgspec.json.decode(await request.read(), type=form)
+        return msgspec.json.decode(await _whole_body(request), type=form)
     except msgspec.ValidationError as error:
         raise Refused(f"{str(error).replace('`$.', '`')}.") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise Refused("The body must be a JSON object, in UTF-8, with only Unicode text in it.") from None
+
+
+async def body_chunks(request: web.Request) -> AsyncIterator[bytes]:
+    """A body may take any time, so long as it keeps coming."""
+    while not request.content.at_eof():
+        try:
+            async with asyncio.timeout(IDLE_SECONDS):
+                chunk = await request.content.readany()
+        except TimeoutError:
+            raise Refused("The rest of the request did not come; send it again.", 408) from None
+        yield chunk
+
+
+async def _whole_body(request: web.Request) -> bytearray:
+    body = bytearray()
+    async for chunk in body_chunks(request):
+        body += chunk
+        if len(body) > request.client_max_size:
+            raise Refused("That is more than this server takes at once; send less, or raise --max-body.", 413)
+    return body
 
 
 def listed(texts: str | list[str]) -> list[str]:

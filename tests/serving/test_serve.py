@@ -3,10 +3,12 @@
 import asyncio
 import http.client
 import json
+import re
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import openai
 import pytest
@@ -15,9 +17,11 @@ from support.commands import refusal, report, write_jsonl
 from support.toys import UNFILL, WORDS, cycle, fillers, row, sentences, serving
 
 from bytefalcon import Rewriter
-from bytefalcon.serving.app import build_app
+from bytefalcon.runtime.results import Reviewed
+from bytefalcon.serving.app import build_app, serve
 from bytefalcon.serving.batcher import Batcher
 from bytefalcon.serving.batchers import Batchers
+from bytefalcon.serving.slices import Slices
 from bytefalcon.workspace import Workspace
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # The client's word for /v1/completions.
@@ -38,7 +42,13 @@ def client(server):
 
 def connect(address, key="none"):
     direct = openai.DefaultHttpxClient(trust_env=False)
-    return openai.OpenAI(base_url=f"http://{address}/v1", api_key=key, max_retries=0, http_client=direct)
+    return openai.OpenAI(
+        base_url=f"http://{address}/v1",
+        api_key=key,
+        max_retries=0,
+        http_client=direct,
+        _strict_response_validation=True,
+    )
 
 
 def post(address, path, body, **headers):
@@ -125,6 +135,71 @@ def test_responses(client):
         assert stream.get_final_response().usage.total_tokens == 25
 
 
+@pytest.mark.parametrize(("limit", "written"), [(7, 7), (255, 255), (256, 479), (None, 479)])
+def test_a_token_limit_means_the_same_on_every_route(client, limit, written):
+    text, asked = "\n".join(["red um cat sat"] * 40), {"model": "bytefalcon"}
+    wanted, reason = text.replace("um ", "")[:written], "length" if written == limit else "stop"
+    chat = client.chat.completions.create(messages=[{"role": "user", "content": text}], max_tokens=limit, **asked)
+    assert (chat.choices[0].message.content, chat.choices[0].finish_reason) == (wanted, reason)
+    (chunk,) = client.completions.create(prompt=text, max_tokens=limit, stream=True, **asked)
+    assert (chunk.choices[0].text, chunk.choices[0].finish_reason) == (wanted, reason)
+    *_, last = client.responses.create(input=text, max_output_tokens=limit, stream=True, **asked)
+    status = "incomplete" if reason == "length" else "completed"
+    assert (last.type, last.response.status, last.response.output_text) == (f"response.{status}", status, wanted)
+
+
+def test_what_cannot_be_done_is_refused(client):
+    asked, messages = {"model": "bytefalcon"}, [{"role": "user", "content": "red um cat"}]
+    assert client.chat.completions.create(messages=messages, response_format={"type": "text"}, **asked).choices
+    with pytest.raises(openai.BadRequestError, match="`response_format` is not"):
+        client.chat.completions.create(messages=messages, response_format={"type": "json_object"}, **asked)
+    with pytest.raises(openai.BadRequestError, match="`echo` is not"):
+        client.completions.create(prompt="red um cat", echo=True, **asked)
+    with pytest.raises(openai.BadRequestError, match="format` is not"):
+        client.responses.create(input="red um cat", text={"format": {"type": "json_object"}}, **asked)
+    with pytest.raises(openai.NotFoundError, match="this server has bytefalcon"):
+        client.models.retrieve("gpt-4")
+
+
+@pytest.mark.parametrize(
+    ("sent", "heard"),
+    [
+        (b"", b""),
+        (b"POST /v1/rewrite HTTP/1.1\r\nHost: local", b""),
+        (b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n", b"HTTP/1.1 200"),
+        (b"POST /v1/rewrite HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{", b"HTTP/1.1 408"),
+    ],
+    ids=["nothing", "half a header", "after a reply", "half a body"],
+)
+def test_an_idle_connection_is_closed(monkeypatch, sent, heard):
+    for module in "app", "requests":
+        monkeypatch.setattr(f"bytefalcon.serving.{module}.IDLE_SECONDS", 0.1)
+
+    async def ask():
+        batchers = Batchers(Workspace(Path()), Batcher(Workspace(Path()).task(), None, Rewriter.load, 3), None)
+        app, url = build_app(batchers, Path("new"), None, 1000), asyncio.Future()
+        server = asyncio.create_task(serve(app, batchers, "127.0.0.1", 0, url.set_result))
+        reader, writer = await asyncio.open_connection("127.0.0.1", (await url).rpartition(":")[2])
+        writer.write(sent)
+        reply = await asyncio.wait_for(reader.read(), 60)  # It returns when the server closes.
+        writer.close()
+        server.cancel()
+        return reply
+
+    assert asyncio.run(ask())[:12] == heard
+
+
+@pytest.mark.parametrize(("is_busy", "largest"), [(False, range(350, 500)), (True, range(40, 60))])
+def test_slices_grow_to_full_batches_unless_small_requests_are_coming(is_busy, largest):
+    rewriter = SimpleNamespace(recall=lambda pairs, bar: [None], layout=lambda text: re.split("(\n)", text))
+    slices, sizes = Slices(rewriter, [(None, "\n".join(f"{line:049}" for line in range(6000)))], None), []
+    while slices.are_left:
+        sizes.append(len(taken := slices.take(is_busy)))
+        slices.note(taken, [Reviewed("x", 1.0, "")] * len(taken), seconds=0.003 + 0.0005 * len(taken))
+    assert max(sizes) in largest and sum(sizes) == 6000
+    assert [result.text for result in slices.results()] == ["\n".join("x" * 6000)]
+
+
 def test_a_failing_model_gets_the_shape_of_an_error(trained, monkeypatch):
     trained("editor")
     monkeypatch.setattr(Rewriter, "propose", lambda self, pairs: 1 / 0)
@@ -154,14 +229,16 @@ def test_a_large_request_takes_turns_and_is_dropped_when_its_client_goes(trained
             batcher.rewriter.model.propose,
         )
         (whole,) = await batcher.rewrite([(None, text)])
-        assert whole.text == batcher.rewriter.rewrite(text) != text
+        (offline,) = batcher.rewriter.review(text)
+        assert (whole.text, whole.review) == (offline.text, offline.review) and whole.text != text
+        assert [change[:3] for change in whole.changes] == [change[:3] for change in offline.changes]
         model.propose = lambda pairs: slices.append(len(pairs)) or propose(pairs)
-        large = asyncio.create_task(batcher.rewrite([(None, "\n".join([text] * 50))]))
+        large = asyncio.create_task(batcher.rewrite([(None, "\n".join(each["text"] for each in fillers(15_000)))]))
         while not (slices or large.done()):
             await asyncio.sleep(0.01)
         assert (await batcher.rewrite([(None, "old um dog ran")]))[0].text == "old dog ran" and not large.done()
         large.cancel()
-        await asyncio.to_thread(batcher._large_threads.shutdown)
+        await asyncio.to_thread(batcher._model_thread.shutdown)
         worker.cancel()
 
     asyncio.run(ask())

@@ -15,7 +15,7 @@ from bytefalcon.reporting.report import report_page
 from bytefalcon.runtime.changes import Change
 from bytefalcon.runtime.records import Record
 from bytefalcon.serving.batchers import Batchers
-from bytefalcon.serving.requests import Body, Handler, Refused, is_from_our_page, read_body
+from bytefalcon.serving.requests import Body, Handler, Refused, body_chunks, is_from_our_page, read_body
 from bytefalcon.serving.teaching.desk import Desk, Guessers
 from bytefalcon.serving.teaching.filling import passes_for, write_sheet
 from bytefalcon.serving.teaching.learning import Lesson
@@ -125,7 +125,7 @@ class Teaching:
         path = self._links.new_file(replies.name)
         try:
             with path.open("wb") as file:
-                async for chunk in request.content.iter_any():
+                async for chunk in body_chunks(request):
                     file.write(chunk)
         except BaseException:
             shutil.rmtree(path.parent)
