@@ -76,7 +76,8 @@ def rewriting_seconds(folder: Path, program: list[str]) -> float:
 
 
 def main() -> int:
-    from suite import checkout, records, scored
+    from harness import checkout
+    from suite import records, scored
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)

@@ -1,16 +1,18 @@
 """What the benchmarks share: running a command as a user does, and printing a table."""
 
+import io
 import json
 import multiprocessing
 import os
 import subprocess
 import sys
+import tarfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = [sys.executable, str(ROOT / "bytefalcon.py")]
@@ -32,10 +34,10 @@ class Check(NamedTuple):
     met: bool
 
 
-def command(folder: Path, *words: object, program: Sequence[str] = PROGRAM) -> Ran:
+def command(folder: Path, *words: object, program: Sequence[str] = PROGRAM, notes: IO[bytes] | None = None) -> Ran:
     """In a process of its own."""
-    start = time.perf_counter()
-    with subprocess.Popen([*program, *map(str, words), "--json"], cwd=folder, stdout=subprocess.PIPE) as child:
+    start, asked = time.perf_counter(), [*program, *map(str, words), "--json"]
+    with subprocess.Popen(asked, cwd=folder, stdout=subprocess.PIPE, stderr=notes) as child:
         assert child.stdout
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
@@ -43,6 +45,14 @@ def command(folder: Path, *words: object, program: Sequence[str] = PROGRAM) -> R
         sys.exit(f"{words[0]} failed.")
     megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
     return Ran(time.perf_counter() - start, megabytes, json.loads(output))
+
+
+def checkout(commit: str, folder: Path) -> list[str]:
+    """The command that runs it, with this Python's packages."""
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    return [sys.executable, str(folder / "bytefalcon.py")]
 
 
 def apart(work: Callable[..., Any], *inputs: object) -> Any:

@@ -8,19 +8,15 @@ With --against or --peer, those take their turns on each set too, and all are sc
 """
 
 import argparse
-import io
 import random
 import shlex
-import subprocess
-import sys
-import tarfile
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import chdir
 from pathlib import Path
 
-from harness import PROGRAM, ROOT, apart, command, print_table, read_rows, write_rows
+from harness import PROGRAM, apart, checkout, command, print_table, read_rows, write_rows
 
 from bytefalcon import Rewriter
 from bytefalcon.evaluation.held_out import fit
@@ -31,14 +27,6 @@ from bytefalcon.runtime.records import Record
 from bytefalcon.text.stripping import stripped
 
 HEADER = "set", "model", "exact match", "chrF", "CER", "cycle, s", "peak MB", "texts a second"
-
-
-def checkout(commit: str, folder: Path) -> list[str]:
-    """The command that runs it, with this Python's packages."""
-    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-    return [sys.executable, str(folder / "bytefalcon.py")]
 
 
 def records(path: Path) -> list[Record]:

@@ -32,7 +32,7 @@ from bytefalcon.training.batches import IGNORED, by_length, stack
 from bytefalcon.training.trainable import step_tokens
 
 ON_GPU = torch.cuda.is_available()
-TIMED_STEPS = {"1m": 50, "20m": 10, "60m": 10}  # On a CPU.
+TIMED_STEPS = {"1m": 50, "20m": 20, "60m": 10}  # On a CPU.
 GPU_STEPS = 100
 RATES, PILOT_SHARE = (1e-3, 3e-3, 1e-2), 0.1
 # The classic model at 1m, with a far better rate and batch than its defaults, which learn nothing in minutes.
@@ -84,11 +84,11 @@ def train(size: str, classic: bool, flags: str) -> Report:
     return command(Path(), *words.split()).report
 
 
-def speeds(size: str, classic: bool) -> dict[str, float]:
+def speeds(size: str, classic: bool, only_eager: bool) -> dict[str, float]:
     steps = UNTIMED_STEPS + (GPU_STEPS if ON_GPU else TIMED_STEPS[size])
-    modes = {"eager": False, "compiled": True}
-    found = {f"Trainer, {mode}": apart(peer, size, 1e-3, steps, on, [])[0] for mode, on in modes.items()}
-    for mode, on in modes.items():
+    modes, found = {"eager": False} if only_eager else {"eager": False, "compiled": True}, {}
+    for mode, on in modes.items():  # In turns, as the machine's speed drifts.
+        found[f"Trainer, {mode}"] = apart(peer, size, 1e-3, steps, on, [])[0]
         flags = f"--max-steps {steps} --{'' if on else 'no-'}compile"
         found[f"ByteFalcon, {mode}"] = train(size, False, flags)["tokens_per_second"]
     if classic:
@@ -128,13 +128,14 @@ def main() -> int:
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--sizes", nargs="+", choices=TIMED_STEPS, default=["1m", "20m"])
     parser.add_argument("--minutes", type=float, default=5, help="that each rival trains for at 1m; 0 skips that")
+    parser.add_argument("--eager", action="store_true", help="compile neither side")
     args = parser.parse_args()
     folder, checks = args.data and args.data.resolve() / "disflqa", []
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         write_rows(Path("rewrite.jsonl"), read_rows(folder / "train.jsonl" if folder else EXAMPLES))
         command(Path(), "pack", "--validation-ratio", 0)
         command(Path(), "pack", "--validation-ratio", 0, "--format", "classic", "--output", "classic")
-        found = {size: speeds(size, classic=bool(folder)) for size in args.sizes}
+        found = {size: speeds(size, bool(folder), args.eager) for size in args.sizes}
         ratios = {size: best(each, "ByteFalcon") / best(each, "Trainer") for size, each in found.items()}
         if not folder:
             print(json.dumps({"tokens_per_second": found, "ratio": min(ratios.values())}))
@@ -142,7 +143,7 @@ def main() -> int:
         for size, ratio in ratios.items():
             checks.append(Check(f"tokens a second at {size}, to Trainer's", f"{ratio:.2f}x", "1.5x", ratio >= 1.5))
         if args.minutes and (small := found.get("1m")):
-            compile = small["Trainer, compiled"] > small["Trainer, eager"]
+            compile = small.get("Trainer, compiled", 0) > small["Trainer, eager"]
             checks += learning(read_rows(folder / "dev.jsonl"), args.minutes, compile, best(small, "classic"))
     return verdict(checks)
 
