@@ -136,7 +136,7 @@ def step_flags(parser: argparse.ArgumentParser, several: bool = False) -> None:
         )
     add("--activation-checkpointing", action=SWITCH, help="use less memory, and about a third more time")
     add("--dtype", choices=("bf16", "fp16", "fp32"), help="(default: the fastest that the device does well)")
-    add("--compile", action=SWITCH, help="use torch.compile (default: when the run is long enough to repay it)")
+    add("--compile", action=SWITCH, help="use torch.compile (default: on a GPU, if the run is long enough)")
     add("--compile-mode", choices=COMPILE_MODES, help="torch.compile's mode")
     add("--compile-fullgraph", action=SWITCH, help="allow no graph breaks")
     add(

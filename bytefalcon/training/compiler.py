@@ -84,8 +84,11 @@ class Compiler:
 
 
 def _by_position(forward: Callable[[Tensor], Tensor]) -> Callable[..., Tensor]:
-    """Or the one long row of the blocks that skip the prompt would get a graph of its own."""
-    return lambda x, context=None: forward(x.reshape(-1, x.shape[-1])).view(x.shape)
+    """Or the one long row of the blocks that skip the prompt would get a graph of its own.
+
+    It is given a copy, because the compiler also guards on the shape that a view was taken from.
+    """
+    return lambda x, context=None: forward(x.flatten(0, -2).clone()).view(x.shape)
 
 
 @contextmanager

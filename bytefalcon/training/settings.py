@@ -67,7 +67,7 @@ class Settings:
     max_nan_recoveries: int = 20
     finite_check_every: int | None = None  # None: every step on the CPU, where asking costs nothing.
 
-    compile: bool | None = None  # None: when the run is long enough to repay it.
+    compile: bool | None = None  # None: on a GPU, if the run is long enough.
     compile_mode: str = "default"
     compile_fullgraph: bool = False
     compile_timeout: float = 600.0
