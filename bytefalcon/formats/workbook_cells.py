@@ -21,14 +21,13 @@ from openpyxl.xml.functions import tostring
 
 from bytefalcon.formats.problems import Problem
 from bytefalcon.formats.workbook_package import CONTENT_TYPES, MAIN, STYLES, parse, tables_of
+from bytefalcon.formats.workbook_strings import escaped
 from bytefalcon.formats.workbook_styles import Styles
-from bytefalcon.formats.worksheets import FORMULA, ROW, VALUE, column_of
+from bytefalcon.formats.worksheets import FORMULA, ROW, VALUE, column_of, number_of
 
 CELL = f"{MAIN}c"
 INLINE_TEXT = etree.fromstring(f'<is xmlns="{MAIN[1:-1]}"><t xml:space="preserve"/></is>')
 MOST_CHARACTERS = 32_767  # Excel's own limit.
-# What XML cannot hold is written as _x000D_, so an underscore that starts such a code is written that way too.
-TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 class Sheet:
@@ -37,7 +36,7 @@ class Sheet:
         self._rows: dict[int, Any] = {}
         number = 0
         for row in root.iterfind(f"{MAIN}sheetData/{ROW}"):
-            self._rows[number := int(float(row.get("r", number + 1)))] = row
+            self._rows[number := number_of(row, number)] = row
         self._cells = lru_cache(1)(self._find_cells)  # Rows are written one after another.
         self._column_style = cache(self._find_column_style)
         self.width = 0  # The last column that holds anything.
@@ -65,7 +64,7 @@ class Sheet:
         if not isinstance(value, str):
             etree.SubElement(cell, VALUE).text = repr(value).removesuffix(".0")
         elif value:
-            text = TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+            text = escaped(value)
             if len(text) > MOST_CHARACTERS:
                 raise Problem("the prediction is longer than a cell can be; save the workbook as CSV", number)
             cell.set("t", "inlineStr")

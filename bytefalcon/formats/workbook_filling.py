@@ -60,16 +60,16 @@ class Filling:
 
         With no header, our earlier marks take no column, so the new ones replace them.
         """
-        header, above, taken, answered = self._table.header, set[int](), set[int](), []
+        header, used, taken, answered = self._table.header, set[int](), set[int](), []
         for number, cells in lines:
-            holding = cells.holding()
+            used.update(holding := cells.holding())
             if not header:
-                above.update(holding)
                 holding = [at for at in holding if at in cells.unseen or not cells[at].startswith(MARK)]
-            (above if number < header else taken).update(holding)
+            if number >= header:
+                taken.update(holding)
             if self._output and number > header and self._output - 1 in holding:
                 answered.append(number)
-        self._sheet.width = 1 + max(above | taken, default=0)
+        self._sheet.width = 1 + max(used, default=0)
         return {at + 1 for at in taken}, answered
 
     def _format_of_examples(self, answered: list[int]) -> str | None:

@@ -13,6 +13,7 @@ from bytefalcon.formats.workbook_package import MAIN
 
 # What XML cannot hold is written as _x000D_, and an underscore that would start such a code as _x005F_.
 ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f]|005F|FFF[EF])_")
+TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 TEXT, RUN, STRING = f"{MAIN}t", f"{MAIN}r", f"{MAIN}si"
 
 
@@ -34,6 +35,10 @@ def read_shared_strings(source: IO[bytes]) -> list[str | list[Run]]:
             strings.append(read_string(element))
             element.clear()
     return strings
+
+
+def escaped(text: str) -> str:
+    return TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def unescaped(text: str) -> str:

@@ -59,13 +59,18 @@ def shown_lines(sheet: Any) -> Lines:
         reader, totals, number = _RowReader(sheet), _totals_rows(sheet), 0
         for _, element in iterparse(source):
             if element.tag == ROW:
-                if (number := int(float(element.get("r", number + 1)))) > MOST_ROWS:
+                if (number := number_of(element, number)) > MOST_ROWS:
                     raise Problem(DAMAGED)
                 cells = reader.read(element, number)
                 if number in totals:
                     cells.is_totals = True
                 element.clear()
                 yield number, cells
+
+
+def number_of(row: Any, previous: int) -> int:
+    """A row that does not say its number follows the last. Some programs write it as 1.0."""
+    return int(float(row.get("r", previous + 1)))
 
 
 def column_of(cell: Any, previous: int) -> int:
