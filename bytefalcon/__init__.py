@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from bytefalcon.errors import UserError
 
 if TYPE_CHECKING:
-    from bytefalcon.api import cycle
+    from bytefalcon.api import cycle, learn
     from bytefalcon.rewriting.rewriter import Rewriter
 
-__all__ = ["Rewriter", "UserError", "cycle"]
+__all__ = ["Rewriter", "UserError", "cycle", "learn"]
+__version__ = "0.1.0"
 
-_HOMES = {"Rewriter": "bytefalcon.rewriting.rewriter", "cycle": "bytefalcon.api"}
+_HOMES = {"Rewriter": "bytefalcon.rewriting.rewriter", "cycle": "bytefalcon.api", "learn": "bytefalcon.api"}
 
 
 def __getattr__(name: str) -> Any:

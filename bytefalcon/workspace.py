@@ -19,7 +19,7 @@ from bytefalcon.errors import UserError
 from bytefalcon.files import lock, read_json, require_version, write_json
 from bytefalcon.formats.reading import Columns
 from bytefalcon.runs import Origin, Run, holds_model
-from bytefalcon.store import Cycle, Store
+from bytefalcon.store import Cycle, Store, cycle_of
 
 FILE, VERSION = paths.TASKS / "tasks.json", 1
 FIRST = "main"  # The first task's name, unless it came with others or was given one.
@@ -75,6 +75,10 @@ class Task:
         times = {cycle.at for cycle in own}
         shared = [cycle for cycle in self.store.read().cycles if cycle.run == run and cycle.at not in times]
         return sorted(own + shared, key=lambda cycle: cycle.at)
+
+    def cycle_of(self, model: Path) -> Cycle | None:
+        """The one that promoted it, for the task or for a run that `--output` named."""
+        return cycle_of(model, [*self.store.read().cycles, *self.cycles_in(Run(model.parent))])
 
 
 @dataclass(frozen=True)

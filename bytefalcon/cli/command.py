@@ -21,6 +21,7 @@ class Command:
     flags: Callable[[argparse.ArgumentParser], None]
     run: Callable[[argparse.Namespace], Report]
     summary: Callable[[Report], str]  # For a person: a few lines that end with the next thing to type.
+    details: Callable[[Report], str] | None = None  # In its place, for `--verbose`.
     prints_text: bool = False  # `run` writes its own stdout unless given --json; the summary goes to stderr.
     status: Callable[[Report], int] = lambda report: 0
     everyday: tuple[str, ...] = ()  # If any, `--help` shows only these flags.
@@ -28,16 +29,22 @@ class Command:
     routes_inbox: bool = False  # Whether it works on every task, and may begin new ones.
 
 
-def show(command: Command, report: Report, as_json: bool, indent: int | None = 2) -> None:
-    if as_json or not (command.prints_text or sys.stdout.isatty()):
+def show(command: Command, report: Report, args: argparse.Namespace, indent: int | None = 2) -> None:
+    describe = command.details if command.details and args.verbose else command.summary
+    if args.json or not (command.prints_text or sys.stdout.isatty()):
         text = json.dumps(report, indent=indent, ensure_ascii=False)  # It escapes only the controls of ASCII.
         print(CONTROL.sub(lambda found: found[0] if found[0] == "\n" else f"\\u{ord(found[0]):04x}", text))
-    elif summary := command.summary(report):
+    elif summary := describe(report):
         if command.prints_text:
             note(summary)
         else:
             print(printable(summary, keep="\n\t"))
     sys.stdout.flush()
+
+
+def exit_status_of_gate(report: Report) -> int:
+    """For a command with a bar that a pipeline can set."""
+    return 0 if report["passed"] else 1
 
 
 def checked(parse: Callable[[str], object]) -> Callable[[str], str]:

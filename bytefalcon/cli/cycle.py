@@ -1,42 +1,26 @@
 """`cycle`."""
 
 import argparse
-import math
-import shlex
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from bytefalcon import paths
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, positive_float, show
+from bytefalcon.cli.cycle_summary import summary
 from bytefalcon.cli.models import context_length
 from bytefalcon.cli.packing import test_ratio_flag, validation_ratio
-from bytefalcon.cli.scores import (
-    candidate_lines,
-    change_lines,
-    distillation_lines,
-    harm_lines,
-    review_lines,
-    rule_lines,
-    score_lines,
-    task_line,
-    withdrawn_lines,
-)
-from bytefalcon.cli.sync import describe_files, inbox_flags, sync_options
-from bytefalcon.cli.train import exit_status, on_devices, train_options, training_line, unfinished_line
+from bytefalcon.cli.sync import inbox_flags, sync_options
+from bytefalcon.cli.train import exit_status, on_devices, train_options
 from bytefalcon.console import note, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.learners import BASELINE
-from bytefalcon.runs import is_same_model
 from bytefalcon.training.settings import Settings
 
 if TYPE_CHECKING:
     from bytefalcon.cycling.options import CycleOptions
-
-SAMPLES = 3
-POOR = 30  # Exact match.
 
 
 def _flags(parser: argparse.ArgumentParser) -> None:
@@ -117,7 +101,7 @@ def _watch(args: argparse.Namespace) -> NoReturn:
         except UserError as error:
             warn(str(error))
             continue
-        show(CYCLE, report, args.json, indent=None)
+        show(CYCLE, report, args, indent=None)
         if _status(report):
             break
     raise KeyboardInterrupt
@@ -127,83 +111,13 @@ def _status(report: Report) -> int:
     return max(exit_status(task["train"]) for task in report["tasks"] or [report] if task["train"])
 
 
-def _summary(report: Report) -> str:
-    if len(report["tasks"]) < 2:
-        return _summary_of_one(report)
-    lines = [line for task in report["tasks"] for line in describe_files(task["sync"], task["name"], only_news=True)]
-    lines += [file["message"] for file in report["unassigned"]]
-    for task in report["tasks"]:
-        warnings = [*(suspect["message"] for suspect in task["suspect_batches"]), *withdrawn_lines(task)]
-        lines += ["", task_line(task), *(f"  {line}" for line in [*rule_lines(task), *task["advice"], *warnings])]
-    stopped = any(task["train"] and not task["train"]["finished"] for task in report["tasks"])
-    files = [file for task in report["tasks"] for file in task["sync"]["files"]]
-    step = "the same command again, to resume" if stopped else f"bytefalcon {_use(files)}"
-    return "\n".join([*lines, "", f"Next: {step}"])
-
-
-def _summary_of_one(report: Report) -> str:
-    lines, evaluation = describe_files(report["sync"]), report["evaluation"]
-    if report.get("smoke"):
-        return "\n".join(
-            [*lines, "The trial ran to its end, and nothing was kept.", "Next: the same command without --smoke"]
-        )
-    if not report["train"]["finished"]:
-        meanwhile = [f"{report['model']} is in use."] if report["model"] else []
-        return "\n".join([*meanwhile, unfinished_line(report["train"])])
-    lines += [training_line(report["train"]), "", *candidate_lines(report), *score_lines(evaluation), ""]
-    if report["distillation"]:
-        lines += [*distillation_lines(report["distillation"]), ""]
-    if report["rule"]:
-        lines += [*rule_lines(report), ""]
-    for sample in evaluation.get("samples", [])[:SAMPLES]:
-        lines += change_lines(sample["text"], sample["prediction"])
-    if lines[-1]:
-        lines.append("")
-    lines += [*(suspect["message"] for suspect in report["suspect_batches"]), *report["advice"]]
-    if report["promoted"]:
-        lines.append(f"{report['model']} is now in use: {report['reason']}.")
-        if report["in_use"] and not is_same_model(Path(report["in_use"]), Path(report["model"])):
-            lines.append(
-                f"It does not beat {report['in_use']}, which a running server keeps and `rollback` returns to."
-            )
-    else:
-        lines.append(f"Not promoted: {report['reason']}. {report['model']} stays in use.")
-        lines += [] if report["suspect_batches"] else harm_lines(evaluation)
-    lines += [*review_lines(report), *withdrawn_lines(report)]
-    return "\n".join([*lines, f"Next: {_next_step(report)}"])
-
-
-def _next_step(report: Report) -> str:
-    """After a poor result, the same cycle again would only repeat it."""
-    evaluation, plan, inbox = report["evaluation"], report["train"].get("plan"), report["sync"]["inbox"] or "new"
-    again = f"bytefalcon cycle --inbox {shlex.quote(inbox)}"
-    if evaluation.get("loses_to_lookup") and len(report["candidates"]) == 1 and report["choice"]["kind"] != BASELINE:
-        return f"{again} --kind lookup"
-    has_only_a_list = not report["sync"]["unique_rows"]
-    if has_only_a_list or (evaluation.get("beats_copy") and evaluation["exact_match"] >= POOR):
-        return f"bytefalcon {_use(report['sync']['files'])}"
-    if report["base_would_help"]:
-        return f"{again} --base"
-    if plan and plan["seconds"] and plan["last_step"] < plan["most_step"]:  # The clock ended it, and not the corpus.
-        return f"{again} --minutes {max(10, math.ceil(4 * plan['spent'] / 60))}"
-    if evaluation.get("beats_copy"):
-        return f"bytefalcon {_use(report['sync']['files'])}"
-    return f"add more examples to {inbox}, then {again}"
-
-
-def _use(files: list[Report]) -> str:
-    if not (half_filled := [Path(file["path"]) for file in files if file["unlabelled"]]):
-        return 'generate --prompt "your text"'
-    sheet = half_filled[0]
-    return shlex.join(["rewrite", "--input", str(sheet), "--output", f"filled-{sheet.name}", "--fill"])
-
-
 CYCLE = Command(
     "cycle",
     "Take in new examples, let learners compete, and keep the best only if it beats the model in use.",
     _flags,
     on_devices(_run),
-    _summary,
+    summary,
+    details=partial(summary, is_verbose=True),
     status=_status,
     task_help="learn only this task, from any new files; a new name begins one (default: by their columns)",
     routes_inbox=True,

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bytefalcon import paths
-from bytefalcon.cli.command import Command
+from bytefalcon.cli.command import Command, exit_status_of_gate, number
 from bytefalcon.cli.generate import open_rewriter, rewriter_flags
-from bytefalcon.cli.scores import score_lines
+from bytefalcon.cli.scores import caution_lines, score_lines
 from bytefalcon.cli.sync import reading, reading_flags
 from bytefalcon.console import counted, one_line, warn
 from bytefalcon.errors import UserError
@@ -33,6 +33,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     add("--plain-text", action="store_true", help="read --data as documents, not pairs")
     add("--split", choices=("validation", "test"), default="validation", help="of the corpus (default: %(default)s)")
     add("--packed", type=Path, default=paths.PACK, metavar="DIR", help="the pack (default: %(default)s)")
+    add("--fail-under", type=number(float, 0, 100), metavar="PERCENT", help="exit with 1 if exact match is below this")
     rewriter_flags(parser, memory=False)
     reading_flags(parser)
 
@@ -53,10 +54,19 @@ def _run(args: argparse.Namespace) -> Report:
         )
         raise UserError(f"{source} has no examples to score on; {remedy}.")
     pairs = held.pop(PAIRS, None)
+    if args.fail_under is not None and not pairs:
+        raise UserError(f"{source} has only plain text, which has no exact match; leave out --fail-under.")
     texts = {name: _score_text(rewriter.model, records) for name, records in held.items()}
     top = _score_pairs(args, rewriter, stored, pairs) if pairs else next(iter(texts.values()))
     where = {"data": str(source), "split": None if args.data else args.split}
-    return {**top, "texts": texts, **where, "model": str(rewriter.folder)}
+    return {**top, "texts": texts, **where, "model": str(rewriter.folder), "passed": _passes(top, args.fail_under)}
+
+
+def _passes(scores: Report, least: float | None) -> bool:
+    if least is None or scores["exact_match"] >= least:
+        return True
+    warn(f"Exact match is {scores['exact_match']:g}%, and --fail-under asks for {least:g}%.")
+    return False
 
 
 def _score_pairs(
@@ -152,7 +162,8 @@ def _summary(report: Report) -> str:
         lines.append(f"It writes a token in {report['token_latency_ms']:.1f} ms.")
         return "\n".join([*lines, 'Next: bytefalcon generate --prompt "the start of a text"'])
     edits = report["edits"]
-    lines += [*score_lines(report), "", f"One text takes {report['latency_ms']:.0f} ms; {_likelihood(report)}."]
+    lines += [*score_lines(report), *caution_lines(report), ""]
+    lines += [f"One text takes {report['latency_ms']:.0f} ms; {_likelihood(report)}."]
     precision, recall, f_score = (
         "none" if edits[key] is None else f"{edits[key]:.1f}" for key in ("precision", "recall", "f0.5")
     )
@@ -174,4 +185,11 @@ def _summary(report: Report) -> str:
     return "\n".join([*lines, "Next: bytefalcon rewrite --input FILE --output FILE"])
 
 
-EVAL = Command("eval", "Score a model, beside leaving the text alone and a lookup table.", _flags, _run, _summary)
+EVAL = Command(
+    "eval",
+    "Score a model, beside leaving the text alone and a lookup table.",
+    _flags,
+    _run,
+    _summary,
+    status=exit_status_of_gate,
+)

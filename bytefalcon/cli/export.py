@@ -11,11 +11,9 @@ from bytefalcon import paths
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command
 from bytefalcon.cli.generate import note_withdrawn
-from bytefalcon.console import counted, note
+from bytefalcon.console import counted, note, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
-from bytefalcon.runs import Run
-from bytefalcon.store import cycle_of
 from bytefalcon.workspace import find_model
 
 if TYPE_CHECKING:
@@ -43,18 +41,25 @@ def _flags(parser: argparse.ArgumentParser) -> None:
 def _run(args: argparse.Namespace) -> Report:
     folder = find_model(args.model, args.chosen)
     from bytefalcon.exporting.export import export
-    from bytefalcon.rewriting.memory import memory_of
     from bytefalcon.rewriting.rewriter import Rewriter
 
     rewriter = Rewriter.of_folder(folder, "cpu")
     note_withdrawn(rewriter)
-    examples = memory.examples() if args.with_examples and (memory := memory_of(folder)) else []
-    if args.with_examples and not examples:
+    taught = rewriter.examples()
+    if args.with_examples and not taught:
         raise UserError(f"The corpus that {folder} was made from cannot be found; leave out --with-examples.")
+    examples, left_behind = (taught, 0) if args.with_examples else ([], len(taught))
     note(f"Exporting {folder}, then checking the result.")
     output = args.output or args.chosen.root / f"artifacts/export-{args.format}"
-    cycle = cycle_of(folder, [*args.chosen.store.read().cycles, *args.chosen.cycles_in(Run(folder.parent))])
-    return export(rewriter, args.format, output, _trials(args, rewriter), cycle.evaluation if cycle else None, examples)
+    cycle = args.chosen.cycle_of(folder)
+    scores = cycle.evaluation if cycle else None
+    report = export(rewriter, args.format, output, _trials(args, rewriter), scores, examples)
+    if left_behind:
+        warn(
+            f"The export leaves {counted(left_behind, 'taught answer')} behind, so a taught text may come out "
+            "differently there; --with-examples puts them in."
+        )
+    return report | {"left_behind": left_behind}
 
 
 def _trials(args: argparse.Namespace, rewriter: "Rewriter") -> list[tuple[str, str]]:

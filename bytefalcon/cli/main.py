@@ -14,7 +14,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
-from bytefalcon import paths
+from bytefalcon import __version__, paths
 from bytefalcon.cli.command import Command, show, unicode_text
 from bytefalcon.cli.cycle import CYCLE
 from bytefalcon.cli.doctor import DOCTOR
@@ -90,6 +90,7 @@ def build_parsers() -> tuple[Parser, dict[str, Parser]]:
         description="Turn before-and-after examples into a small private model that makes the same change "
         "to new text. Start with `bytefalcon cycle --inbox new/`.",
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in COMMANDS:
         subparser = commands.add_parser(command.name, help=command.help, description=command.help)
@@ -98,6 +99,8 @@ def build_parsers() -> tuple[Parser, dict[str, Parser]]:
             subparser.add_argument("--task", type=unicode_text, metavar="NAME", help=command.task_help)
         subparser.add_argument("--json", action="store_true", help="print the report as JSON")
         subparser.add_argument("--quiet", action="store_true", help="show no notes or progress, only warnings")
+        if command.details:
+            subparser.add_argument("--verbose", action="store_true", help="show every candidate and score")
         if command.everyday:
             subparser.everyday = command.everyday
             subparser.add_argument("--help-all", action=HelpAll, nargs=0, help="show every flag")
@@ -158,7 +161,7 @@ def _run(args: argparse.Namespace) -> int:
     corpus = args.chosen.place(getattr(args, "data", None) or paths.CORPUS)
     with as_private_as([] if command.prints_text else [corpus]):  # A rewritten file follows its own input.
         report = command.run(args)
-    show(command, report, args.json)
+    show(command, report, args)
     return command.status(report)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from bytefalcon import paths
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command, count, number, positive_int
-from bytefalcon.cli.scores import rule_lines
+from bytefalcon.cli.scores import rule_lines, typo_lines
 from bytefalcon.files import Report
 from bytefalcon.nn.config import DEFAULT_SIZE
 from bytefalcon.runs import Run
@@ -97,7 +97,7 @@ def _inspect_summary(report: Report) -> str:
     lines.append(
         f"Instruction: {report['instruction']!r}; it changes text above confidence {report['min_confidence']}."
     )
-    return "\n".join([*lines, *rule_lines(report), 'Next: bytefalcon generate --prompt "..."'])
+    return "\n".join([*lines, *rule_lines(report), *typo_lines(report), 'Next: bytefalcon generate --prompt "..."'])
 
 
 def _benchmark_flags(parser: argparse.ArgumentParser) -> None:

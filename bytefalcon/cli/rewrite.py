@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bytefalcon.cli import flags
-from bytefalcon.cli.command import Command
+from bytefalcon.cli.command import Command, count, exit_status_of_gate
 from bytefalcon.cli.generate import open_rewriter, rewriter_flags
 from bytefalcon.cli.sync import given_reading, reading, reading_flags
 from bytefalcon.console import counted, note, some, warn
@@ -49,6 +49,7 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     add("--diff", action="store_true", help="add the changes too, as [-removed-] and {+added+}")
     add("--confidence", action="store_true", help="add each rewrite's confidence too")
     add("--no-escape-formulas", action="store_true", help="in CSV, put no ' before a prediction such as =1+1")
+    add("--max-doubts", type=count, metavar="N", help="write the output, then exit with 1 if more than N want a look")
     rewriter_flags(parser)
     reading_flags(parser)
 
@@ -65,11 +66,14 @@ def _run(args: argparse.Namespace) -> Report:
         predictors = [_Predictor(args, source, share) for share in _shares(args, source)]
         tallies = add_predictions(source, args.output, [predictor.work for predictor in predictors])
     tasks = [predictor.report(tally) for predictor, tally in zip(predictors, tallies, strict=True)]
-    report = tasks[0] | {"kept": tallies[-1].kept, "tasks": tasks}
+    report: Report = tasks[0] | {"kept": tallies[-1].kept, "tasks": tasks}
     for key in TOTALS:
         report[key] = None if tasks[0][key] is None else sum(task[key] for task in tasks)
     if not args.output and (args.fill or report["for_review"]):
         note(_counts(report))
+    report["passed"] = args.max_doubts is None or report["for_review"] <= args.max_doubts
+    if not report["passed"]:
+        warn(f"It has {counted(report['for_review'], 'doubt')}, and --max-doubts allows {args.max_doubts:,}.")
     return report
 
 
@@ -216,5 +220,6 @@ REWRITE = Command(
     _run,
     _summary,
     prints_text=True,
+    status=exit_status_of_gate,
     task_help="use only this task (default: those whose columns the file has, or else the first)",
 )

@@ -2,39 +2,28 @@
 
 from bytefalcon.console import WIDTH, counted, one_line, printable
 from bytefalcon.files import Report
+from bytefalcon.rewriting.score import Score
 
 TYPOS, TO_LABEL = 10, 5
-USE_THE_TABLE = "Give it more --minutes, or use that table with `cycle --kind lookup`."
-WHAT_TO_TRY = "Try more examples, more --minutes, or `bytefalcon audit-packed` to look for conflicting ones."
 
 
 def candidate_lines(report: Report) -> list[str]:
     if len(report["candidates"]) < 2:
         return []
     lines = []
-    for each in report["candidates"]:
+    for candidate in report["candidates"]:
         scores = "not scored"
-        if each["rows"]:
-            scores = f"{each['exact_match']:5.1f}% exact, chrF {each['chrf']:5.1f} on {counted(each['rows'], 'record')}"
-        trial = ", after a trial only" * (not each["finished"])
-        lines.append(f"  {each['kind']:<11}{each['seconds']:>6.1f} s  {scores}{trial}")
-    return [*lines, "Chose the {kind}: {reason}.".format(**report["choice"]), ""]
+        if rows := candidate["rows"]:
+            scores = (
+                f"{candidate['exact_match']:5.1f}% exact, chrF {candidate['chrf']:5.1f} on {counted(rows, 'record')}"
+            )
+        trial = "" if candidate["finished"] else ", after a trial only"
+        lines.append(f"  {candidate['kind']:<11}{candidate['seconds']:>6.1f} s  {scores}{trial}")
+    return [*lines, "Chose the {kind}: {reason}.".format(**report["choice"])]
 
 
-def task_line(task: Report) -> str:
-    """For an entry of a cycle's `tasks`."""
-    columns = " ({text} to {output})".format(**task["columns"]) if task["columns"] else ""
-    if not (scores := task["evaluation"]):
-        return f"{task['name']}{columns}: not learned, as {task['reason']}."
-    fate = "now in use" if task["promoted"] else f"not promoted, as {task['reason']}"
-    return f"{task['name']}{columns}: {task['choice']['kind']}, {brief_score(scores)}; {fate}."
-
-
-def brief_score(scores: Report) -> str:
-    if not scores["rows"]:
-        return "not scored"
-    exact, copy = scores["exact_match"], scores["copy"]["exact_match"]
-    return f"{exact:.0f}% right on {counted(scores['rows'], 'held-out example')} (copying: {copy:.0f}%)"
+def brief_score(evaluation: Report) -> str:
+    return str(Score.of(evaluation) or "not scored")
 
 
 def distillation_lines(distillation: Report) -> list[str]:
@@ -49,7 +38,7 @@ def distillation_lines(distillation: Report) -> list[str]:
 
 def score_lines(evaluation: Report) -> list[str]:
     if not (rows := evaluation["rows"]):
-        return ["No record was held out, so nothing shows that this model works; add more examples."]
+        return []
     spans = {score: f"({low:.1f} to {high:.1f})" for score, (low, high) in evaluation["intervals"].items()}
     previous = evaluation.get("previous")
     same_records = previous is not None and previous["rows"] == rows
@@ -67,10 +56,18 @@ def score_lines(evaluation: Report) -> list[str]:
         lines += _mark_lines(evaluation)
     if "fixed" in evaluation:
         lines.append("It fixes {fixed:,} of the previous model's results, and breaks {broken:,}.".format(**evaluation))
+    return lines
+
+
+def caution_lines(evaluation: Report) -> list[str]:
+    """What a score alone would hide."""
+    if not evaluation["rows"]:
+        return ["No record was held out, so nothing shows that this model works; add more examples."]
+    lines = []
     if evaluation["loses_to_lookup"]:
-        lines.append(f"It loses to a table of each word's commonest replacement. {USE_THE_TABLE}")
+        lines.append("It loses to a table of each word's commonest replacement.")
     if not evaluation["beats_copy"]:
-        lines.append(f"It does not beat leaving the text alone. {WHAT_TO_TRY}")
+        lines.append("It does not beat leaving the text alone.")
     elif not evaluation["surely_beats_copy"]:
         lines.append("It is ahead of copying, but by no more than chance could explain on so few records.")
     return lines
@@ -92,15 +89,23 @@ def _of_the_rest(wrong: int, rest: int) -> str:
     return f"; {wrong:,} of the other {rest:,} {'is' if wrong == 1 else 'are'} wrong" if rest else ""
 
 
-def rule_lines(report: Report) -> list[str]:
-    """What a model does, if its kind can say, and the examples that break that pattern."""
-    typos = report["likely_typos"]
+def rule_lines(report: Report, most: int | None = None) -> list[str]:
+    """What a model does, if its kind can say."""
     lines = [printable(line) for line in report["rule"]]
-    lines += [f"{counted(len(typos), 'example')} may have a typo:"] * bool(typos)
-    for typo in typos[:TYPOS]:
+    if most is None or len(lines) <= most:
+        return lines
+    return [*lines[: most - 1], f"  … and {counted(len(lines) - most + 1, 'more line')}, which `inspect` shows."]
+
+
+def typo_lines(report: Report, most: int = TYPOS) -> list[str]:
+    """The examples that break the rule's pattern."""
+    if not (typos := report["likely_typos"]):
+        return []
+    lines = [f"{counted(len(typos), 'example')} may have a typo:"]
+    for typo in typos[:most]:
         text, output, expected = (f'"{one_line(typo[key])}"' for key in ("text", "output", "expected"))
         lines.append(f"  {text} has {output}, where the rule gives {expected}")
-    return lines + ["  …"] * (len(typos) > TYPOS)
+    return [*lines, "  …"] if len(typos) > most else lines
 
 
 def review_lines(report: Report) -> list[str]:
@@ -113,8 +118,6 @@ def review_lines(report: Report) -> list[str]:
         lines.append(
             f"Given {counted(correct['rows'], 'correct output')} as texts, it changes {correct['damaged']:.0f}%."
         )
-    if report["changes_nothing"]:
-        lines.append(f"It changes nothing: {report['changes_nothing']}.")
     if wanted := report["to_label"][:TO_LABEL]:
         lines += ["Most worth labelling next:", *(f"  {one_line(each['text'])}" for each in wanted)]
     return lines
@@ -143,7 +146,7 @@ def harm_lines(evaluation: Report) -> list[str]:
     own, copy = (
         "{exact_match:.1f}% exact, chrF {chrf:.1f}".format(**new[key]) for key in ("previous_as_saved", "copy")
     )
-    return [f"On the new records it does worse ({own}) than leaving the text alone ({copy}); try more --minutes."]
+    return [f"On the new records it does worse ({own}) than leaving the text alone ({copy})."]
 
 
 def _row(name: str, scores: Report, spans: dict[str, str]) -> str:

@@ -1,7 +1,6 @@
 """What a cycle leaves on record, and the report that it returns."""
 
 import os
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +25,7 @@ from bytefalcon.store import Cycle
 from bytefalcon.workspace import Task
 
 GOOD_ENOUGH, MANY_RECORDS = 80, 20_000  # Exact match and training records, below which a base is suggested.
+INVITATION = "On English prose a pretrained model would probably do better. `--base` downloads one, of up to 1 GB."
 
 
 def describe_cycle(
@@ -102,7 +102,7 @@ class Outcome:
 
     def report(self, synced: Report) -> Report:
         cycle, winner, material = self.cycle, self.winner, self.contest.material
-        options, train = material.options, material.options.train
+        train = material.options.train
         report = unlearned_report(train.task, synced, cycle.reason)
         invites_base = not train.request.base and _base_would_help(cycle.evaluation, material.data)
         advice = [*self.distillation.advice(), *self.contest.advice(), *winner.advice()]
@@ -117,7 +117,7 @@ class Outcome:
             "cycle": cycle.cycle,
             "suspect_batches": cycle.suspect_batches,
             **winner.predictions.model.insight(),
-            "advice": [*advice, _invitation(options.sync.inbox)] if invites_base else advice,
+            "advice": [*advice, INVITATION] if invites_base else advice,
             "base_would_help": invites_base,
             "distillation": self.distillation.report(winner),
             **(self._review(model) if model else NOTHING),
@@ -148,11 +148,6 @@ class Outcome:
 def _base_would_help(evaluation: Report, data: Dataset) -> bool:
     poor = (evaluation["exact_match"] or 0) < GOOD_ENOUGH and len(data.train) < MANY_RECORDS
     return poor and any(learner(kind).is_worth_asking_for(data) for kind in PRETRAINED_KINDS)
-
-
-def _invitation(inbox: Path | None) -> str:
-    command = shlex.join(["bytefalcon", "cycle", "--inbox", str(inbox), "--base"])
-    return f"On English prose a pretrained model would probably do better. `{command}` downloads one, of up to 1 GB."
 
 
 def _new_files(options: CycleOptions, synced: Report) -> list[str]:

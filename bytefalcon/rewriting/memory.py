@@ -15,6 +15,7 @@ from bytefalcon.corpus.taught import answers
 from bytefalcon.errors import UserError
 from bytefalcon.files import stamp
 from bytefalcon.formats.jsonl import read_corpus
+from bytefalcon.rewriting.saved import Saved
 from bytefalcon.runs import Origin
 from bytefalcon.runtime.examples import Examples
 from bytefalcon.runtime.records import Record, sample
@@ -89,6 +90,8 @@ class Memory:
 ForkingPickler.register(Memory, lambda memory: (Memory, (memory._origin,)))
 
 
-def memory_of(folder: Path) -> Memory | None:
-    """Of the corpus that the model in this folder was made from."""
+def memory_of(folder: Path) -> Memory | Examples | None:
+    """That which was saved with the model in this folder, or else that of the corpus that it was made from."""
+    if saved := Saved.read(folder):
+        return Examples(saved.examples)
     return Memory(origin) if (origin := origin_of(folder)) else None

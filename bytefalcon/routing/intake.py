@@ -15,6 +15,7 @@ from bytefalcon.corpus.sync import SyncOptions, entries_of, reading_for, sync
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report, lock
 from bytefalcon.formats.reading import Columns, Reading
+from bytefalcon.git_ignore import tell_git
 from bytefalcon.routing.pairs import ColumnPair, survey
 from bytefalcon.routing.profile import Profile
 from bytefalcon.routing.router import Router, Tie, names_for
@@ -45,6 +46,14 @@ class Intake(NamedTuple):
 
 def sync_tasks(workspace: Workspace, options: SyncOptions, named: str | None, is_routed: bool = True) -> Intake:
     """`options` have the usual places. A corpus that the user names is no task's, so it gets the whole inbox."""
+    intake = _synced(workspace, options, named, is_routed)
+    if not options.dry_run:
+        for synced in intake.tasks:
+            tell_git(synced.task.root)
+    return intake
+
+
+def _synced(workspace: Workspace, options: SyncOptions, named: str | None, is_routed: bool) -> Intake:
     if not is_routed or (options.data, options.work_dir) != (paths.CORPUS, paths.LEDGERS):
         task = workspace.task(named)
         return Intake([Synced(task, sync(options.placed(task.place)))], [])

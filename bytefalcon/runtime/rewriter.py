@@ -62,17 +62,20 @@ class BaseRewriter:
     def rewrite(self, text: Any, instruction: str | None = None) -> Any:
         """One text or many. The instruction defaults to the commonest in the model's corpus.
 
-        None and NaN come back as they are, and a number is read as its text, so this can map a column of a table.
+        None and NaN come back as they are, and a number is read as its text, so a whole column of a table will do.
         """
-        many = isinstance(text, Iterable) and not isinstance(text, str)
-        cells = list(text) if many else [text]
-        results = iter(self.rewrite_pairs([(instruction, cell_text(cell)) for cell in cells if not is_missing(cell)]))
-        rewritten = [cell if is_missing(cell) else next(results).text for cell in cells]
-        return rewritten if many else rewritten[0]
+        if isinstance(text, Iterable) and not isinstance(text, str):
+            return [result.text for result in self.review(text, instruction)]
+        return self.review([text], instruction)[0].text
 
-    def review(self, texts: Iterable[str], instruction: str | None = None) -> list[Reviewed]:
-        """Each text's rewrite, with its confidence, the reason to look at it if there is one, and its `changes`."""
-        return self.review_pairs([(instruction, text) for text in ([texts] if isinstance(texts, str) else texts)])
+    def review(self, texts: Iterable[Any], instruction: str | None = None) -> list[Reviewed]:
+        """Each text's rewrite, with its confidence, the reason to look at it if there is one, and its `changes`.
+
+        Cells are read as `rewrite` reads them, so a missing value is its own result.
+        """
+        cells = [texts] if isinstance(texts, str) else list(texts)
+        results = iter(self.review_pairs([(instruction, cell_text(cell)) for cell in cells if not is_missing(cell)]))
+        return [Reviewed(cell, 1.0, "") if is_missing(cell) else next(results) for cell in cells]
 
     def rewrite_pairs(self, pairs: Pairs, min_confidence: float | None = None) -> list[Rewrite]:
         """The text and confidence for each (instruction, text)."""
