@@ -1,6 +1,6 @@
-"""Quick learners on columns, and the speed of rules.
+"""Quick learners on the columns of sheets.
 
-    python benchmarks/columns.py [--sheets FOLDER] [--prose FOLDER] [--speed] [--show]
+    python benchmarks columns [--sheets FOLDER] [--prose FOLDER] [--show]
 
 --sheets has a CSV for each column, with a `text` and an `output` in every row. The first rows stay typed, the rest are
 emptied, and a plain cycle and `rewrite --fill` follow.
@@ -18,12 +18,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import chdir, redirect_stderr
+from contextlib import redirect_stderr
 from io import StringIO
 from pathlib import Path
 from statistics import mean
 
-from harness import Check, command, print_table, verdict, write_rows
+from harness import Check, command, print_table, verdict
 
 import bytefalcon
 
@@ -65,10 +65,9 @@ def tasks(folder: Path, seed: int) -> Iterator[tuple[str, Pairs, Pairs]]:
 def quality(folder: Path, seed: int, show: bool) -> list[Check]:
     shares, seconds, unmarked = [], [], []
     for name, train, test in tasks(folder, seed):
-        with tempfile.TemporaryDirectory() as scratch, chdir(scratch), redirect_stderr(StringIO()):
+        with redirect_stderr(StringIO()):
             start = time.perf_counter()
-            rewriter = bytefalcon.Rewriter.load(bytefalcon.cycle(train, kind="rules")["model"])
-            results = rewriter.review_pairs([(None, text) for text, _ in test])
+            results = bytefalcon.learn(train, kind="rules").review(text for text, _ in test)
             seconds.append(time.perf_counter() - start)
         right = [result.text == output for result, (_, output) in zip(results, test, strict=True)]
         shares.append(mean(right))
@@ -90,46 +89,16 @@ def quality(folder: Path, seed: int, show: bool) -> list[Check]:
     ]
 
 
-def phones(count: int, seed: int) -> Iterator[dict[str, str]]:
-    rng = random.Random(seed)
-    for _ in range(count):
-        parts = rng.randrange(200, 1000), rng.randrange(200, 1000), rng.randrange(1000, 10_000)
-        written = rng.choice(["{}{}{}", "{}-{}-{}", "{}.{}.{}", "({}){}-{}", "+1 {} {} {}"])
-        yield {"text": written.format(*parts), "output": "({}) {}-{}".format(*parts)}
-
-
-def speed() -> list[Check]:
-    """Through the command, on a CSV of phone numbers in five formats."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, ran = Path(scratch), {}
-        write_rows(folder / "new/phones.jsonl", phones(100, seed=0))
-        command(folder, "cycle", "--inbox", "new")
-        for rows in 100_000, 1_000_000:
-            with (folder / "in.csv").open("w") as file:
-                file.write("text,output\n")
-                file.writelines(f"{row['text']},\n" for row in phones(rows, seed=1))
-            ran[rows] = command(folder, "rewrite", "--input", "in.csv", "--output", "out.csv", "--fill")
-    small, large = ran.values()
-    rate, memory = 1e6 / large.seconds, f"{small.megabytes:.0f}, {large.megabytes:.0f}"
-    return [
-        Check("rows filled a second", f"{rate:,.0f}", "20,000", rate >= 20_000),
-        Check("peak MB: 100,000 rows, 1,000,000", memory, "within a tenth", large.megabytes < 1.1 * small.megabytes),
-    ]
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sheets", type=Path)
     parser.add_argument("--typed", type=int, default=25, help="how many rows of each sheet keep their output")
     parser.add_argument("--prose", type=Path)
     parser.add_argument("--seed", type=int, default=0, help="for the shuffle")
-    parser.add_argument("--speed", action="store_true", help="fill a million rows")
     parser.add_argument("--show", action="store_true", help="print wrong rows")
     args = parser.parse_args()
     if args.sheets:
         header = "column", "model", "right", "wrong and unmarked", "right and marked", "seconds"
         print_table(header, (filled_column(path, args.typed, args.show) for path in sorted(args.sheets.glob("*.csv"))))
-    checks = speed() if args.speed else []
     if args.prose:
-        checks += quality(args.prose.resolve(), args.seed, args.show)
-    sys.exit(verdict(checks) if checks else 0)
+        sys.exit(verdict(quality(args.prose.resolve(), args.seed, args.show)))

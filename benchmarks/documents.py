@@ -1,6 +1,6 @@
 """Time and memory of each reader of documents and sheets, at a usual size and at ten times that.
 
-    python benchmarks/documents.py [--paragraphs 2000]
+    python benchmarks documents [--paragraphs 2000]
 
 Each runs in a process of its own, with a stand-in model that changes a word. Exits with 1 if growth is not linear.
 It takes about nine minutes, most of them in tracing memory.
@@ -133,7 +133,8 @@ def main() -> int:
         usual, large = apart(measure, prepare, count), apart(measure, prepare, 10 * count)
         rows.append((name, f"{usual[0]:.2f}", f"{large[0]:.2f}", f"{usual[1]:.1f}", f"{large[1]:.1f}"))
         growth = max(large[0] / usual[0], large[1] / usual[1])
-        checks.append(Check(f"{name}: growth", f"{growth:.1f}x", f"at most {MOST_GROWTH}x", growth <= MOST_GROWTH))
+        is_linear = growth <= MOST_GROWTH
+        checks.append(Check(f"{name}: growth", f"{growth:.1f}x", f"at most {MOST_GROWTH}x", is_linear, is_promise=True))
     print_table(("work", "s", "s at ten times", "MB", "MB at ten times"), rows)
     return verdict(checks)
 

@@ -1,8 +1,8 @@
 """Each export, in a new environment that holds only what its model card asks for, against our own rewrites.
 
-python benchmarks/suite.py DATA --only disflqa --keep RUNS
-python benchmarks/suite.py DATA --only disflqa --flags=--kind=writer --keep RUNS/writer
-python benchmarks/exports.py DATA RUNS
+python benchmarks suite DATA --only disflqa --keep RUNS
+python benchmarks suite DATA --only disflqa --flags=--kind=writer --keep RUNS/writer
+python benchmarks exports DATA RUNS
 """
 
 import argparse
@@ -19,7 +19,10 @@ from harness import Check, command, read_rows, verdict
 from bytefalcon import Rewriter
 
 ROWS = 200
-PACKAGES = {"onnx": ["onnxruntime", "numpy", "regex", "tokenizers"], "transformers": ["torch", "transformers"]}
+PACKAGES = {
+    "onnx": ["onnxruntime", "numpy", "regex", "rapidfuzz", "tokenizers"],
+    "transformers": ["torch", "transformers", "rapidfuzz"],
+}
 
 
 def environment(folder: Path, packages: list[str]) -> Path:
@@ -45,7 +48,8 @@ def main() -> int:
                 with chdir(args.runs / name):
                     ours = Rewriter.load(device="cpu").rewrite(texts[:ROWS])
                 same = sum(map(str.__eq__, ours, printed.split("\n")))
-                checks.append(Check(f"{form}, {kind}: the same rewrites", f"{same} of {ROWS}", "all", same == ROWS))
+                measure = f"{form}, {kind}: the same rewrites"
+                checks.append(Check(measure, f"{same} of {ROWS}", "all", same == ROWS, is_promise=True))
     return verdict(checks)
 
 

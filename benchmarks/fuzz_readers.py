@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of the readers. Needs `pip install atheris`.
 
-    python benchmarks/fuzz_readers.py -max_total_time=600
+    python benchmarks fuzz_readers -max_total_time=600
 
 Any bytes under any text extension must give records or a UserError. Records must survive a trip through the
 corpus, and a file that was rewritten must still hold the same examples.

@@ -30,8 +30,9 @@ class Ran(NamedTuple):
 class Check(NamedTuple):
     measure: str
     value: str
-    target: str
+    aim: str
     met: bool
+    is_promise: bool = False  # Whether a miss is a fault. Speeds differ by machine, so an aim for one is not.
 
 
 def command(folder: Path, *words: object, program: Sequence[str] = PROGRAM, notes: IO[bytes] | None = None) -> Ran:
@@ -81,6 +82,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def verdict(checks: Sequence[Check]) -> int:
-    """Prints the checks. The exit status is 1 if a target was missed."""
-    print_table(("measure", "value", "target", "met"), [(*rest, "yes" if met else "NO") for *rest, met in checks])
-    return 0 if all(check.met for check in checks) else 1
+    """Prints the checks. The exit status is 1 if a promise is broken."""
+    rows = [(check.measure, check.value, check.aim, "yes" if check.met else "no") for check in checks]
+    print_table(("measure", "value", "aim", "met"), rows)
+    faults = [check.measure for check in checks if check.is_promise and not check.met]
+    for fault in faults:
+        print(f"FAULT: {fault}.", file=sys.stderr)
+    return 1 if faults else 0

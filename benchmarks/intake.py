@@ -1,8 +1,8 @@
 """Time `sync-data` and then `pack`, each in a process of its own, on synthetic rows.
 
-    python benchmarks/intake.py [--rows 1000000]
+    python benchmarks intake [--rows 1000000]
 
-Exits with 1 if a target is missed. The temporary folder needs about 2 GB for a million rows.
+The temporary folder needs about 2 GB for a million rows.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Kill `sync-data --archive` at random moments, and check that a rerun makes up for it.
 
-    python benchmarks/intake_kills.py [--kills 100]
+    python benchmarks intake_kills [--kills 100]
 
 After each kill the corpus must be the old one or the new one. After the rerun it must equal that of an
 unbroken sync, every input must be in the archive, and undoing a batch must give what it gives there.

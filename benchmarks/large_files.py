@@ -1,6 +1,6 @@
 """How fast `rewrite` gets through a large file, beside an earlier commit.
 
-    python benchmarks/large_files.py COMMIT [--lines 60000] [--rows 50000]
+    python benchmarks large_files COMMIT [--lines 60000] [--rows 50000]
 
 That commit makes both models from our examples, so the two programs have the same weights. No two texts are the same.
 The two take turns, and each has the better of two runs.

@@ -1,6 +1,6 @@
 """Break each of the core behaviours on purpose, in a copy of the project, and see that a test fails.
 
-python benchmarks/mutations.py
+python benchmarks mutations
 """
 
 import shutil
@@ -128,7 +128,9 @@ def tried(mutation: Mutation) -> Check:
         words = [sys.executable, "-m", "pytest", "-xq", "--tb=no", *f"tests/{mutation.tests}".split()]
         printed = subprocess.run(words, cwd=copy, capture_output=True, text=True, check=False).stdout
     failed = [line.split()[1] for line in printed.splitlines() if line.startswith("FAILED")]
-    return Check(mutation.behaviour, failed[0] if failed else "nothing failed", "a failure", bool(failed))
+    return Check(
+        mutation.behaviour, failed[0] if failed else "nothing failed", "a failure", bool(failed), is_promise=True
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """How long the page takes, in Chromium, from Enter on a typed answer until the visible guesses are the new ones.
 
-    python benchmarks/page.py SHEETS [--rows 2000] [--answers 25] [--only NAME ...]
+    python benchmarks page SHEETS [--rows 2000] [--answers 25] [--only NAME ...]
 
 SHEETS has CSV files of a text and its right output. Each is repeated or cut to so many rows, and loses its outputs. One
 answer is typed every two seconds, so the cycles that check them run meanwhile, as they would.

@@ -1,6 +1,6 @@
 """A language model on plain text, beside xz and beside a GPT-2 of equal size under transformers' Trainer.
 
-    python benchmarks/plain_text.py DATA [--minutes 5]
+    python benchmarks plain_text DATA [--minutes 5]
 
 The text is the `output` side of DATA/bible_long.
 """

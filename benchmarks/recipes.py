@@ -1,6 +1,6 @@
 """What each recipe is worth at equal time: a 1m writer on the `output` side of DATA/bible_long, as plain text.
 
-    python benchmarks/recipes.py DATA [--minutes 0.5] [--at-once 2]
+    python benchmarks recipes DATA [--minutes 0.5] [--at-once 2]
 
 Each trial has one thread. The defaults are run with three seeds, to show how much of a difference is noise.
 """

@@ -1,8 +1,8 @@
 """How fast trained models rewrite, beside their plain twins and their peers.
 
-    python benchmarks/suite.py DATA --only disflqa --keep RUNS
-    python benchmarks/suite.py DATA --only disflqa --flags=--kind=writer --keep RUNS/writer
-    python benchmarks/rewriting.py DATA RUNS
+    python benchmarks suite DATA --only disflqa --keep RUNS
+    python benchmarks suite DATA --only disflqa --flags=--kind=writer --keep RUNS/writer
+    python benchmarks rewriting DATA RUNS
 
 It downloads google/flan-t5-small. Everything is in fp32.
 """
@@ -55,7 +55,7 @@ def drafts(writer: Rewriter, rows: list[Report]) -> Iterator[Check]:
     plain, undrafted = timed(lambda: list(map(without.rewrite, texts)))
     yield faster("writer, one text at a time, against no drafts", len(texts), ours, plain, 3)
     same = sum(map(str.__eq__, drafted, undrafted))
-    yield Check("the same output", f"{same} of {len(texts)}", "all", same == len(texts))
+    yield Check("the same output", f"{same} of {len(texts)}", "all", same == len(texts), is_promise=True)
 
     model = writer.model
     peer = llama(model.config, model.parameters().total).eval()

@@ -1,7 +1,7 @@
 """`serve` under 32 clients, through a promotion, beside rewriting the same texts offline.
 
-    python benchmarks/suite.py DATA --only disflqa --keep RUNS
-    python benchmarks/serving.py DATA RUNS
+    python benchmarks suite DATA --only disflqa --keep RUNS
+    python benchmarks serving DATA RUNS
 
 The clients share the machine with the server, so their own work counts against it. OpenAI's client takes longer over
 a request than the model does, so single texts are also sent by aiohttp's. A wrong reply ends the run.

@@ -1,9 +1,9 @@
 """A cycle on every set in a folder, scored on its dev file beside copying and a lookup table.
 
-    python benchmarks/suite.py DATA [--only NAME ...] [--minutes 2] [--flags=FLAGS] [--against COMMIT]
+    python benchmarks suite DATA [--only NAME ...] [--minutes 2] [--flags=FLAGS] [--against COMMIT]
 
-A set is a folder of DATA with train.jsonl and dev.jsonl. NAME-100 is the first 100 rows of its training file,
-and NAME~100 a random sample of them. With --minutes 0, the cycles are given no budget.
+A set is a folder of DATA with train.jsonl and dev.jsonl. NAME~100 is a random sample of 100 of its training rows,
+and NAME-100 the first 100, which in a sorted file are all alike. With --minutes 0, the cycles are given no budget.
 With --against or --peer, those take their turns on each set too, and all are scored by this checkout.
 """
 

@@ -1,6 +1,6 @@
 """Training, beside a Llama of equal size under transformers' Trainer and beside the classic recipe.
 
-    python benchmarks/training.py DATA [--sizes 1m 20m] [--minutes 5]
+    python benchmarks training DATA [--sizes 1m 20m] [--minutes 5]
 
 All three get the records of DATA/disflqa, the same threads, and the precision that this device is best at.
 Only real tokens count. Each trial is a process of its own. It takes about 25 minutes on two cores.

@@ -1,6 +1,6 @@
 """Kill a three-epoch `cycle` again and again, and check that it ends as an unbroken one does.
 
-    python benchmarks/training_kills.py [--kills 30]
+    python benchmarks training_kills [--kills 30]
 
 Half of the kills fall at a random time, and half just as one of the cycle's files is about to land.
 After each, `generate` must work. The model that is promoted in the end must be bit-equal to the unbroken run's.

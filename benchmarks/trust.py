@@ -1,6 +1,6 @@
 """Calibration and the cost of the safeguards, on the folders that `suite.py --keep` leaves.
 
-    python benchmarks/trust.py DATA KEPT
+    python benchmarks trust DATA KEPT
 
 Each folder's model in use is scored on its set's dev file. The marks are those of `rewrite`, with its memory.
 """
