@@ -56,7 +56,7 @@ def filled_column(path: Path, typed: int, show: bool) -> list[object]:
 def tasks(folder: Path, seed: int) -> Iterator[tuple[str, Pairs, Pairs]]:
     for path in sorted(folder.glob("*[02468]/spec.json")):
         examples = json.loads(path.read_text(encoding="utf-8-sig"))["Examples"]
-        rows = [("\t".join(cell or "" for cell in each["Input"]), each["Output"]) for each in examples]
+        rows = [("\t".join(cell or "" for cell in example["Input"]), example["Output"]) for example in examples]
         if len(rows := [row for row in rows if row[1] is not None]) >= 10:
             random.Random(seed).shuffle(rows)
             yield path.parent.name, rows[: min(len(rows) // 2, 20)], rows[len(rows) // 2 :]
@@ -71,12 +71,12 @@ def quality(folder: Path, seed: int, show: bool) -> list[Check]:
             seconds.append(time.perf_counter() - start)
         right = [result.text == output for result, (_, output) in zip(results, test, strict=True)]
         shares.append(mean(right))
-        unmarked.append([each for each, result in zip(right, results, strict=True) if not result.review])
+        unmarked.append([is_right for is_right, result in zip(right, results, strict=True) if not result.review])
         if show and not all(right):
             at = right.index(False)
             print(f"{name}: {mean(right):.0%} right; {test[at]} gave {results[at]}")
     rows, whole = 100 * mean(shares), 100 * mean(share == 1 for share in shares)
-    pooled, by_task = 100 * mean(sum(unmarked, [])), 100 * mean(mean(each) for each in unmarked if each)  # noqa: RUF017
+    pooled, by_task = 100 * mean(sum(unmarked, [])), 100 * mean(mean(task) for task in unmarked if task)  # noqa: RUF017
     return [
         Check(f"rows right, the mean of {len(shares)} tasks", f"{rows:.1f}%", "90%", rows >= 90),
         Check("tasks wholly right", f"{whole:.1f}%", "75%", whole >= 75),

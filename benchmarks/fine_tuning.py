@@ -40,10 +40,10 @@ def fine_tuned(name: str, train: list[Record], dev: list[Record], seconds: float
     network = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
     for table in network.get_input_embeddings(), network.get_output_embeddings():
         table.requires_grad_(False)
-    parts = [part for each in train for part in (sentences(each) if len(each.text) > LONG_TEXT else [each])]
-    rows = [tokenizer(" ".join(each[:2]), text_target=each.output).data for each in parts]
+    parts = [part for record in train for part in (sentences(record) if len(record.text) > LONG_TEXT else [record])]
+    rows = [tokenizer(" ".join(part.prompt), text_target=part.output).data for part in parts]
     rate = RATES[network.num_parameters() > LARGE]
-    optimizer = torch.optim.AdamW([each for each in network.parameters() if each.requires_grad], rate, fused=True)
+    optimizer = torch.optim.AdamW([weight for weight in network.parameters() if weight.requires_grad], rate, fused=True)
     end = time.perf_counter() + seconds
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: max(0, end - time.perf_counter()) / seconds)
 
@@ -77,4 +77,4 @@ def fine_tuned(name: str, train: list[Record], dev: list[Record], seconds: float
     def layout(text: str) -> list[str]:
         return Chunker(longest=1).layout(text, any_length=True) if len(text) > LONG_TEXT else [text]
 
-    return [made.at(0).text for made in by_passage([each[:2] for each in dev], layout, propose)]
+    return [made.at(0).text for made in by_passage([record.prompt for record in dev], layout, propose)]

@@ -45,10 +45,10 @@ def locate(data: Path, name: str) -> tuple[Path, int | None]:
 def rewritten(folder: Path, dev: list[Record], model: Path | None = None) -> tuple[list[str], float]:
     """By default by the model in use. With the distinct texts that it did in a second, once it was loaded."""
     with chdir(folder):
-        rewriter, pairs = Rewriter.load(model), [each[:2] for each in dev]
+        rewriter, pairs = Rewriter.load(model), [record.prompt for record in dev]
     rewriter.rewrite("A first text.")
     start = time.perf_counter()
-    return [each.text for each in rewriter.rewrite_pairs(pairs)], len(set(pairs)) / (time.perf_counter() - start)
+    return [result.text for result in rewriter.rewrite_pairs(pairs)], len(set(pairs)) / (time.perf_counter() - start)
 
 
 def by_peer(*inputs: object) -> list[str]:
@@ -100,7 +100,7 @@ def measure(name: str, args: argparse.Namespace, programs: dict[str, list[str]],
         for teacher in folder.glob("runs/.teacher-*/final"):
             outputs, speed = apart(rewritten, folder, dev, teacher.resolve())
             yield "", "its teacher", *scored(dev, outputs), "", "", f"{speed:,.0f}"
-    others = {"a lookup table": fit(BASELINE, train).unguarded(dev), "copying": [each.text for each in dev]}
+    others = {"a lookup table": fit(BASELINE, train).unguarded(dev), "copying": [record.text for record in dev]}
     peers = {peer: apart(by_peer, peer, train, dev, 60 * args.minutes) for peer in args.peer}
     yield from (("", model, *scored(dev, outputs), "", "", "") for model, outputs in (peers | others).items())
 

@@ -49,7 +49,7 @@ def framed(rows: list[Report], quoted: bool = False) -> list[Row]:
     tokenizer, made = ByteTokenizer.load(paths.TOKENIZER), []
     for row in rows:
         prompt = prompt_ids(tokenizer, row["instruction"], row["text"], quoted)
-        output = [*tokenizer.encode(row["output"] + '"' * quoted), EOS]
+        output = [*tokenizer.encode(row["output"] + ('"' if quoted else "")), EOS]
         made.append({"input_ids": prompt + output, "labels": [IGNORED] * len(prompt) + output})
     return made
 
@@ -136,7 +136,7 @@ def main() -> int:
         command(Path(), "pack", "--validation-ratio", 0)
         command(Path(), "pack", "--validation-ratio", 0, "--format", "classic", "--output", "classic")
         found = {size: speeds(size, bool(folder), args.eager) for size in args.sizes}
-        ratios = {size: best(each, "ByteFalcon") / best(each, "Trainer") for size, each in found.items()}
+        ratios = {size: best(rates, "ByteFalcon") / best(rates, "Trainer") for size, rates in found.items()}
         if not folder:
             print(json.dumps({"tokens_per_second": found, "ratio": min(ratios.values())}))
             return 0

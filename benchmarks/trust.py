@@ -33,10 +33,10 @@ def measure(data: Path, folder: Path) -> tuple[object, ...]:
     dev = records(locate(data, folder.name)[0] / "dev.jsonl")
     with chdir(folder):
         rewriter = Rewriter.load()
-    pairs = [each[:2] for each in dev]
+    pairs = [record.prompt for record in dev]
     proposals = rewriter.propose(pairs)
     on, off = (replace(rewriter, safeguards=is_on).decide(pairs, proposals) for is_on in (True, False))
-    guarded, bare = (Scores.of(count(dev, [each.text for each in results])) for results in (on, off))
+    guarded, bare = (Scores.of(count(dev, [result.text for result in results])) for results in (on, off))
     found = trust(dev, rewriter.review_pairs(pairs))
     return (
         folder.name,

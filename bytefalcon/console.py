@@ -120,4 +120,4 @@ def _log_lines(title: str) -> Update:
 
 
 def one_line(text: str) -> str:
-    return printable(text[:WIDTH]) + "…" * (len(text) > WIDTH)
+    return printable(text) if len(text) <= WIDTH else f"{printable(text[:WIDTH])}…"

@@ -63,7 +63,7 @@ COMMIT;
 
 def upgrade_ledger(db: sqlite3.Connection, version: int) -> None:
     db.create_function("key_of", 2, lambda instruction, text: jsonl.prompt_key((instruction, text)))
-    db.create_function("key_of_line", 1, lambda line: jsonl.prompt_key(jsonl.parse_line(line)[:2]))
+    db.create_function("key_of_line", 1, lambda line: jsonl.prompt_key(jsonl.parse_line(line).prompt))
     for step in (LEDGER_TO_2, LEDGER_TO_3, LEDGER_TO_4)[version - 1 :]:
         db.executescript(step)
 

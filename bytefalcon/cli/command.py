@@ -84,7 +84,8 @@ def number(kind: type[Number], low: float, high: float = math.inf, ends: str = "
         wanted = f"{'above' if ends[0] == '(' else 'at least'} {low}"
         if high != math.inf:
             wanted += f" and {'below' if ends[1] == ')' else 'at most'} {high}"
-        raise argparse.ArgumentTypeError(f"{text!r} is not a {'whole ' * (kind is int)}number that is {wanted}")
+        noun = "whole number" if kind is int else "number"
+        raise argparse.ArgumentTypeError(f"{text!r} is not a {noun} that is {wanted}")
 
     return parse
 

@@ -84,7 +84,7 @@ def _score_pairs(
     baseline = _baseline(stored, rewriter.model, records)
     results = own.results(records)
     return {
-        **evaluate(records, [each.text for each in results], own.beside(baseline, records) if baseline else None),
+        **evaluate(records, [result.text for result in results], own.beside(baseline, records) if baseline else None),
         **trust(records, results),
         **likelihood._asdict(),
         "latency_ms": latency(rewriter, records),

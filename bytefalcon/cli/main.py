@@ -105,7 +105,9 @@ def build_parsers() -> tuple[Parser, dict[str, Parser]]:
             subparser.everyday = command.everyday
             subparser.add_argument("--help-all", action=HelpAll, nargs=0, help="show every flag")
         subparser.set_defaults(command=command)
-        needed = (f"{each.option_strings[0]} {each.dest.upper()} " for each in subparser._actions if each.required)
+        needed = (
+            f"{action.option_strings[0]} {action.dest.upper()} " for action in subparser._actions if action.required
+        )
         subparser.usage = f"%(prog)s {''.join(needed)}[options]"  # By default it repeats every flag, for a screenful.
     return parser, commands.choices
 

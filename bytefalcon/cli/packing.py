@@ -54,7 +54,7 @@ def _tokenizer(args: argparse.Namespace) -> Report:
 
 
 def _tokenizer_summary(report: Report) -> str:
-    learned = f", {report['learned']:,} of them learned," * bool(report["learned"])
+    learned = f", {report['learned']:,} of them learned," if report["learned"] else ""
     lines = [f"Wrote a tokenizer of {report['vocab_size']:,} ids{learned} to {report['output']}."]
     if report["left_as_bytes"]:
         lines.append(f"These cannot have an id of their own and stay bytes: {' '.join(report['left_as_bytes'])}")
@@ -109,7 +109,7 @@ def _pack_summary(report: Report) -> str:
         context = report["fingerprint"]["context_length"]
         lines.append(f"Longer than the context of {context:,} tokens: {counted(report['too_long'], 'record')}.")
     if edits := report.get("edits"):
-        commonest = "; ".join(f"{each['edit']} ({each['count']:,})" for each in edits["commonest"][:5])
+        commonest = "; ".join(f"{edit['edit']} ({edit['count']:,})" for edit in edits["commonest"][:5])
         lines.append(f"Known edits express {edits['expressible']}% of the records. Commonest: {commonest or 'none'}.")
     if report.get("validation_records") == 0:
         lines.append("With nothing held out, a model cannot be judged; add more examples.")

@@ -29,10 +29,10 @@ def brief_score(evaluation: Report) -> str:
 def distillation_lines(distillation: Report) -> list[str]:
     lines = ["The student also learned from {labels:,} of the teacher's outputs.".format(**distillation)]
     for role in "teacher", "student":
-        each = distillation[role]
-        scores = "{exact_match:5.1f}% exact, chrF {chrf:5.1f}".format(**each) if each["rows"] else "not scored"
-        size, speed = (each["parameters"] or 0) / 1e6, each["texts_per_second"]
-        lines.append(f"  {role}  {each['kind']:<11}{scores}{size:8.1f}M parameters{speed:9,.0f} texts a second")
+        model = distillation[role]
+        scores = "{exact_match:5.1f}% exact, chrF {chrf:5.1f}".format(**model) if model["rows"] else "not scored"
+        size, speed = (model["parameters"] or 0) / 1e6, model["texts_per_second"]
+        lines.append(f"  {role}  {model['kind']:<11}{scores}{size:8.1f}M parameters{speed:9,.0f} texts a second")
     return lines
 
 
@@ -119,12 +119,14 @@ def review_lines(report: Report) -> list[str]:
             f"Given {counted(correct['rows'], 'correct output')} as texts, it changes {correct['damaged']:.0f}%."
         )
     if wanted := report["to_label"][:TO_LABEL]:
-        lines += ["Most worth labelling next:", *(f"  {one_line(each['text'])}" for each in wanted)]
+        lines += ["Most worth labelling next:", *(f"  {one_line(row['text'])}" for row in wanted)]
     return lines
 
 
 def withdrawn_lines(report: Report) -> list[str]:
-    lines = ["The model in use still holds examples that were taken out, until the next cycle."] * report["held_in_use"]
+    lines = []
+    if report["held_in_use"]:
+        lines.append("The model in use still holds examples that were taken out, until the next cycle.")
     cost = report.get("unlearning")
     if cost and any(cost["after"][score] < cost["before"][score] for score in ("exact_match", "chrf")):
         moves = (f"{cost['before'][score]:.1f} to {cost['after'][score]:.1f}" for score in ("exact_match", "chrf"))
@@ -134,7 +136,10 @@ def withdrawn_lines(report: Report) -> list[str]:
             )
         )
     if report["held_by"]:
-        lines += ["These kept models hold what was taken out:", *(f"  {printable(each)}" for each in report["held_by"])]
+        lines += [
+            "These kept models hold what was taken out:",
+            *(f"  {printable(model)}" for model in report["held_by"]),
+        ]
     return lines
 
 
@@ -165,4 +170,5 @@ def change_lines(text: str, result: str) -> list[str]:
     """A long text is shown from a little before its first change."""
     same = next((at for at, letter in enumerate(text) if letter != result[at : at + 1]), len(text))
     start = same - WIDTH // 4 if same > WIDTH // 2 and len(text) > WIDTH and text != result else 0
-    return [f"{lead} {'…' * bool(start)}{one_line(each[start:])}" for lead, each in (("   ", text), (" ->", result))]
+    cut = "…" if start else ""
+    return [f"    {cut}{one_line(text[start:])}", f" -> {cut}{one_line(result[start:])}"]

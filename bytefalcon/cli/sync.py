@@ -117,8 +117,8 @@ def _describe(file: Report, plain: bool) -> list[str]:
     for reason in dict.fromkeys(row["reason"] for row in file["rejections"]):
         lines.append(f"  line {some(row['line'] for row in file['rejections'] if row['reason'] == reason)}: {reason}")
     for sample in file.get("samples", []):
-        instruction = f"[{shown(sample['instruction'])}] " * bool(sample["instruction"])
-        output = f" -> {shown(sample['output'], 60)}" * (not plain)
+        instruction = f"[{shown(sample['instruction'])}] " if sample["instruction"] else ""
+        output = "" if plain else f" -> {shown(sample['output'], 60)}"
         lines.append(f"  {instruction}{shown(sample['text'], 60)}{output}")
     return lines
 

@@ -82,8 +82,8 @@ def _summary(report: Report) -> str:
     loss = report["state"]["best_validation_loss"]
     judged = "No validation loss was taken." if loss is None else f"Lowest validation loss: {loss:.4f}."
     if len(losses := report["source_losses"]) > 1:
-        each = (f"{name} {'none held out' if loss is None else f'{loss:.4f}'}" for name, loss in losses.items())
-        judged += f" At the end: {', '.join(each)}."
+        sources = (f"{name} {'none held out' if loss is None else f'{loss:.4f}'}" for name, loss in losses.items())
+        judged += f" At the end: {', '.join(sources)}."
     return f"{training_line(report)}\n{judged}\nNext: bytefalcon eval"
 
 

@@ -32,7 +32,7 @@ class Hints:
 
     def beside(self, held_out: Iterable[Record]) -> "Hints":
         """A record that is held out stands for a row with no output, and such a row is in the column."""
-        return replace(self, texts=dict.fromkeys((Prompt(*record[:2]) for record in held_out), 1) | dict(self.texts))
+        return replace(self, texts=dict.fromkeys((record.prompt for record in held_out), 1) | dict(self.texts))
 
     @cached_property
     def as_records(self) -> list[Record]:

@@ -20,25 +20,26 @@ LITTER = ("~$", ".~lock.", "._", ".DS_Store", ".git", "Thumbs.db", "desktop.ini"
 KEPT = ".before-rewrite-"  # In the name of a file that `rewrite` has replaced. Its successor has its examples.
 
 
-class Entry(NamedTuple):
+class Arrival(NamedTuple):
     paths: tuple[Path, ...]  # One file, or a pair.
     ignored: str | None = None  # Why it is not read.
     busy: bool = False  # Whether a process has it open for writing.
 
 
-def scan(inbox: Path, recursive: bool, ours: Sequence[Path], plain: bool = False) -> list[Entry]:
+def scan(inbox: Path, recursive: bool, ours: Sequence[Path], plain: bool = False) -> list[Arrival]:
     """Everything in the inbox by name, less `ours`: the corpus, the archive and so on may lie inside it."""
     if not inbox.exists():
         raise UserError(f"There is no inbox at {inbox}; make that folder and put your examples in it.")
     skipped = {path.resolve() for path in ours}
-    found: Iterable[Entry] = _walk(inbox, recursive, skipped) if inbox.is_dir() else [_entry(inbox)]
+    found: Iterable[Arrival] = _walk(inbox, recursive, skipped) if inbox.is_dir() else [_entry(inbox)]
     if plain:  # Then two versions of a document are two documents.
         apart = (
-            [Entry((path,)) for path in each.paths] if reader.versions_of(each.paths[0]) else [each] for each in found
+            [Arrival((path,)) for path in entry.paths] if reader.versions_of(entry.paths[0]) else [entry]
+            for entry in found
         )
         found = chain.from_iterable(apart)
     busy = open_for_writing()
-    return [each._replace(busy=any(_real(path) in busy for path in each.paths)) for each in dict.fromkeys(found)]
+    return [entry._replace(busy=any(_real(path) in busy for path in entry.paths)) for entry in dict.fromkeys(found)]
 
 
 def is_litter(path: Path) -> bool:
@@ -66,7 +67,7 @@ def write_at_rest(path: Path, content: bytes) -> None:
 def open_for_writing() -> set[Path]:
     """Files that one of the user's processes may yet write to, however long it pauses. Only Linux tells."""
     processes = psutil.process_iter(["open_files"]) if psutil.LINUX else []
-    return {Path(file.path) for each in processes for file in each.info["open_files"] or [] if file.mode != "r"}
+    return {Path(file.path) for process in processes for file in process.info["open_files"] or [] if file.mode != "r"}
 
 
 def move_to_archive(paths: Sequence[Path], inbox: Path, archive: Path) -> list[Path]:
@@ -82,33 +83,35 @@ def move_to_archive(paths: Sequence[Path], inbox: Path, archive: Path) -> list[P
     return targets
 
 
-def _walk(folder: Path, recursive: bool, skipped: set[Path], depth: int = 0) -> Iterator[Entry]:
+def _walk(folder: Path, recursive: bool, skipped: set[Path], depth: int = 0) -> Iterator[Arrival]:
     for path in sorted(folder.iterdir()):
         if is_litter(path) or _real(path) in skipped:
             continue
         if path.name.startswith("."):
             if path.is_file() and reader.is_known(path):
-                yield Entry((path,), "it is hidden; take the dot off its name")
+                yield Arrival((path,), "it is hidden; take the dot off its name")
         elif path.is_file() and not (recursive or reader.versions_of(path)) and depth:
-            yield Entry((path,), "it is no document that can be paired; save it as .docx, .md or .txt")
+            yield Arrival((path,), "it is no document that can be paired; save it as .docx, .md or .txt")
         elif not path.is_dir():
             yield _entry(path)
         elif path.is_symlink():
-            yield Entry((path,), "it is a link to a folder; give that folder as --inbox")
+            yield Arrival((path,), "it is a link to a folder; give that folder as --inbox")
         elif recursive or sides_of(path / "any"):
             yield from _walk(path, recursive, skipped, depth + 1)
         elif path.name.lower() in SIDES:
-            yield Entry((path,), "documents need both folders, before/ and after/; add the other, or give --recursive")
+            yield Arrival(
+                (path,), "documents need both folders, before/ and after/; add the other, or give --recursive"
+            )
         else:
-            yield Entry((path,), "it is a folder; add --recursive to read it")
+            yield Arrival((path,), "it is a folder; add --recursive to read it")
 
 
-def _entry(path: Path) -> Entry:
+def _entry(path: Path) -> Arrival:
     if not path.is_file():
-        return Entry((path,), "it is a broken link or not a regular file; put the file itself here")
+        return Arrival((path,), "it is a broken link or not a regular file; put the file itself here")
     if any("\ud800" <= letter <= "\udfff" for letter in str(path)):
-        return Entry((path,), "its name is not valid Unicode; rename it")
-    return Entry(reader.files_of(path)) if reader.is_known(path) else Entry((path,), reader.UNKNOWN)
+        return Arrival((path,), "its name is not valid Unicode; rename it")
+    return Arrival(reader.files_of(path)) if reader.is_known(path) else Arrival((path,), reader.UNKNOWN)
 
 
 def _real(path: Path) -> Path:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from bytefalcon.console import counted
-from bytefalcon.corpus.inbox import Entry, at_rest
-from bytefalcon.corpus.ledger import Ledger, Seen
+from bytefalcon.corpus.inbox import Arrival, at_rest
+from bytefalcon.corpus.ledger import KnownFile, Ledger
 from bytefalcon.corpus.revision import Revision
 from bytefalcon.corpus.written import Draft, Written
 from bytefalcon.files import Report, sha256_file, stamp
@@ -71,8 +71,8 @@ class Intake:
     afresh: bool  # Whether each is read in any case, and what only its earlier readings had is undone.
 
 
-class Batch:
-    def __init__(self, entry: Entry, reading: Reading) -> None:
+class FileBatch:
+    def __init__(self, entry: Arrival, reading: Reading) -> None:
         self.paths, self.ignored, self.busy = entry
         self.reader = Reader(reading)
         self.report = FileReport(str(self.paths[0]))
@@ -181,7 +181,7 @@ class Batch:
             self._leave("unchanged", Problem("it was read with other flags; --undo it to read it with these"))
         return True
 
-    def _other_reading(self, seen: Seen) -> Reader | None:
+    def _other_reading(self, seen: KnownFile) -> Reader | None:
         """None unless this command's flags change what the file gives, as those meant for another file do not."""
         flags, _, opening = seen.flags.rpartition("\n")
         if flags == self.flags or not seen.flags:  # It has none if it was undone unread.
@@ -234,7 +234,7 @@ class Batch:
         self.report.message = problem.sentence(self.report.path, self.reader.unit)
 
 
-def _puts_right(other: Reader, seen: Seen, is_alone: bool) -> bool:
+def _puts_right(other: Reader, seen: KnownFile, is_alone: bool) -> bool:
     """Whether it has other columns, encoding or things to restore. Another instruction is for new files."""
     columns, *between, encoding, _ = seen.flags.split("\n")
     given, earlier = other.reading, seen.columns.splitlines() or [columns]
@@ -249,7 +249,7 @@ def _opening(samples: list[dict[str, str]]) -> str:
     return hashlib.sha256(dumps(samples).encode()).hexdigest()[:16]
 
 
-def _last_reading(ledger: Ledger, path: Path, current: str) -> Seen | None:
+def _last_reading(ledger: Ledger, path: Path, current: str) -> KnownFile | None:
     """When the file was last read or undone with the content it has now. Going back to an older one is a change."""
     history = ledger.history(path)
     if not history or history[0].stamp == current:

@@ -50,7 +50,7 @@ _TEMPORARY = (
 _FIRST_FILE = "SELECT path FROM origins JOIN files USING (batch) WHERE id = ? ORDER BY batch LIMIT 1"
 
 
-class Seen(NamedTuple):
+class KnownFile(NamedTuple):
     """A file as it was when a batch was read from it."""
 
     path: str
@@ -164,7 +164,7 @@ class Ledger:
 
     def prompts(self) -> list[Prompt]:
         lines = self.db.execute("SELECT line FROM records ORDER BY place, id")
-        return list(dict.fromkeys(Prompt(*jsonl.parse_line(line)[:2]) for (line,) in lines))
+        return list(dict.fromkeys(jsonl.parse_line(line).prompt for (line,) in lines))
 
     def withdrawn(self, only_undone: bool = False) -> list[int]:
         """The keys, as a model's `Seen` has them, of what was undone, deleted or cleared, and has not come back."""
@@ -226,7 +226,7 @@ class Ledger:
 
     def undo(self, batches: Iterable[int]) -> tuple[int, int]:
         """Take out the records that only these batches brought, and put back those that they replaced. Count both."""
-        self.db.executemany("UPDATE batches SET state = 'undoing' WHERE batch = ?", ((each,) for each in batches))
+        self.db.executemany("UPDATE batches SET state = 'undoing' WHERE batch = ?", ((batch,) for batch in batches))
         theirs = f"id IN (SELECT id FROM origins WHERE batch IN {_UNDOING})"
         for table in "replaced", "records":
             only_theirs = f"{theirs} AND {_ORPHANED.format(table)}"
@@ -262,7 +262,7 @@ class Ledger:
         """SQLite leaves deleted rows readable in the file until it is rebuilt."""
         self.db.execute("VACUUM")
 
-    def settle(self, landed: bool) -> None:
+    def conclude(self, landed: bool) -> None:
         """Finish the batches in progress if their corpus landed, and take them back if it did not."""
         gone, kept = ("undoing", "adding") if landed else ("adding", "undoing")
         for (batch,) in self.db.execute("SELECT batch FROM batches WHERE state = ?", (gone,)).fetchall():
@@ -284,18 +284,18 @@ class Ledger:
         self.db.execute("DELETE FROM batches WHERE flags != ''")
         self.db.execute("DELETE FROM files WHERE batch NOT IN (SELECT batch FROM batches)")
 
-    def history(self, path: Path | None = None) -> list[Seen]:
+    def history(self, path: Path | None = None) -> list[KnownFile]:
         """Each time that `path`, or any file, was read; newest first."""
         where, values = ("WHERE path = ?", [self.name(path)]) if path else ("", [])
-        query = f"SELECT {', '.join(Seen._fields)} FROM files JOIN batches USING (batch) {where}"
-        return [Seen(*row) for row in self.db.execute(f"{query} ORDER BY batch DESC", values)]
+        query = f"SELECT {', '.join(KnownFile._fields)} FROM files JOIN batches USING (batch) {where}"
+        return [KnownFile(*row) for row in self.db.execute(f"{query} ORDER BY batch DESC", values)]
 
-    def last_added(self, path: Path) -> Seen | None:
+    def last_added(self, path: Path) -> KnownFile | None:
         """The reading that the file is an edit of, unless that file was archived and this is another."""
         seen = next((seen for seen in self.history(path) if seen.state == "added"), None)
         return seen if seen and seen.stamp != GONE else None
 
-    def life(self, reading: Seen) -> list[int]:
+    def life(self, reading: KnownFile) -> list[int]:
         """The batches of every reading of that file, and of no other that has had its name."""
         same = [seen for seen in self.history() if seen.path == reading.path]
         ends = [seen.batch for seen in same if seen.stamp == GONE]
@@ -303,7 +303,7 @@ class Ledger:
         stop = min((end for end in ends if end >= reading.batch), default=same[0].batch)
         return [seen.batch for seen in same if start < seen.batch <= stop and seen.state == "added"]
 
-    def restamp(self, seen: Seen, stamp: str) -> None:
+    def restamp(self, seen: KnownFile, stamp: str) -> None:
         self.db.execute("UPDATE files SET stamp = ? WHERE (path, batch) = (?, ?)", (stamp, seen.path, seen.batch))
 
     def note_archived(self, path: Path, target: Path) -> None:
@@ -338,7 +338,7 @@ def _learned_keys(line: bytes) -> bytes:
     from bytefalcon.formats.documents.pairing import passages
 
     record = jsonl.parse_line(line)
-    return b"".join(record_key(each).to_bytes(8) for each in dict.fromkeys([record, *passages(record)]))
+    return b"".join(record_key(passage).to_bytes(8) for passage in dict.fromkeys([record, *passages(record)]))
 
 
 def _hint_key(instruction: str, text: str) -> bytes:

@@ -144,7 +144,7 @@ class Revision:
 
     def _take_back(self, outdated: list[Stored], cleared: bool) -> None:
         if outdated:
-            rows = [(old.identity, jsonl.prompt_key(old.record[:2]), cleared, cleared) for old in outdated]
+            rows = [(old.identity, jsonl.prompt_key(old.record.prompt), cleared, cleared) for old in outdated]
             upsert = "INSERT INTO outdated VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET cleared = ?"
             self._db.executemany(upsert, rows)
             self._db.execute("DELETE FROM outdated WHERE id IN (SELECT id FROM staged)")

@@ -117,7 +117,9 @@ class Dataset:
             return cls(train, held_out, refit=not fixed)
         keys = sorted(map(input_key, whole))
         boundary = max(low, keys[min(int(SMALL_SHARE * len(keys)), SMALL_HELD_OUT)])
-        below, above = ([each for each in whole if (input_key(each) < boundary) == side] for side in (True, False))
+        below, above = (
+            [record for record in whole if (input_key(record) < boundary) == side] for side in (True, False)
+        )
         return cls(above, below, refit=True, boundary=boundary)
 
     @property
@@ -141,7 +143,10 @@ class Dataset:
         placed = [(fold_of(record) % count, record) for record in self.records]
         used = sorted({fold for fold, _ in placed})
         for scored in used if len(used) > 1 else []:
-            yield [each for fold, each in placed if fold != scored], [each for fold, each in placed if fold == scored]
+            yield (
+                [record for fold, record in placed if fold != scored],
+                [record for fold, record in placed if fold == scored],
+            )
 
 
 def _keys(values: Iterable[int] = ()) -> np.ndarray:
@@ -158,7 +163,7 @@ class Seen:
 
     @classmethod
     def of(cls, train: Iterable[Record], held_out: Iterable[Record] = ()) -> "Seen":
-        both = np.fromiter(((input_key(each), record_key(each)) for each in train), np.dtype((np.uint64, 2)))
+        both = np.fromiter(((input_key(record), record_key(record)) for record in train), np.dtype((np.uint64, 2)))
         return cls(both[:, 0], np.concatenate([both[:, 1], _keys(map(record_key, held_out))]))
 
     def after(self, more: "Seen") -> "Seen":

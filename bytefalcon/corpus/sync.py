@@ -26,8 +26,8 @@ from pathlib import Path
 from bytefalcon import paths
 from bytefalcon.console import counted, note, printable, progress, some, warn
 from bytefalcon.corpus.backups import back_up, back_up_lines, backups_of
-from bytefalcon.corpus.inbox import Entry, move_to_archive, open_for_writing, scan
-from bytefalcon.corpus.intake import Batch, FileReport, Intake
+from bytefalcon.corpus.inbox import Arrival, move_to_archive, open_for_writing, scan
+from bytefalcon.corpus.intake import FileBatch, FileReport, Intake
 from bytefalcon.corpus.ledger import Ledger, location, open_ledger
 from bytefalcon.corpus.undoing import leave_one_copy, undo_file
 from bytefalcon.corpus.word_list import WordList
@@ -110,7 +110,7 @@ def sync(options: SyncOptions) -> Report:
             if added or taken_out or restored or reindexed or begins_empty:
                 _replace_corpus(ledger, options, found)
             narrow([options.data])
-            ledger.settle(landed=True)
+            ledger.conclude(landed=True)
             ledger.commit()
             for batch in read:
                 if batch.as_found:
@@ -178,7 +178,7 @@ def _check_paths(options: SyncOptions) -> None:
             raise UserError(f"The archive {options.archive} is the inbox; give --archive another folder.")
 
 
-def entries_of(options: SyncOptions, more_of_ours: Sequence[Path] = ()) -> list[Entry]:
+def entries_of(options: SyncOptions, more_of_ours: Sequence[Path] = ()) -> list[Arrival]:
     _check_paths(options)
     if not options.inbox:
         return []
@@ -210,7 +210,7 @@ def _follow_corpus(ledger: Ledger, options: SyncOptions) -> tuple[int, bool]:
     # Step 2 clears the stamp, so an equal one means that nothing was in progress.
     sha256 = ledger["sha256"] if found == ledger["stamp"] else sha256_file(data)
     as_written = sha256 == ledger["sha256"]
-    ledger.settle(landed=as_written)
+    ledger.conclude(landed=as_written)
     ledger.record(stamp=found, sha256=sha256)
     if as_written and ledger["seed"] == options.seed:
         return ledger["rows"], False
@@ -262,9 +262,9 @@ def last_seed(ledger: Ledger) -> int:
     return SyncOptions.seed if ledger["seed"] is None else ledger["seed"]
 
 
-def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncOptions) -> list[Batch]:
+def _take(ledger: Ledger, entries: list[Arrival], reading: Reading, options: SyncOptions) -> list[FileBatch]:
     routes, readings = options.routes or {}, zip(entries, _readings(ledger, entries, reading), strict=True)
-    batches = [Batch(entry, replace(own, only=routes.get(entry.paths[0], ()))) for entry, own in readings]
+    batches = [FileBatch(entry, replace(own, only=routes.get(entry.paths[0], ()))) for entry, own in readings]
     intake = Intake(
         ledger,
         Written(options.work_dir, options.data),
@@ -277,7 +277,7 @@ def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncO
         afresh=options.afresh,
     )
     with progress("Reading") as update:
-        for done, batch in enumerate(sorted(batches, key=lambda each: each.corrects)):
+        for done, batch in enumerate(sorted(batches, key=lambda entry: entry.corrects)):
             share = done / len(batches)
             batch.take(intake, partial(update, share))
             file = batch.report
@@ -299,7 +299,7 @@ def _take(ledger: Ledger, entries: list[Entry], reading: Reading, options: SyncO
     return batches
 
 
-def _readings(ledger: Ledger, entries: list[Entry], reading: Reading) -> list[Reading]:
+def _readings(ledger: Ledger, entries: list[Arrival], reading: Reading) -> list[Reading]:
     """How to read each entry. Columns given by number are for the new files or, with none, the one they can mean."""
     last = {entry: ledger.last_added(entry.paths[0]) for entry in entries if not entry.ignored}
     meant = list(last)
@@ -313,7 +313,7 @@ def _readings(ledger: Ledger, entries: list[Entry], reading: Reading) -> list[Re
                 example = shlex.quote(str(next(iter(last)).paths[0]))
                 raise UserError(f"--columns {reading.columns} could mean any file; name one, as in --inbox {example}.")
 
-    def reading_of(entry: Entry) -> Reading:
+    def reading_of(entry: Arrival) -> Reading:
         own = reading if not numbered or entry in meant else replace(reading, columns=None)
         seen = last.get(entry)
         return with_own_columns(own, seen.columns) if seen else replace(own, names_first=True)
@@ -327,7 +327,7 @@ def _was_given_before(ledger: Ledger, reading: Reading) -> bool:
     return bool(numbered) and any(seen.flags.startswith(f"{reading.columns}\n") for seen in ledger.history())
 
 
-def _remember_columns(read: list[Batch], reading: Reading, options: SyncOptions) -> None:
+def _remember_columns(read: list[FileBatch], reading: Reading, options: SyncOptions) -> None:
     """Those that were given or worked out, so that a sheet with no outputs yet is read the same way."""
     layouts = (layout for batch in read for layout in batch.reader.layouts if layout.chosen)
     found = [layout.pair for layout in layouts if layout.pair and layout.pair.output]
@@ -358,7 +358,7 @@ def _replace_corpus(ledger: Ledger, options: SyncOptions, found: str | None) -> 
     ledger.record(stamp=stamp(options.data))
 
 
-def _archive(ledger: Ledger, batches: list[Batch], options: SyncOptions) -> list[Path]:
+def _archive(ledger: Ledger, batches: list[FileBatch], options: SyncOptions) -> list[Path]:
     if not (options.archive and options.inbox):
         return []
     busy, archived = open_for_writing(), []

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bytefalcon.console import warn
 from bytefalcon.corpus.backups import back_up_lines, backups_of, take_out_of
-from bytefalcon.corpus.ledger import GONE, Ledger, Seen
+from bytefalcon.corpus.ledger import GONE, KnownFile, Ledger
 from bytefalcon.errors import UserError
 from bytefalcon.files import sha256_file, stamp
 from bytefalcon.formats.reader import files_of
@@ -27,7 +27,7 @@ def undo_file(ledger: Ledger, path: Path) -> tuple[int, int]:
     if len({seen.path for seen in matches}) > 1:
         raise UserError(f"Several files match {path}; give the path that it had in the inbox.")
     if unread:
-        ledger.bar([(each, stamp(each), sha256_file(each)) for each in files_of(path)])
+        ledger.bar([(file, stamp(file), sha256_file(file)) for file in files_of(path)])
         warn(f"{path} had not been read as it is now, and will not be.")
     return ledger.undo(ledger.life(matches[0]) if matches else [])
 
@@ -46,6 +46,6 @@ def leave_one_copy(ledger: Ledger, data: Path, undone_file: Path | None) -> Path
     return copy
 
 
-def _is_on_disk(seen: Seen, ledger: Ledger, undone_file: Path | None) -> bool:
+def _is_on_disk(seen: KnownFile, ledger: Ledger, undone_file: Path | None) -> bool:
     places = undone_file, *(ledger.folder / name for name in (seen.path, seen.archived) if name)
     return any(path and path.is_file() and sha256_file(path) == seen.sha256 for path in places)

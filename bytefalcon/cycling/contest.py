@@ -207,7 +207,7 @@ class Contest:
 
     def _has_no_objection(self, kind: str, options: TrainOptions) -> bool:
         maker = network_learner(kind)
-        if objection := maker.objection(self.material.data, maker.settled(options.request, options.settings)):
+        if objection := maker.objection(self.material.data, maker.completed(options.request, options.settings)):
             self.objections.append(f"{objection}.")
         return not objection
 

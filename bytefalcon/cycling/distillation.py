@@ -123,7 +123,7 @@ class Distillation:
         flags = {name: value for name, value in self.options.settings.flags.items() if name in SHARED_SETTINGS}
         settings = Settings.of(**flags, minutes=self._minutes * TEACHER_SHARE if self._minutes else None)
         maker = network_learner(PRETRAINED_KINDS[0])
-        request = maker.settled(Request(base=self.options.request.base), settings)
+        request = maker.completed(Request(base=self.options.request.base), settings)
         if objection := maker.objection(material.data, request):
             self.objections.append(f"{objection}.")
             return None

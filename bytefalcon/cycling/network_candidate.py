@@ -79,7 +79,7 @@ class NetworkCandidate(Candidate):
         sources, request = material.sources_for(learner), replace(options.request, kind=learner.kind)
         parameters = request.size or DEFAULT_SIZE
         if not (run and run.header()):
-            request = learner.settled(request, options.settings)
+            request = learner.completed(request, options.settings)
             if request.target is None and len(learner.sizes) > 1:
                 with device_faults(learner.kind):
                     parameters = fitting_size(learner, sources, options)

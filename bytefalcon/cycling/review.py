@@ -32,26 +32,26 @@ def review(rewriter: Rewriter, before: Seen, data: Dataset, unlabelled: Iterable
         return list(sample(records, MOST_ROWS, MOST_CHARACTERS // fewer))
 
     new = few(compress(data.records, ~before.has_met(data.records)))
-    correct = few(Record(each.instruction, each.output, each.output) for each in data.held_out)
-    wanting = few(each for each in data.records if each.text != each.output)[:EXPLAINED]
+    correct = few(Record(record.instruction, record.output, record.output) for record in data.held_out)
+    wanting = few(record for record in data.records if record.text != record.output)[:EXPLAINED]
     pool = list(sample((Record(*prompt, "") for prompt in unlabelled), POOL_ROWS, POOL_CHARACTERS // fewer**2))
     alone = replace(rewriter, memory=None)
 
     def results(records: Sequence[Record]) -> list[Reviewed]:
-        pairs = [(each.instruction or None, each.text) for each in records]
+        pairs = [(record.instruction or None, record.text) for record in records]
         if all(alone.threshold(instruction) == 1 for instruction, _ in pairs):  # It need not be asked.
             return [Reviewed(text, 0.0, UNSURE) for _, text in pairs]
         with silenced():  # What it says of texts that the user never gave is no news.
             return alone.review_pairs(pairs)
 
     def right(records: Sequence[Record]) -> int:
-        return sum(result.text == each.output for result, each in zip(results(records), records, strict=True))
+        return sum(result.text == record.output for result, record in zip(results(records), records, strict=True))
 
-    idle = wanting and [each.text for each in results(wanting)] == [each.text for each in wanting]
+    idle = wanting and [result.text for result in results(wanting)] == [record.text for record in wanting]
     return {
         "new_examples": {"rows": len(new), "right": right(new)},
         "correct_texts": {"rows": len(correct), "damaged": percent(len(correct) - right(correct), len(correct))},
-        "changes_nothing": alone.why_unchanged([each[:2] for each in wanting]) if idle else None,
+        "changes_nothing": alone.why_unchanged([record.prompt for record in wanting]) if idle else None,
         "to_label": worth_labelling(pool, results(pool), data.records),
     }
 
@@ -61,13 +61,15 @@ def worth_labelling(pool: Sequence[Record], results: Sequence[Reviewed], labelle
 
     Each choice counts as an example for the next, so they differ from each other.
     """
-    features = [_features(each.text) for each in pool]
-    common = Counter(feature for each in features for feature in each)
-    known = Counter(feature for each in sample(labelled, POOL_ROWS * bool(pool)) for feature in _features(each.text))
-    doubt = [1.05 - each.confidence + 0.25 * bool(each.review) for each in results]
+    if not pool:
+        return []
+    features = [_features(record.text) for record in pool]
+    common = Counter(feature for own in features for feature in own)
+    known = Counter(feature for record in sample(labelled, POOL_ROWS) for feature in _features(record.text))
+    doubt = [1.05 - result.confidence + (0.25 if result.review else 0) for result in results]
 
     def worth(at: int) -> float:
-        return doubt[at] * sum((common[each] - 1) * 0.3 ** known[each] for each in sorted(features[at]))
+        return doubt[at] * sum((common[feature] - 1) * 0.3 ** known[feature] for feature in sorted(features[at]))
 
     left, chosen = list(range(len(pool))), list[int]()
     while left and len(chosen) < SUGGESTED:
@@ -83,5 +85,5 @@ def worth_labelling(pool: Sequence[Record], results: Sequence[Reviewed], labelle
 def _features(text: str) -> set[str]:
     """Its words and marks, and the shapes of each two in a row."""
     tokens = _TOKEN.findall(text)
-    shapes = [regex.sub(r"\p{Ll}+", "a", regex.sub(r"\p{Lu}+", "A", regex.sub(r"\d", "9", each))) for each in tokens]
-    return {each.casefold() for each in tokens if not each.isdecimal()} | set(map(" ".join, pairwise(["", *shapes])))
+    shapes = [regex.sub(r"\p{Ll}+", "a", regex.sub(r"\p{Lu}+", "A", regex.sub(r"\d", "9", token))) for token in tokens]
+    return {token.casefold() for token in tokens if not token.isdecimal()} | set(map(" ".join, pairwise(["", *shapes])))

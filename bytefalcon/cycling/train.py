@@ -96,7 +96,7 @@ def save_initial(model: NetworkModel, output: Path, force: bool = False, origin:
 def starting_point(run: Run, kind: str, options: TrainOptions, sources: Sources) -> Checkpoint:
     """The newest checkpoint, or else what `init` wrote, or else a new model of this kind."""
     if run.header() is None:
-        request = network_learner(kind).settled(options.request, options.settings)
+        request = network_learner(kind).completed(options.request, options.settings)
         model = new_model(kind, request, options.tokenizer, sources.context_length, options.settings.seed)
         for pack in sources.packs.values():
             pack.require_tokenizer(ByteTokenizer.load(options.tokenizer))

@@ -36,37 +36,41 @@ class Predictions:
     def fair(self, records: Sequence[Record]) -> list[Record]:
         """Those that it can be scored on without flattery."""
         trained = self.model.seen.trained_on(records)
-        return [each for each, seen in zip(records, trained, strict=True) if not seen or record_key(each) in self.kept]
+        return [
+            record for record, seen in zip(records, trained, strict=True) if not seen or record_key(record) in self.kept
+        ]
 
     def proposals(self, records: Sequence[Record]) -> list[Proposal]:
-        new = [each for each in records if each not in self._made]
-        self._made |= {each: kept.proposal for each in new if (kept := self.kept.get(record_key(each)))}
-        if new := [each for each in new if each not in self._made]:
+        new = [record for record in records if record not in self._made]
+        self._made |= {record: kept.proposal for record in new if (kept := self.kept.get(record_key(record)))}
+        if new := [record for record in new if record not in self._made]:
             with progress("Scoring", quiet=len(new) <= CHUNK) as update:
                 for start in range(0, len(new), CHUNK):
                     update(start / len(new), counted(len(new), "record"))
                     chunk = new[start : start + CHUNK]
-                    self._made.update(zip(chunk, self.rewriter.propose([each[:2] for each in chunk]), strict=True))
-        return [self._made[each] for each in records]
+                    self._made.update(
+                        zip(chunk, self.rewriter.propose([record.prompt for record in chunk]), strict=True)
+                    )
+        return [self._made[record] for record in records]
 
     def take(self, record: Record, proposal: Proposal) -> None:
         """As what the model proposes for it."""
         self._made[record] = proposal
 
     def texts(self, records: Sequence[Record], min_confidence: float | None = None) -> list[str]:
-        return [each.text for each in self.results(records, min_confidence)]
+        return [result.text for result in self.results(records, min_confidence)]
 
     def results(self, records: Sequence[Record], min_confidence: float | None = None) -> list[Reviewed]:
         """Of the model alone, with its safeguards and without what it was taught."""
-        return self.rewriter.decide([each[:2] for each in records], self.proposals(records), min_confidence)
+        return self.rewriter.decide([record.prompt for record in records], self.proposals(records), min_confidence)
 
     def unguarded(self, records: Sequence[Record]) -> list[str]:
         """With no threshold and no safeguards, as the baseline is scored."""
-        return [each.at(0).text for each in self.proposals(records)]
+        return [proposal.at(0).text for proposal in self.proposals(records)]
 
     def guarded(self, records: Sequence[Record]) -> list[Proposal]:
         """To be kept by a successor, whose own safeguards will have met these records."""
-        bars = (self.rewriter.threshold(each.instruction) for each in records)
+        bars = (self.rewriter.threshold(record.instruction) for record in records)
         return list(map(self.rewriter.guarded, self.proposals(records), bars))
 
     def counts(self, records: Sequence[Record]) -> np.ndarray:
@@ -75,12 +79,15 @@ class Predictions:
     def calibrate(self, records: Sequence[Record]) -> None:
         """Turn the model's confidences into chances of being right, and set the bar for review. Typos are left out."""
         usage, typos = self.model.usage, {typo[:2] for typo in self.model.typos()}
-        records = [each for each in records if each[1:] not in typos] or records
-        made = [(each, usage.threshold(r.instruction)) for each, r in zip(self.guarded(records), records, strict=True)]
-        right = [each.at(bar).text == record.output for (each, bar), record in zip(made, records, strict=True)]
-        usage.calibration = fit_weights([each.evidence(bar) for each, bar in made], right)
-        trusted = [not each.doubt for each, _ in made]
-        confidences = [usage.reviewed(*each).confidence for each in compress(made, trusted)]
+        records = [record for record in records if (record.text, record.output) not in typos] or records
+        made = [
+            (proposal, usage.threshold(r.instruction))
+            for proposal, r in zip(self.guarded(records), records, strict=True)
+        ]
+        right = [proposal.at(bar).text == record.output for (proposal, bar), record in zip(made, records, strict=True)]
+        usage.calibration = fit_weights([proposal.evidence(bar) for proposal, bar in made], right)
+        trusted = [not proposal.doubt for proposal, _ in made]
+        confidences = [usage.reviewed(*pair).confidence for pair in compress(made, trusted)]
         usage.review_below = review_bar(confidences, list(compress(right, trusted)))
         usage.proven = proven_keys(
             [proof_key(r.text) for r in compress(records, trusted)], list(compress(right, trusted))
@@ -97,9 +104,9 @@ class Predictions:
 
     def beside(self, baseline: "Predictions", records: Sequence[Record]) -> list[str]:
         """The baseline's outputs, with no threshold. For a kept prediction, those that were kept with it."""
-        kept = [self.kept.get(record_key(each)) for each in records]
-        rest = iter(baseline.unguarded(list(compress(records, [not each for each in kept]))))
-        return [each.lookup if each else next(rest) for each in kept]
+        kept = [self.kept.get(record_key(record)) for record in records]
+        rest = iter(baseline.unguarded(list(compress(records, [not stored for stored in kept]))))
+        return [stored.lookup if stored else next(rest) for stored in kept]
 
 
 def fit(kind: str, records: Sequence[Record], held_out: Sequence[Record] = (), hints: Hints = NO_HINTS) -> Predictions:

@@ -43,7 +43,9 @@ class Scores(NamedTuple):
 
 def count(records: Sequence[Record], predictions: Sequence[str]) -> np.ndarray:
     """[N, 22]: a one, whether the row is exact, its edit distance and its length, then chrF's counts."""
-    return np.array([_row_counts(each, record.output) for each, record in zip(predictions, records, strict=True)])
+    return np.array(
+        [_row_counts(prediction, record.output) for prediction, record in zip(predictions, records, strict=True)]
+    )
 
 
 def count_copying(records: Sequence[Record]) -> np.ndarray:
@@ -88,7 +90,7 @@ def chrf_interval(counts: np.ndarray) -> list[float]:
     wanted = extremes[0, 5::3].copy()  # chrF counts n-grams predicted, wanted and shared, for each n.
     extremes[:, 4::3], extremes[:, 6::3] = wanted, [wanted, 0 * wanted]
     drawn = _resampled(np.concatenate([counts[np.lexsort(counts.T)], extremes]), len(counts))  # In any order.
-    return np.percentile([each.chrf for each in drawn], [2.5, 97.5]).round(2).tolist()
+    return np.percentile([scores.chrf for scores in drawn], [2.5, 97.5]).round(2).tolist()
 
 
 def intervals(counts: np.ndarray) -> Report:
@@ -99,7 +101,7 @@ def surely_better(counts: np.ndarray, baseline: np.ndarray) -> bool:
     """Whether the gain is outside the 95% interval of a paired bootstrap (Koehn 2004). For what a report claims."""
     if not len(counts) or (counts != baseline).any(axis=1).sum() < FEWEST_TO_BE_SURE:
         return False
-    ours, theirs = ([each.selection_metric for each in _resampled(side, len(side))] for side in (counts, baseline))
+    ours, theirs = ([scores.selection_metric for scores in _resampled(side, len(side))] for side in (counts, baseline))
     return bool(np.percentile(np.subtract(ours, theirs), 2.5) > 0)
 
 

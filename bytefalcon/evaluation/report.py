@@ -65,11 +65,11 @@ def evaluate(records: Sequence[Record], predictions: Sequence[str], lookup: Sequ
 def trust(records: Sequence[Record], results: Sequence[Reviewed]) -> Report:
     """Whether its confidence and its marks can be relied on."""
     right = [result.text == record.output for result, record in zip(results, records, strict=True)]
-    unmarked = [each for each, result in zip(right, results, strict=True) if not result.review]
+    unmarked = [is_right for is_right, result in zip(right, results, strict=True) if not result.review]
     return {
         "for_review": len(results) - len(unmarked),
         "unmarked_right": percent(sum(unmarked), len(unmarked)),
-        "calibration_error": calibration_error([each.confidence for each in results], right) if results else None,
+        "calibration_error": calibration_error([result.confidence for result in results], right) if results else None,
         "changes": _trust_in_changes(records, results),
     }
 
@@ -98,7 +98,7 @@ def latency(rewriter: Rewriter, records: Sequence[Record]) -> float:
     seconds: list[float] = []
     for record in records[:TIMED_TEXTS]:
         start = time.perf_counter()
-        rewriter.propose([record[:2]])
+        rewriter.propose([record.prompt])
         seconds.append(time.perf_counter() - start)
         if sum(seconds) > TIMED_SECONDS:
             break

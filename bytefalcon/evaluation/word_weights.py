@@ -42,7 +42,7 @@ def _fitted(trials: Sequence[Trial], prior: Weights) -> Weights:
         assert isinstance(model, DraftsWords)
         whole = (record for record in records if len(predictions.rewriter.layout(record.text)) == 1)
         tried = list(sample(whole, *FITTED_ON))
-        for record, draft in zip(tried, model.drafts(model.words, [record[:2] for record in tried]), strict=True):
+        for record, draft in zip(tried, model.drafts(model.words, [record.prompt for record in tried]), strict=True):
             taught[fold_of(record)] += lessons(draft, record.output)
             drafted.append((predictions, record, draft))
 
@@ -63,7 +63,7 @@ def _best_tried(predictions: Predictions, records: Sequence[Record], prior: Weig
     made = []
     for weights in tried:
         model.words.weights = weights
-        made.append(predictions.rewriter.propose([record[:2] for record in records]))
+        made.append(predictions.rewriter.propose([record.prompt for record in records]))
     counts = [count(records, [proposal.at(0).text for proposal in proposals]) for proposals in made]
     folds = np.array(list(map(fold_of, records)))
 

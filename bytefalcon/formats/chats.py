@@ -36,7 +36,9 @@ class Chat:
         start = next((index for index, turn in enumerate(turns) if turn.role != "System"), len(turns))
         self.system = "\n".join(turn.content for turn in turns[:start])
         self.turns = turns[start:]
-        self.bad = {index for index, each in enumerate(messages[start:]) if is_bad_mark("weight", each.get("weight"))}
+        self.bad = {
+            index for index, message in enumerate(messages[start:]) if is_bad_mark("weight", message.get("weight"))
+        }
         self.answered = bool(self.turns) and self.turns[-1].role == "Assistant"
         # Whether the records hold all of it, with no last question and no names or weights left over.
         self.fits_records = self.answered and all(len(message) == 2 for message in messages)

@@ -102,7 +102,7 @@ class Layout:
         return bool(self.output) and row.get(self.output or "") is None
 
     def has_text(self, row: Row) -> bool:
-        names = self.joined or [self.text, *[self.instruction] * self.alpaca]
+        names = self.joined or ([self.text, self.instruction] if self.alpaca else [self.text])
         return any(_optional(row, name).strip() for name in names)
 
     def examples(self, row: Row, default: str) -> list[tuple[Record, Row] | LeftOut]:
@@ -124,7 +124,7 @@ class Layout:
         found: list[Record | LeftOut] = [Record(instruction, text, output) for output in outputs]
         if self.history and (earlier := Chat.of_history(row.get(self.history))):
             found += earlier.records(instruction)
-        return [(each, extras) if isinstance(each, Record) else each for each in found]
+        return [(row, extras) if isinstance(row, Record) else row for row in found]
 
     def _answers(self, name: str, row: Row, default: str, extras: Row) -> list[tuple[Record, Row] | LeftOut]:
         chat = Chat(row.get(name), name)
@@ -133,7 +133,7 @@ class Layout:
         if chat.system:  # It displaces these.
             extras |= _without_reserved_names({key: row.get(key) for key in (self.system, self.instruction) if key})
         kept = [extras] * (len(found) - 1) + [extras if chat.fits_records else extras | {name: row[name]}]
-        return [(each, own) if isinstance(each, Record) else each for each, own in zip(found, kept, strict=True)]
+        return [(row, own) if isinstance(row, Record) else row for row, own in zip(found, kept, strict=True)]
 
     def documents(self, row: Row) -> list[tuple[Record, Row]]:
         """The row's text as plain text. All else that it holds is kept as extra keys."""
@@ -278,9 +278,11 @@ def _instruction(names: Sequence[str]) -> str | None:
 
 def _references(value: Any, name: str, text: str) -> list[str]:
     """A list is several right outputs, unless it is the words of one."""
-    if isinstance(value, list) and value and all(type(each) is str for each in value):
-        in_words = len(text.split()) > 1 and not any(" " in each for each in value)
-        if not (in_words and similarity(text, " ".join(value)) > max(0.6, *(similarity(text, each) for each in value))):
+    if isinstance(value, list) and value and all(type(item) is str for item in value):
+        in_words = len(text.split()) > 1 and not any(" " in item for item in value)
+        if not (
+            in_words and similarity(text, " ".join(value)) > max(0.6, *(similarity(text, output) for output in value))
+        ):
             return value
     return [as_text(value, name)]
 

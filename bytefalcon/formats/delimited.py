@@ -15,7 +15,7 @@ from bytefalcon.formats import limits
 from bytefalcon.formats.columns import Layout
 from bytefalcon.formats.problems import Problem, missing
 from bytefalcon.formats.reading import Reading
-from bytefalcon.formats.source import Answers, Part, Rows
+from bytefalcon.formats.source import Answers, Rows, Section
 from bytefalcon.formats.tables import (
     ALIKE,
     Cells,
@@ -56,11 +56,11 @@ class Delimited:
         self.dialect, self.table = self._survey(self.hint[1] if self.hint else usual)
         self._writer = csv.writer(SimpleNamespace(write=str), delimiter=self.dialect.separator)  # It returns each line.
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Section]:
         if self.table:
             quotes = "" if self.dialect.quoted else ", quotes as text"
             how = f"{SEPARATORS[self.dialect.separator]}{quotes}, {self.file.how}, {self.table.how}"
-            yield Part(f"table with {how}", self._rows(self.table), self.table.layout, names=self.table.names)
+            yield Section(f"table with {how}", self._rows(self.table), self.table.layout, names=self.table.names)
 
     def _rows(self, table: Table) -> Rows:
         """A row may leave off its empty output, where many do or all that follow. Otherwise it is likely broken."""

@@ -145,8 +145,8 @@ def _prose(name: str, spare: Sequence[str], rows: Sequence[Row]) -> list[str]:
     def varies(column: str) -> bool:
         return 2 * len(set(_values(column, rows))) > len(rows)
 
-    likely = [each for each in spare if plain(each) not in ASIDES - {"comment"} and varies(each)]
-    return [each for each in likely if words(each) > words(name) + 1] if 0 < words(name) <= 2 else []
+    likely = [column for column in spare if plain(column) not in ASIDES - {"comment"} and varies(column)]
+    return [column for column in likely if words(column) > words(name) + 1] if 0 < words(name) <= 2 else []
 
 
 def _counts_rows(name: str, rows: Sequence[Row]) -> bool:

@@ -12,7 +12,7 @@ from bytefalcon.formats.columns import find_layout
 from bytefalcon.formats.jsonl import DECODER, dumps, loads, not_json
 from bytefalcon.formats.problems import Problem, shown
 from bytefalcon.formats.reading import Reading
-from bytefalcon.formats.source import Answers, Part, Rows
+from bytefalcon.formats.source import Answers, Rows, Section
 from bytefalcon.formats.text_file import TextFile
 
 LISTS = {"data", "examples", "rows", "records", "items", "pairs"}
@@ -33,8 +33,8 @@ class JsonFile:
         self.shape = self._shape(named_lines)
         self._tail = ""
 
-    def parts(self) -> Iterator[Part]:
-        yield Part(f"{self.shape}, {self.file.how}", self._rows())
+    def parts(self) -> Iterator[Section]:
+        yield Section(f"{self.shape}, {self.file.how}", self._rows())
 
     def with_answers(self, answers: Answers) -> Iterator[str]:
         for before, _, row, _ in self._items():

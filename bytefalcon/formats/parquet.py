@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from bytefalcon.formats import limits
 from bytefalcon.formats.problems import Problem, library_errors, shown
-from bytefalcon.formats.source import Answers, Part, Rows
+from bytefalcon.formats.source import Answers, Rows, Section
 
 DAMAGED = "this is not a readable Parquet file; export it again"
 ROWS_READ = 64  # Few, because one dictionary entry of the largest size can fill every row.
@@ -22,8 +22,8 @@ class Parquet:
             raise Problem("reading Parquet needs pyarrow; install it with `pip install pyarrow`") from None
         self.path, self.arrow = path, pyarrow
 
-    def parts(self) -> Iterator[Part]:
-        yield Part("Parquet", self._rows(), unit="row", names=())
+    def parts(self) -> Iterator[Section]:
+        yield Section("Parquet", self._rows(), unit="row", names=())
 
     def save_with_answers(self, answers: Answers, file: BinaryIO) -> None:
         writer = None
@@ -50,7 +50,7 @@ class Parquet:
         kind = self.arrow.string() if self.arrow.types.is_null(old.type) else old.type
         merged = [_json(own) if new is None else new for own, new in zip(self._values(old), values, strict=True)]
         with library_errors(f"the column {shown(name)} cannot hold the predictions; make it a column of text"):
-            column = self.arrow.array([None if each is None else str(each) for each in merged], self.arrow.string())
+            column = self.arrow.array([None if cell is None else str(cell) for cell in merged], self.arrow.string())
             return table.set_column(table.column_names.index(name), name, column.cast(kind))
 
     def _rows(self) -> Rows:
@@ -82,7 +82,7 @@ class Parquet:
             return scalar.as_py()
         except (ValueError, OverflowError):
             if isinstance(scalar, self.arrow.StructScalar):
-                return {name: self._value(each) for name, each in scalar.items()}
+                return {name: self._value(field) for name, field in scalar.items()}
             if isinstance(scalar, self.arrow.ListScalar):
                 return self._values(scalar.values)
             return scalar.cast(self.arrow.string()).as_py()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bytefalcon.formats.columns import Layout
 from bytefalcon.formats.problems import Problem
-from bytefalcon.formats.source import Answers, Part, Rows
+from bytefalcon.formats.source import Answers, Rows, Section
 from bytefalcon.formats.text_file import TextFile
 
 # A longer file is cut, so that some of one book can be held out, and so that it fits the usual context.
@@ -16,14 +16,14 @@ class Lines:
     def __init__(self, file: TextFile, outputs: TextFile | None = None) -> None:
         self.file, self.outputs = file, outputs
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Section]:
         if self.outputs:
             how = f"lines paired with {self.outputs.path.name}, {self.file.how}"
-            yield Part(how, self._pairs(self.outputs), Layout("text", "output"))
+            yield Section(how, self._pairs(self.outputs), Layout("text", "output"))
         else:
             texts = enumerate((line.rstrip("\r\n") for line in self.file.lines()), 1)
             rows = ((number, {"text": text}) for number, text in texts if text.strip())
-            yield Part(f"lines, {self.file.how}", rows, Layout("text"))
+            yield Section(f"lines, {self.file.how}", rows, Layout("text"))
 
     def with_answers(self, answers: Answers) -> Iterator[str]:
         for line in self.file.lines():
@@ -61,8 +61,8 @@ class Documents:
     def __init__(self, file: TextFile) -> None:
         self.file = file
 
-    def parts(self) -> Iterator[Part]:
-        yield Part(f"plain text, {self.file.how}", self._rows(), Layout("text"))
+    def parts(self) -> Iterator[Section]:
+        yield Section(f"plain text, {self.file.how}", self._rows(), Layout("text"))
 
     def _rows(self) -> Rows:
         """Joined, the texts are the file. Each has the number of the line that it begins on."""

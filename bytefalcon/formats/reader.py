@@ -99,9 +99,7 @@ class Reader:
                 if self._is_table:  # Its other columns may be anything, and are none of our business.
                     row = layout.without_unused(row)
                 found = layout.documents(row) if plain else layout.examples(row, instruction)
-                yield from [
-                    (number, each[0], format_line(*each)) if isinstance(each, tuple) else each for each in found
-                ]
+                yield from [(number, row[0], format_line(*row)) if isinstance(row, tuple) else row for row in found]
             except Problem as problem:
                 yield type(problem)(problem.reason, number)
 
@@ -184,7 +182,9 @@ class Reader:
         layouts = {keys: find_layout(keys, self.reading) or self._guess(keys) for keys in islice(shapes, MOST_KEY_SETS)}
         if not (first := next(filter(None, layouts.values()), None)):
             return None
-        return first, {key for keys, each in layouts.items() if each and each.output == first.output for key in keys}
+        return first, {
+            key for keys, layout in layouts.items() if layout and layout.output == first.output for key in keys
+        }
 
     def require_columns_used(self) -> None:
         """A misspelt --columns must not fall back on the usual names in silence."""
@@ -240,7 +240,7 @@ def versions_of(path: Path) -> tuple[Path, Path] | None:
 
 def files_of(path: Path) -> tuple[Path, ...]:
     """`path` alone, or both files of its pair with the texts first."""
-    if (versions := versions_of(path)) and all(each.is_file() for each in versions):
+    if (versions := versions_of(path)) and all(version.is_file() for version in versions):
         return versions
     if not (half := HALF.fullmatch(path.name)):
         return (path,)
@@ -266,7 +266,7 @@ def open_source(path: Path, reading: Reading) -> Source:
         paths = files_of(path) if reading.needs_output else (path,)
         if reading.needs_output and len(paths) == 1:
             raise Problem(f"there is no {half[1]}{OTHER_HALF[half[2].lower()]} to pair it with; add that file")
-        return Lines(*(TextFile(each, reading.encoding) for each in paths))
+        return Lines(*(TextFile(path, reading.encoding) for path in paths))
     if extension in PARSERS and reading.needs_output:
         raise NoOutputs("it has no outputs", "put its two versions in before/ and after/")
     file = TextFile(path, reading.encoding)

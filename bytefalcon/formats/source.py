@@ -15,7 +15,7 @@ Rows = Iterable[tuple[int, Row | Problem]]
 
 
 @dataclass(frozen=True)
-class Part:
+class Section:
     """Rows that were read one way: a whole file, or one sheet of a workbook."""
 
     how: str
@@ -57,7 +57,7 @@ class Answers:
 
 
 class Readable(Protocol):
-    def parts(self) -> Iterator[Part]: ...
+    def parts(self) -> Iterator[Section]: ...
 
 
 class TextSource(Readable, Protocol):

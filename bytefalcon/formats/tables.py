@@ -46,7 +46,8 @@ class Table:
     def how(self) -> str:
         if not self.header:
             return "no header"
-        return f"header on line {self.header}" + f" below {counted(self.titles, 'title line')}" * (self.titles > 0)
+        below = f" below {counted(self.titles, 'title line')}" if self.titles else ""
+        return f"header on line {self.header}{below}"
 
     def named(self, lines: Iterable[Line]) -> Iterator[tuple[int, Cells, list[str]]]:
         """Each line with the names of its cells, or with none if it is no row.
@@ -151,7 +152,9 @@ def _only_titles_above(head: Sequence[Line], index: int, layout: Layout, reading
 def guessed_table(head: Sequence[Line], reading: Reading, lines: Callable[[], Iterable[Line]]) -> Table | None:
     """The table under a first full row whose names are not the usual ones, if one pair of its columns stands out."""
     widest = max(_filled(cells) for _, cells in head[: MOST_WIDE_TITLES + 2])
-    index, (number, cells) = next(each for each in enumerate(head) if _filled(each[1][1]) > min(1, widest - 1))
+    index, (number, cells) = next(
+        (at, (line, row)) for at, (line, row) in enumerate(head) if _filled(row) > min(1, widest - 1)
+    )
     names = _names(cells)
     if any(columns.numbered for columns in reading.choices) or len(set(names)) < len(names):
         return None

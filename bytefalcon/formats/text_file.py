@@ -49,7 +49,7 @@ class TextFile:
         found = chardet.detect(sample, include_encodings=UNICODE + CODE_PAGES, compat_names=False)["encoding"]
         found = "utf-8" if found in (None, "ascii") else found
         self.encoding: str = found if found in UNICODE else code_page or found
-        self.how = self.encoding.replace("utf", "UTF").replace("-sig", " with BOM") + ", gzip" * self.gzipped
+        self.how = self.encoding.replace("utf", "UTF").replace("-sig", " with BOM") + (", gzip" if self.gzipped else "")
         self.is_guessed = not (found.startswith("utf") or code_page)
         self._check()
         if self.is_guessed:

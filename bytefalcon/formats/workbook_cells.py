@@ -19,8 +19,9 @@ from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.xml.constants import REL_NS, STYLES_TYPE
 from openpyxl.xml.functions import tostring
 
+from bytefalcon.formats.office import CONTENT_TYPES
 from bytefalcon.formats.problems import Problem
-from bytefalcon.formats.workbook_package import CONTENT_TYPES, MAIN, STYLES, parse, tables_of
+from bytefalcon.formats.workbook_package import MAIN, STYLES, parse, tables_of
 from bytefalcon.formats.workbook_strings import escaped
 from bytefalcon.formats.workbook_styles import Styles
 from bytefalcon.formats.worksheets import FORMULA, ROW, VALUE, column_of, number_of

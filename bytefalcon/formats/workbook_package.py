@@ -12,11 +12,11 @@ from typing import IO, Any
 from lxml import etree
 
 from bytefalcon.formats import limits
+from bytefalcon.formats.office import CONTENT_TYPES, links_of, target_of
 from bytefalcon.formats.problems import Problem
 
 MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 STYLES = "xl/styles.xml"  # The only place where openpyxl looks.
-CONTENT_TYPES = "[Content_Types].xml"
 # ISO 29500 Strict has the same elements as the usual format, in other namespaces.
 STRICT = re.compile(rb"""(?<=["'])http://purl\.oclc\.org/ooxml/(\w+)/([\w/]+)""")
 HYPHENATED = {b"extendedProperties": b"extended-properties", b"customProperties": b"custom-properties"}
@@ -66,20 +66,15 @@ def parse(archive: zipfile.ZipFile, name: str) -> Any:
 
 def tables_of(archive: zipfile.ZipFile, sheet: str) -> dict[str, Any]:
     """The Excel tables on the sheet of that part, by the names of their own parts."""
-    relations = posixpath.join(posixpath.dirname(sheet), "_rels", posixpath.basename(sheet) + ".rels")
+    relations = links_of(sheet)
     if relations not in archive.namelist():
         return {}
-    names = (_target(relations, link) for link in parse(archive, relations) if link.get("Type", "").endswith("/table"))
+    names = (target_of(sheet, link) for link in parse(archive, relations) if link.get("Type", "").endswith("/table"))
     return {name: parse(archive, name) for name in names}
 
 
 def _parsed(content: bytes) -> Any:
     return etree.fromstring(content, etree.XMLParser(resolve_entities=False))
-
-
-def _target(relations: str, link: Any) -> str:
-    folder = posixpath.dirname(posixpath.dirname(relations))
-    return posixpath.normpath(posixpath.join("/", folder, link.get("Target", ""))).lstrip("/")
 
 
 def _usual_namespace(found: re.Match[bytes]) -> bytes:
@@ -90,10 +85,10 @@ def _usual_namespace(found: re.Match[bytes]) -> bytes:
 def _with_styles_moved(name: str, content: bytes, styles: str) -> bytes:
     if styles == STYLES or not (name.endswith(".rels") or name == CONTENT_TYPES):
         return content
-    root = _parsed(content)
+    root, owner = _parsed(content), name.replace("_rels/", "").removesuffix(".rels")
     for entry in root:
         if entry.get("PartName") == f"/{styles}":
             entry.set("PartName", f"/{STYLES}")
-        elif entry.get("Target") and _target(name, entry) == styles:
+        elif entry.get("Target") and target_of(owner, entry) == styles:
             entry.set("Target", f"/{STYLES}")
     return etree.tostring(root, encoding="UTF-8", xml_declaration=True)

@@ -14,7 +14,7 @@ from bytefalcon.formats.open_files import opened
 from bytefalcon.formats.open_workbook import OpenWorkbook, open_workbook
 from bytefalcon.formats.problems import LeftOut, NotFillable, Problem, library_errors, shown
 from bytefalcon.formats.reading import Reading
-from bytefalcon.formats.source import Answers, Part
+from bytefalcon.formats.source import Answers, Section
 from bytefalcon.formats.tables import Table, bare_table, guessed_table, head_of, headed_table
 from bytefalcon.formats.workbook_cells import Editor
 from bytefalcon.formats.workbook_filling import Filling
@@ -45,14 +45,14 @@ class Workbook:
         elif reading.to_rewrite and not reading.takes_any_table:
             self._keep_to_one_job()
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Section]:
         with opened(self.path, open_workbook) as book:
             for title, table in self.tables.items():
                 sheet = f"sheet {shown(title)}"
                 rows = ((number, row) for number, _, row in self._rows(book, title, table))
-                yield Part(f"{sheet}, {table.how}", rows, table.layout, f"{sheet} row", table.names)
+                yield Section(f"{sheet}, {table.how}", rows, table.layout, f"{sheet} row", table.names)
         for title, why in self.left_out.items():
-            yield Part(f"sheet {shown(title)} left out ({why})", [])
+            yield Section(f"sheet {shown(title)} left out ({why})", [])
 
     def save_with_answers(self, answers: Answers, file: BinaryIO) -> None:
         with opened(self.path, open_workbook) as book:

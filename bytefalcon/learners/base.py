@@ -298,7 +298,7 @@ class NetworkLearner(Learner):
     def model_class(self) -> type["NetworkModel"]:
         """Imported here, as it needs torch."""
 
-    def settled(self, request: Request, settings: Settings) -> Request:
+    def completed(self, request: Request, settings: Settings) -> Request:
         """With what the user left for this kind to choose, apart from its size."""
         return request
 

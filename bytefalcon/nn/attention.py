@@ -43,7 +43,7 @@ class Attention(nn.Module):
         q, k, v = self.qkv_proj(x, context)
         window = self.window
         if window and context.window:
-            window = context.window, context.window // 2 * bool(window[1])
+            window = context.window, (context.window // 2 if window[1] else 0)
         if context.cache is not None:
             mixed = self._over_remembered(q, k, v, context.positions, context.cache)
         elif context.real is not None:

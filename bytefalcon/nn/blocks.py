@@ -101,8 +101,10 @@ class Network(nn.Module):
     def flops_per_token(self, context: int) -> int:
         """Six for each weight that a token is multiplied by, and 12 D for each position that it attends to."""
         config = self.config
-        matrices = ((name, each) for name, each in self.named_parameters() if each.ndim == 2 and not is_embedding(name))
-        weights = sum(each.numel() * self.share_of_tokens(name) for name, each in matrices)
+        matrices = (
+            (name, weight) for name, weight in self.named_parameters() if weight.ndim == 2 and not is_embedding(name)
+        )
+        weights = sum(weight.numel() * self.share_of_tokens(name) for name, weight in matrices)
         tied_heads = 2 * config.padded_vocab_size * config.embedding_size
         reaches = (
             min(context, window[0]) if window else context for window in map(config.window, config.attention_layers)
@@ -114,4 +116,4 @@ class Network(nn.Module):
         """`forward` on arrays, as an ONNX session does it. They are given in the order of its arguments."""
         device = next(self.parameters()).device
         outputs = self(*(torch.from_numpy(array).to(device) for array in inputs.values()))
-        return [each.cpu().numpy() for each in (outputs if isinstance(outputs, tuple) else [outputs.float()])]
+        return [output.cpu().numpy() for output in (outputs if isinstance(outputs, tuple) else [outputs.float()])]

@@ -73,7 +73,7 @@ class ModelConfig:
     def of(cls, kind: str, shape: Shape) -> Self:
         """Keys that are no field, of which the classic script saved some, are passed over."""
         named: Shape = shape | {"kind": kind}
-        return cls(**{each.name: named[each.name] for each in fields(cls) if each.name in named})
+        return cls(**{field.name: named[field.name] for field in fields(cls) if field.name in named})
 
     @classmethod
     def sized(cls, kind: str, vocab_size: int, target: int | None, given: Shape) -> Self:
@@ -84,8 +84,8 @@ class ModelConfig:
         )
         if config.intermediate_size:
             return config
-        each = replace(config, intermediate_size=1).sized_parameters() - config.sized_parameters()
-        return config.widened((size - config.sized_parameters()) / each, target, given)
+        per_channel = replace(config, intermediate_size=1).sized_parameters() - config.sized_parameters()
+        return config.widened((size - config.sized_parameters()) / per_channel, target, given)
 
     @classmethod
     def usual_shape(cls, size: int, given: Shape) -> Shape:

@@ -198,7 +198,7 @@ def _conflicts(pack: Pack | ClassicPack, tokenizer: ByteTokenizer) -> Report:
     def records() -> Iterator[Record]:
         return chain.from_iterable(pack.records(split, tokenizer) for split in SPLITS)
 
-    hashes = np.fromiter(((hash(r[:2]), hash(r.output)) for r in records()), np.dtype((np.int64, 2)))
+    hashes = np.fromiter(((hash(own.prompt), hash(own.output)) for own in records()), np.dtype((np.int64, 2)))
     inputs, outputs = hashes[np.argsort(hashes[:, 0])].T
     contested = np.unique(inputs[1:][(inputs[1:] == inputs[:-1]) & (outputs[1:] != outputs[:-1])])
 
@@ -206,8 +206,8 @@ def _conflicts(pack: Pack | ClassicPack, tokenizer: ByteTokenizer) -> Report:
     shown = list(dict.fromkeys(hashes[np.isin(hashes[:, 0], contested), 0].tolist()))[:EXAMPLES]
     examples: dict[tuple[str, str], list[str]] = {}
     for record in records() if shown else ():
-        if hash(record[:2]) in shown:
-            examples.setdefault(record[:2], []).append(record.output[:EXAMPLE_CHARACTERS])
+        if hash(record.prompt) in shown:
+            examples.setdefault(record.prompt, []).append(record.output[:EXAMPLE_CHARACTERS])
     return {
         "count": len(contested),
         "examples": [

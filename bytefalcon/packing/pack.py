@@ -71,10 +71,10 @@ class Split:
 
     @classmethod
     def joined(cls, *splits: "Split") -> "Split":
-        entries = np.concatenate([each.entries for each in splits])
-        offsets = np.cumsum([0, *(len(each.tokens) for each in splits[:-1])])
+        entries = np.concatenate([split.entries for split in splits])
+        offsets = np.cumsum([0, *(len(split.tokens) for split in splits[:-1])])
         entries["start"] += np.repeat(offsets, list(map(len, splits)))
-        return cls(np.concatenate([each.tokens for each in splits]), entries)
+        return cls(np.concatenate([split.tokens for split in splits]), entries)
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -13,7 +13,7 @@ from bytefalcon.formats.jsonl import Row
 from bytefalcon.formats.problems import Problem
 from bytefalcon.formats.reader import Reader, open_examples
 from bytefalcon.formats.reading import Columns, Reading
-from bytefalcon.formats.source import Part
+from bytefalcon.formats.source import Section
 from bytefalcon.formats.tables import EVIDENCE_ROWS
 from bytefalcon.runtime.records import Record
 
@@ -59,9 +59,9 @@ def are_alike(one: Columns, other: Columns) -> bool:
 
 
 class _OnePart(NamedTuple):
-    part: Part
+    part: Section
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Section]:
         yield self.part
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bytefalcon import paths
 from bytefalcon.console import some
-from bytefalcon.corpus.ledger import GONE, Seen, location, open_ledger
+from bytefalcon.corpus.ledger import GONE, KnownFile, location, open_ledger
 from bytefalcon.corpus.sync import memory
 from bytefalcon.files import sha256_file, stamp
 from bytefalcon.formats.columns import KNOWN, plain
@@ -32,7 +32,9 @@ class Router:
     workspace: Workspace
     profiles: list[Profile] = field(default_factory=list)  # The first task's first.
     remembered: tuple[Columns, ...] = ()  # The columns that any task was told of, or had to work out.
-    _readings: dict[Profile, dict[Path, Seen]] = field(default_factory=dict)  # The last of each file, in each task.
+    _readings: dict[Profile, dict[Path, KnownFile]] = field(
+        default_factory=dict
+    )  # The last of each file, in each task.
 
     @classmethod
     def of(cls, workspace: Workspace, may_write: bool = True) -> "Router":
@@ -112,8 +114,8 @@ class Router:
         return first if may_take_it and not first.is_another_job(pair) else None
 
     def _add(self, task: Task, may_write: bool) -> None:
-        (data, work_dir), history = task.origin, list[Seen]()
-        readings: dict[Path, Seen] = {}
+        (data, work_dir), history = task.origin, list[KnownFile]()
+        readings: dict[Path, KnownFile] = {}
         if (path := location(work_dir, data)).exists():
             with open_ledger(path, scratch=not may_write) as ledger:
                 history = ledger.history()

@@ -71,12 +71,12 @@ class Precedents:
     @classmethod
     def of(cls, records: Iterable[Record], vocabulary: Iterable[str] = ()) -> "Precedents":
         """The words of the `vocabulary` may be brought in as the examples' own may."""
-        pairs = [each[1:] for each in sample(records, SURVEYED, SURVEYED_CHARACTERS)]
+        pairs = [(record.text, record.output) for record in sample(records, SURVEYED, SURVEYED_CHARACTERS)]
         scripts = frozenset(map(script, _WORD.findall(" ".join({c for pair in pairs for c in "".join(pair)}))))
         scripts = scripts or frozenset({"LATIN"})  # Among bare numbers, these letters are units and codes.
         made = [acts(*pair) for pair in pairs]
-        uses = Counter(act for each in made for act in each)
-        novel = Counter(sort for each in made for sort in {act.sort for act in each if uses[act] == 1})
+        uses = Counter(act for acts in made for act in acts)
+        novel = Counter(sort for acts in made for sort in {act.sort for act in acts if uses[act] == 1})
         chances = Counter(sort for text, _ in pairs for sort in {span.sort for span in _spans(text)})
         free = frozenset(
             sort

@@ -160,9 +160,9 @@ class InferenceConfig:
         """Keep what the texts of a sample are like, so that longer ones can be cut to match."""
         lengths = [len(record.text.strip()) for record in records]
         self.usual_text, self.longest_text = int(median(lengths)), max(lengths)
-        known = {stable_hash(each.instruction) for each in records}
+        known = {stable_hash(record.instruction) for record in records}
         self.instructions = sorted(known) if len(known) <= MOST_INSTRUCTIONS else []
-        breaks = [(each.text.strip().count("\n"), each.output.strip().count("\n")) for each in records]
+        breaks = [(record.text.strip().count("\n"), record.output.strip().count("\n")) for record in records]
         several, rejoined = sum(text > 0 for text, _ in breaks), sum(text > output for text, output in breaks)
         self.multiline = 2 * several > len(records) or 10 * rejoined > len(records)
 

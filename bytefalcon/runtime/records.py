@@ -12,6 +12,10 @@ class Record(NamedTuple):
     text: str
     output: str
 
+    @property
+    def prompt(self) -> "Prompt":
+        return Prompt(self.instruction, self.text)
+
 
 class Prompt(NamedTuple):
     """A text that has no output yet."""

@@ -176,11 +176,12 @@ class BaseRewriter:
         if self.min_confidence is None and min(self.threshold(instruction) for instruction, _ in pairs) == 1:
             return "its changes did more harm than good on the held-out records, so it makes none"
         proposals = self.propose(pairs)
-        if any(each.at(self.threshold(pair[0])).text != pair[1] for each, pair in zip(proposals, pairs, strict=True)):
+        made = zip(proposals, pairs, strict=True)
+        if any(proposal.at(self.threshold(instruction)).text != text for proposal, (instruction, text) in made):
             return "its changes are of sorts that the examples never make; --no-safeguards allows them"
-        if any(part.old != part.new for each in proposals for part in each.parts):
+        if any(part.old != part.new for proposal in proposals for part in proposal.parts):
             return "it is not sure enough of its changes; a lower --min-confidence makes them"
-        return next((each.doubt for each in proposals if each.doubt), "it finds nothing to change")
+        return next((proposal.doubt for proposal in proposals if proposal.doubt), "it finds nothing to change")
 
     def threshold(self, instruction: str | None = None) -> float:
         return self.usage.threshold(instruction) if self.min_confidence is None else self.min_confidence

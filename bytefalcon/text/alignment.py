@@ -146,8 +146,11 @@ def word_diff(before: str, after: str) -> str:
         if old == new:
             shown.append(old)
             continue
-        lead = " " * all(side.startswith(" ") and not side.isspace() for side in (old, new) if side)
-        trail = " " * (not shown and (old + new).endswith(" ") and not (old and new) and not (old + new).isspace())
+        opens_with_a_space = all(side.startswith(" ") and not side.isspace() for side in (old, new) if side)
+        is_first_and_one_sided = not shown and not (old and new)
+        ends_with_a_space = (old + new).endswith(" ") and not (old + new).isspace()
+        lead = " " if opens_with_a_space else ""
+        trail = " " if is_first_and_one_sided and ends_with_a_space else ""
         old, new = (side.removeprefix(lead).removesuffix(trail) for side in (old, new))
         shown += [lead, old and f"[-{old}-]", new and f"{{+{new}+}}", trail]
     return "".join(shown)

@@ -114,9 +114,7 @@ class ErrorInjector:
         here = _words(text, at)
         # The best fit of a few. One that fits in every word came from this very record, and is nothing new.
         drawn = rng.choices(corruptions, k=CANDIDATES)
-        corruption = max(
-            drawn, key=lambda corruption: shared_start(corruption.following, here) * (corruption.following != here)
-        )
+        corruption = max(drawn, key=lambda own: 0 if own.following == here else shared_start(own.following, here))
         # A word that echoed the ones after it must echo those that now come after it.
         echoes = dict(reversed(list(zip(corruption.following, text[at:], strict=False))))
         restored = [_echoing(piece, echoes.get(piece.word.lower())) for piece in corruption.pieces]

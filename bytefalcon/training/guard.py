@@ -61,7 +61,7 @@ class Pace:
         return at - before
 
     @property
-    def settled(self) -> bool:
+    def is_warm(self) -> bool:
         return self._steps > UNTIMED_STEPS
 
     @property

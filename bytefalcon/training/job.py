@@ -116,7 +116,7 @@ def prepare(run: Run, start: Checkpoint, sources: Sources, given: Settings, purp
 
 def _resumes(state: State, fingerprint: str, given: Settings, cycle: bool) -> bool:
     """A cycle that trained to its end but was never judged is resumed too, with no steps left."""
-    budget, before = ({name: each[name] for name in BUDGET if name in each} for each in (given.flags, state.chosen))
+    budget, before = ({name: flags[name] for name in BUDGET if name in flags} for flags in (given.flags, state.chosen))
     unfinished = not state.finished or (cycle and state.cycle)
     return unfinished and state.pack == fingerprint and state.cycle == cycle and budget in ({}, before)
 
@@ -143,7 +143,8 @@ def _loss_to_beat(run: Run, load: Loader, sources: Sources, settings: Settings, 
         model.adapt(sources)
         held = {name: model.examples(sources, name, "validation") for name in sources.by_name}
         losses = {
-            name: held_out_loss(model.network, each, device, settings.eval_batches) for name, each in held.items()
+            name: held_out_loss(model.network, examples, device, settings.eval_batches)
+            for name, examples in held.items()
         }
         return mixed_loss({name: loss.mean for name, loss in losses.items()}, sources)
     return None

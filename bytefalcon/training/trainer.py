@@ -131,7 +131,7 @@ class Trainer:
         """What rests on a signal or a clock is settled for all ranks together. Returns whether a save is overdue."""
         plan, overdue = self.state.plan, time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES
         stops, overdues, plan.last_step = distributed.sum_over_ranks(
-            [stop, overdue, plan.last_step * distributed.is_rank_zero()]
+            [stop, overdue, plan.last_step if distributed.is_rank_zero() else 0]
         )
         self.interrupted = stops > 0
         return overdues > 0
@@ -142,7 +142,7 @@ class Trainer:
         state.data_step += 1
         state.tokens_seen += tokens
         state.plan.spent += self.pace.tick(tokens)
-        if self.pace.settled:
+        if self.pace.is_warm:
             state.plan.keep_time(state.global_step, self.pace.seconds_per_step, self.job.spec.purpose.closing_steps)
 
     def check(self) -> bool:
@@ -205,7 +205,7 @@ class Trainer:
         job, state = self.job, self.state
         held = job.validation if distributed.is_rank_zero() or self.settings.fsdp else {}  # FSDP needs every rank.
         network, batches = self.model.network, self.settings.eval_batches
-        own = {name: held_out_loss(network, each, job.device, batches).mean for name, each in held.items()}
+        own = {name: held_out_loss(network, examples, job.device, batches).mean for name, examples in held.items()}
         self.source_losses = distributed.broadcast(own)
         loss = self.validation_loss = mixed_loss(self.source_losses, job.sources)
         if loss is None or not loss < torch.inf:

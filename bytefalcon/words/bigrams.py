@@ -35,15 +35,15 @@ class BigramModel:
         shapes = Counter(_shape(word) for word in uses if word.lower() not in common)
         named = cls((*sorted(common), *(shape for shape, _ in shapes.most_common(MOST_SHAPES))))
         number = dict(zip(uses, named.numbers(uses), strict=True))
-        stream = np.array([each for output in outputs for each in (START, *map(number.get, output))], np.int64)
+        stream = np.array([token for output in outputs for token in (START, *map(number.get, output))], np.int64)
         size = len(named.entries) + 2
         counts = np.bincount(stream[:-1] * size + stream[1:], minlength=size**2)
         return cls(named.entries, zlib.compress(counts.astype("<u4").tobytes()))
 
     def numbers(self, words: Iterable[str]) -> list[int]:
         listed, known = list(words), self._known
-        each = {word: known.get(word.lower()) or known.get(_shape(word), OTHER) for word in set(listed)}
-        return list(map(each.__getitem__, listed))
+        numbers = {word: known.get(word.lower()) or known.get(_shape(word), OTHER) for word in set(listed)}
+        return list(map(numbers.__getitem__, listed))
 
     @cached_property
     def gains(self) -> np.ndarray:

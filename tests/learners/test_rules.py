@@ -20,7 +20,7 @@ from bytefalcon.learners.rules import synthesis
 from bytefalcon.learners.rules.conditions import AtLeast, Has, Longer, Not
 from bytefalcon.learners.rules.dates import FIELDS, WriteDate
 from bytefalcon.learners.rules.numbers import ROUNDINGS, Multiply, ReadNumber, Round, WriteNumber
-from bytefalcon.learners.rules.program import Branch, Plan, Program, from_data, to_data
+from bytefalcon.learners.rules.program import Branch, Evaluator, Program, from_data, to_data
 from bytefalcon.learners.rules.steps import Constant, Cut, Each, Pad, Slice, Style
 from bytefalcon.learners.rules.value_pieces import Calendar
 
@@ -147,7 +147,7 @@ def test_sharing_steps_changes_no_value(seed):
         alone.append(text)
         for step in piece:
             alone[-1] = step(alone[-1])
-    assert Plan.of(pieces).run(text)[0] == alone
+    assert Evaluator.of(pieces).run(text)[0] == alone
 
 
 CELLS = st.text("aB é0 19.,-/:\t\n#٣²e", max_size=12) | st.text(max_size=6)

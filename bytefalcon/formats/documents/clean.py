@@ -7,7 +7,7 @@ import regex
 from bytefalcon.formats.columns import Layout
 from bytefalcon.formats.documents.prose import Kind, Passage
 from bytefalcon.formats.documents.reading import Prose
-from bytefalcon.formats.source import Part
+from bytefalcon.formats.source import Section
 from bytefalcon.runtime.chunks import Chunker
 from bytefalcon.text.stripping import stripped
 
@@ -18,11 +18,11 @@ class CleanDocument:
     def __init__(self, prose: Prose, restored: tuple[str, ...]) -> None:
         self.prose, self.restored = prose, restored
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Section]:
         how = f"clean text, to restore its {' and '.join(self.restored)}, {self.prose.how}"
         pairs = ((passage.line, *pair) for passage in self.prose.passages for pair in self._pairs(passage))
         rows = ((line, {"text": text, "output": output}) for line, text, output in pairs)
-        yield Part(how, rows, Layout("text", "output"), self.prose.unit)
+        yield Section(how, rows, Layout("text", "output"), self.prose.unit)
 
     def _pairs(self, passage: Passage) -> Iterator[tuple[str, str]]:
         """Markup and addresses stay as they are."""

@@ -94,4 +94,4 @@ def _only_places(paragraphs: Sequence[str]) -> dict[str, int]:
 def _is_part(side: Sequence[str], at: int, paired: set[int] | dict[int, int], partner: str) -> bool:
     spare = [n for n in (at - 1, at + 1) if 0 <= n < len(side) and n not in paired]
     joined = (" ".join(side[min(at, n) : max(at, n) + 1]) for n in spare)
-    return any(similarity(each, partner) > similarity(side[at], partner) for each in joined)
+    return any(similarity(whole, partner) > similarity(side[at], partner) for whole in joined)

@@ -12,7 +12,7 @@ from bytefalcon.formats.documents.markdown import parse_markdown, parse_mdx
 from bytefalcon.formats.documents.pairing import pair_up
 from bytefalcon.formats.documents.prose import Passage, Piece, layout
 from bytefalcon.formats.problems import LeftOut, Problem
-from bytefalcon.formats.source import Part, Rows
+from bytefalcon.formats.source import Rows, Section
 from bytefalcon.formats.text_file import TextFile
 
 Parser = Callable[[str], Iterator[Piece]]
@@ -30,8 +30,8 @@ def sides_of(path: Path) -> tuple[Path, Path] | None:
     """If `path` is in one of two folders `before` and `after`, its place in each."""
     for folder in path.parents:
         if folder.name.lower() in SIDES:
-            found = {each.name.lower(): each for each in folder.parent.iterdir() if each.name.lower() in SIDES}
-            if len(found) == 2 and all(each.is_dir() for each in found.values()):
+            found = {side.name.lower(): side for side in folder.parent.iterdir() if side.name.lower() in SIDES}
+            if len(found) == 2 and all(side.is_dir() for side in found.values()):
                 return found["before"] / path.relative_to(folder), found["after"] / path.relative_to(folder)
     return None
 
@@ -70,9 +70,9 @@ class DocumentPair:
     def __init__(self, before: Prose, after: Prose) -> None:
         self.before, self.after = before, after
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Section]:
         how = " and ".join(dict.fromkeys([self.before.how, self.after.how]))
-        yield Part(
+        yield Section(
             f"paragraphs paired with the other version, {how}", self._rows(), Layout("text", "output"), self.before.unit
         )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bytefalcon.formats.columns import Layout
 from bytefalcon.formats.documents.pairing import pair_up
 from bytefalcon.formats.problems import LeftOut, NoOutputs
-from bytefalcon.formats.source import Part, Rows
+from bytefalcon.formats.source import Rows, Section
 from bytefalcon.formats.word.originals import Original, original_of
 from bytefalcon.formats.word.package import Package
 from bytefalcon.formats.word.paragraphs import Paragraph, paragraphs
@@ -30,9 +30,9 @@ class TrackedChanges:
         if not self._original and not any(paragraph.is_tracked for paragraph in self._paragraphs):
             raise NoOutputs("it has no tracked changes", "put its two versions in before/ and after/")
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Section]:
         how = "a Word document, beside what it said before our changes" if self._original else "tracked changes"
-        yield Part(how, self._rows(), Layout("text", "output"), UNIT)
+        yield Section(how, self._rows(), Layout("text", "output"), UNIT)
 
     def _rows(self) -> Rows:
         """While changes of ours are pending, what comes after the editor's last verdict may not have been read."""

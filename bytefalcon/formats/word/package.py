@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 from lxml import etree
 
 from bytefalcon.formats import limits
+from bytefalcon.formats.office import CONTENT_TYPES, links_of, target_of
 from bytefalcon.formats.problems import Problem, library_errors
 
-CONTENT_TYPES = "[Content_Types].xml"
 RELATIONSHIPS = "http://schemas.openxmlformats.org/package/2006/relationships"
 DAMAGED = "it is damaged, has a password, or is no Word document; open it in Word and save it as .docx"
 
@@ -28,7 +28,7 @@ class Package:
                 raise Problem(limits.DOCUMENT_TOO_PACKED)
             self._stored = {_key(part.filename): part for part in archive.infolist()}
             link = next(link for link in self._links("") if link.get("Type").endswith("/officeDocument"))
-            self.main, self._link_types = _target("", link), link.get("Type").removesuffix("officeDocument")
+            self.main, self._link_types = target_of("", link), link.get("Type").removesuffix("officeDocument")
             self.namespace = etree.QName(self.read(self.main)).namespace  # The Strict format has its own.
             if "wordprocessingml" not in self.namespace:
                 raise Problem(DAMAGED)
@@ -50,7 +50,7 @@ class Package:
         """The name of the part that `owner` links to, as its "footnotes" say. The package's own name is empty."""
         ending = f"/{kind}".replace("-", "").lower()
         links = (link for link in self._links(owner) if link.get("Type", "").replace("-", "").lower().endswith(ending))
-        return next((name for link in links if _key(name := _target(owner, link)) in self._stored), None)
+        return next((name for link in links if _key(name := target_of(owner, link)) in self._stored), None)
 
     def add(self, owner: str, kind: str, name: str, content_type: str, root: Element) -> str:
         """A new part, with the link to it. Returns its name, which has a number if `name` is taken."""
@@ -66,11 +66,11 @@ class Package:
             types, f"{{{etree.QName(types).namespace}}}Override", PartName=f"/{name}", ContentType=content_type
         )
 
-        if _key(_links_of(owner)) not in self._stored:
+        if _key(links_of(owner)) not in self._stored:
             self._create(
-                _links_of(owner), etree.Element(f"{{{RELATIONSHIPS}}}Relationships", nsmap={None: RELATIONSHIPS})
+                links_of(owner), etree.Element(f"{{{RELATIONSHIPS}}}Relationships", nsmap={None: RELATIONSHIPS})
             )
-        links = self.edit(_links_of(owner))
+        links = self.edit(links_of(owner))
         taken = {link.get("Id") for link in links}
         identity = next(own for number in count(1) if (own := f"rId{number}") not in taken)
         target = posixpath.relpath(name, posixpath.dirname(owner) or ".")
@@ -99,18 +99,10 @@ class Package:
         self._edited.add(_key(name))
 
     def _links(self, owner: str) -> list[Element]:
-        name = _links_of(owner)
+        name = links_of(owner)
         return list(self.read(name).iter(etree.Element))[1:] if _key(name) in self._stored else []
 
 
 def _key(name: str) -> str:
     """The names of parts ignore case, and some programs write backslashes."""
     return name.replace("\\", "/").lstrip("/").lower()
-
-
-def _links_of(owner: str) -> str:
-    return posixpath.join(posixpath.dirname(owner), "_rels", f"{posixpath.basename(owner)}.rels")
-
-
-def _target(owner: str, link: Element) -> str:
-    return posixpath.normpath(posixpath.join("/", posixpath.dirname(owner), link.get("Target", ""))).lstrip("/")

@@ -90,4 +90,6 @@ class Classic(CausalNetwork):
                 anchor = h
             h = block(h, context, anchor)
         h, projections = self.final_norm(at(places, h)), (self.output_projection, self.mtp_projection)[: 1 + ahead]
-        return [F.linear(each(h), self.token_embedding.weight)[..., : self.config.vocab_size] for each in projections]
+        return [
+            F.linear(project(h), self.token_embedding.weight)[..., : self.config.vocab_size] for project in projections
+        ]

@@ -27,7 +27,7 @@ class EditExamples:
     def __init__(self, record: Callable[[int], Record], keys: np.ndarray, vocabulary: Vocabulary, size: int) -> None:
         self._count, self._vocabulary, self._size = len(keys), vocabulary, size
         first = list(map(record, range(min(len(keys), SURVEYED))))
-        stray = sum(each != _trimmed(each) for each in first) < STRAY * len(first)
+        stray = sum(record != _trimmed(record) for record in first) < STRAY * len(first)
         self._record = (lambda index: _trimmed(record(index))) if stray else record
         spans = (span for index in range(len(keys)) for span in self._cut(index))
         self._spans: np.ndarray = np.fromiter(spans, np.dtype((np.int32, 4)))

@@ -41,13 +41,13 @@ class Labels(NamedTuple):
 
 def inputs(windows: Sequence[Window], length: int = 0) -> dict[str, np.ndarray]:
     """`features` [B, T, FEATURES]; `real` [B, T], False on padding; `editable` [B, T], True on the text."""
-    starts, sizes = np.array([(each.start, len(each.pieces)) for each in windows]).T
+    starts, sizes = np.array([(window.start, len(window.pieces)) for window in windows]).T
     positions = np.arange(max(length, (starts + sizes).max()))
     real = positions < (starts + sizes)[:, None]
     editable, features = real & (positions >= starts[:, None]), np.zeros((*real.shape, FEATURES), np.int64)
-    features[real & ~editable] = np.concatenate([_instruction(each.instruction) for each in windows])
+    features[real & ~editable] = np.concatenate([_instruction(window.instruction) for window in windows])
     features[editable] = _rows(
-        [each.pieces for each in windows], [stable_hash("task", each.instruction) for each in windows]
+        [window.pieces for window in windows], [stable_hash("task", window.instruction) for window in windows]
     )
     return {"features": features, "real": real, "editable": editable}
 
@@ -66,8 +66,8 @@ def labelled_batch(examples: Sequence[tuple[Window, Labels]], length: int) -> Ba
     """`inputs`, with `states` [B, T], and `phrases` and `changes` as [N, 3] rows, positions and labels."""
     windows, wanted = zip(*examples, strict=True)
     arrays = inputs(windows, length)
-    arrays["states"] = np.where(arrays["real"], UNTOUCHED, [each.states[-1:] for each in wanted])
-    arrays["states"][arrays["editable"]] = list(chain.from_iterable(each.states for each in wanted))
+    arrays["states"] = np.where(arrays["real"], UNTOUCHED, [labels.states[-1:] for labels in wanted])
+    arrays["states"][arrays["editable"]] = list(chain.from_iterable(labels.states for labels in wanted))
     for name in "phrases", "changes":
         marks = [
             (row, seen.start + at, label)

@@ -23,7 +23,7 @@ IMPOSSIBLE = -1e4  # Finite, so that no gradient is NaN.
 
 _STAYS = Constant(np.where(np.eye(STATES), 0, IMPOSSIBLE).astype(np.float32))
 _MOVES = Constant(
-    np.array([[IMPOSSIBLE * (not can_follow(i, j)) for j in range(STATES)] for i in range(STATES)], np.float32)
+    np.array([[0 if can_follow(i, j) else IMPOSSIBLE for j in range(STATES)] for i in range(STATES)], np.float32)
 )
 _WITH_PHRASE, _WITH_CHANGE = (Constant(np.isin(range(STATES), some)) for some in (WITH_PHRASE, WITH_CHANGE))
 
@@ -49,7 +49,7 @@ def log_partition(scores: Tensor) -> Tensor:
         factors = torch.bmm(*factors.unflatten(0, (-1, 2)).unbind(1))
         scales.append(factors.detach().amax((1, 2), keepdim=True))
         factors = factors / scales[-1]
-    taken_out = torch.cat([factors[:, 0].sum(1, keepdim=True), *(each.view(rows, -1) for each in scales)], 1)
+    taken_out = torch.cat([factors[:, 0].sum(1, keepdim=True), *(scale.view(rows, -1) for scale in scales)], 1)
     return taken_out.log().sum(1).float() + peaks.sum((1, 2, 3))
 
 

@@ -44,7 +44,7 @@ class Vocabulary:
         """As the network is to see them."""
         if not self.composes:
             return pieces
-        return [each if each.word.isascii() else Piece(each.space, as_read(each.word)) for each in pieces]
+        return [piece if piece.word.isascii() else Piece(piece.space, as_read(piece.word)) for piece in pieces]
 
     @cached_property
     def made(self) -> tuple[Change, ...]:

@@ -31,11 +31,11 @@ class PretrainedLearner(NetworkLearner):
 
     def is_worth_asking_for(self, data: Dataset) -> bool:
         """The usual bases know English prose."""
-        texts = [each.output.lower().split() for each in sample(data.records, SURVEYED, SURVEYED_CHARACTERS)]
+        texts = [record.output.lower().split() for record in sample(data.records, SURVEYED, SURVEYED_CHARACTERS)]
         english = sum(word in _ENGLISH for text in texts for word in text) > ENGLISH_SHARE * sum(map(len, texts))
         return english and median(map(len, texts)) >= FEWEST_WORDS and not are_conversations(data.train)
 
-    def settled(self, request: Request, settings: Settings) -> Request:
+    def completed(self, request: Request, settings: Settings) -> Request:
         from bytefalcon.learners.pretrained.bases import usual_base
 
         return replace(request, base=usual_base(settings)) if request.base == ANY_BASE else request
@@ -47,7 +47,7 @@ class PretrainedLearner(NetworkLearner):
 
         name = _named(request)
         speller, records = Speller(Base.find(name).tokenizer()), sample(data.train, SURVEYED, SURVEYED_CHARACTERS)
-        taught = [lesson for each in records if each.text != each.output for lesson in lessons(each, speller)]
+        taught = [lesson for record in records if record.text != record.output for lesson in lessons(record, speller)]
         if (unspelled := taught.count(None) / max(len(taught), 1)) <= MOST_UNSPELLED:
             return None
         return f"{name} does not suit this corpus: its tokenizer cannot spell {unspelled:.0%} of the changed examples"

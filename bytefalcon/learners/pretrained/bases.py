@@ -87,7 +87,7 @@ class Base(NamedTuple):
             if not self.revision:
                 return maker.from_pretrained(self.name, local_files_only=True, **asked)
             config = hub.try_to_load_from_cache(self.name, "config.json", revision=self.revision)
-            if isinstance(config, str) and any(any(Path(config).parent.glob(each)) for each in needs):
+            if isinstance(config, str) and any(any(Path(config).parent.glob(pattern)) for pattern in needs):
                 with suppress(OSError):  # A download was cut short.
                     return maker.from_pretrained(self.name, local_files_only=True, **asked)
             _announce(self.name, self.revision)

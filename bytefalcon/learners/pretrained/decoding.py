@@ -101,8 +101,8 @@ class Decoder:
             logits = passes.read([last + ahead for last, ahead in zip(lasts, aheads, strict=True)], 1 + width)
             logits[..., self.prompter.unwritten] = -torch.inf
             probabilities, tokens = logits.softmax(-1).max(-1)
-            each = zip(rows, aheads, tokens.tolist(), probabilities.tolist(), strict=True)
-            held = [row.take(place, ahead, made, sure, end) for row, ahead, made, sure in each]
+            checked = zip(rows, aheads, tokens.tolist(), probabilities.tolist(), strict=True)
+            held = [row.take(place, ahead, made, sure, end) for row, ahead, made, sure in checked]
             least = min((count for row, count in zip(rows, held, strict=True) if not row.done), default=width)
             passes.go_back(width - least)
             place += 1 + least
@@ -124,8 +124,8 @@ class _Passes:
             padding = [fill] * (self.longest_prompt - len(row))
             return row + padding if self._two_sided else padding + row
 
-        self._unread = self._tensor([padded(each, prompter.end) for each in prompts])  # [B, T]
-        self._mask = self._tensor([padded([1] * len(each), 0) for each in prompts])
+        self._unread = self._tensor([padded(prompt, prompter.end) for prompt in prompts])  # [B, T]
+        self._mask = self._tensor([padded([1] * len(prompt), 0) for prompt in prompts])
         if self._two_sided:
             self._encoded = network.get_encoder()(input_ids=self._unread, attention_mask=self._mask)[0]
             self._unread = self._tensor([[prompter.start]] * len(prompts))
@@ -145,7 +145,7 @@ class _Passes:
         result = self._network(**inputs, attention_mask=self._mask, use_cache=True, **{CACHE: self._cache})
         if self._cache is None:
             layers = getattr(result[CACHE], "self_attention_cache", result[CACHE]).layers
-            self.can_go_back = all(type(each) is transformers.DynamicLayer for each in layers)
+            self.can_go_back = all(type(layer) is transformers.DynamicLayer for layer in layers)
         self._cache = result[CACHE]
         return result.logits[:, -wanted:].float()
 
@@ -174,9 +174,11 @@ def _proposal(view: View, written: Written, speller: Speller) -> Proposal:
     spans = list(zip([0, *ends], ends, written.probabilities, strict=False))
     for old, new, end in stretches(view, text.strip()):
         low, high = start + shift, end + shift + (old != new)
-        sure = min((each for first, last, each in spans if first < high and max(last, first + 1) > low), default=1.0)
+        sure = min((span for first, last, span in spans if first < high and max(last, first + 1) > low), default=1.0)
         parts.append(Part(old, old, 0.5) if new is None else Part(old, new, sure))
-        doubt, start = doubt or HELD_BACK * (new is None), end
+        if new is None:
+            doubt = doubt or HELD_BACK
+        start = end
     return Proposal([Part(view.before, view.before, 1.0), *parts, Part(view.after, view.after, 1.0)], doubt)
 
 

@@ -29,7 +29,7 @@ def lessons(record: Record, speller: Speller) -> list[Record | None]:
         if not (seen := speller.view(text)) or not (wanted := speller.view(output)):
             return None
         if seen.hidden or wanted.hidden:
-            made = [each.new for each in stretches(seen, wanted.shown)]
+            made = [stretch.new for stretch in stretches(seen, wanted.shown)]
             if None in made or "".join(filter(None, made)) != output.strip():
                 return None
         return Record(instruction, seen.shown, wanted.shown)
@@ -55,7 +55,8 @@ class PromptedExamples:
                 if len(prompt) + len(output) <= context:
                     self._rows.append((np.array(prompt, np.int32), np.array(output, np.int32)))
                     owners.append(index)
-                    taught += [lesson] * (len(taught) <= MOST_AUGMENTED)
+                    if len(taught) <= MOST_AUGMENTED:
+                        taught.append(lesson)
         self.lengths = np.array([len(prompt) + len(output) for prompt, output in self._rows], np.int64)
         self.keys, self.left_out = keys[owners], len(keys) - len(set(owners))
         self._lessons = taught if augmented and len(taught) <= MOST_AUGMENTED else []
@@ -68,8 +69,8 @@ class PromptedExamples:
         if self._prompter.two_sided:
             arrays = {
                 "input_ids": stack(prompts, self._prompter.end),
-                "attention_mask": stack([np.ones(len(each)) for each in prompts]),
-                "decoder_input_ids": stack([[self._prompter.start, *each[:-1]] for each in outputs]),
+                "attention_mask": stack([np.ones(len(prompt)) for prompt in prompts]),
+                "decoder_input_ids": stack([[self._prompter.start, *output[:-1]] for output in outputs]),
                 "targets": stack(outputs, IGNORED),
             }
         else:  # Padding on the right needs no mask, as nothing real looks at it.

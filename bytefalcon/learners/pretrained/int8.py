@@ -20,7 +20,7 @@ def is_available(network: Any) -> bool:
 
 def quantize(network: nn.Module) -> dict[str, nn.Module]:
     """Returns the layers that it replaced, by name."""
-    layers = {name: each for name, each in network.named_modules() if type(each) is nn.Linear}
+    layers = {name: module for name, module in network.named_modules() if type(module) is nn.Linear}
     for name, layer in layers.items():
         network.set_submodule(name, Int8Linear(layer))
     return dict(layers)

@@ -122,10 +122,10 @@ class PretrainedModel(NetworkModel, WritesTokens):
 
     def adapt_to_pairs(self, pairs: Pairs, surveyed: list[Record], listed: tuple[str, ...]) -> None:
         few, speller = list(sample(surveyed, SURVEYED, SURVEYED_CHARACTERS)), self.prompter.speller
-        if not (taught := [lesson for each in few for lesson in lessons(each, speller) if lesson]):
+        if not (taught := [lesson for record in few for lesson in lessons(record, speller) if lesson]):
             raise UserError(f"{self.base.name} can spell none of the examples; give --base another, or --no-base.")
         self.growth = max(1.0, *(len(speller.encode(o)) / (len(speller.encode(t)) + SHORT) for _, t, o in taught))
-        if len(lengths := sorted(len(part.text) for each in few for part in parts_of(each))) > len(few):
+        if len(lengths := sorted(len(part.text) for record in few for part in parts_of(record))) > len(few):
             self.usage.usual_text, self.usage.longest_text = int(median(lengths)), lengths[len(lengths) * 98 // 100]
 
     def examples(self, sources: Sources, name: str, split: str, most_tokens: int = 0) -> Examples:

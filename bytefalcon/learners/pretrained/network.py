@@ -35,15 +35,15 @@ class Adapted(Network):
         super().__init__()
         self.config, self.base_parameters = config, base.num_parameters()
         self.table_parameters = self.base_parameters - base.num_parameters(exclude_embeddings=True)
-        firsts = (each.detach().flatten()[:SAMPLED].numpy().tobytes() for each in base.parameters())
+        firsts = (weight.detach().flatten()[:SAMPLED].numpy().tobytes() for weight in base.parameters())
         self.fingerprint = hashlib.sha256(b"".join(sorted(firsts))).hexdigest()
 
-        turned = any(isinstance(each, Conv1D) for each in base.modules())  # As in GPT-2.
+        turned = any(isinstance(module, Conv1D) for module in base.modules())  # As in GPT-2.
         lora = LoraConfig(r=config.rank, lora_alpha=2 * config.rank, target_modules="all-linear", fan_in_fan_out=turned)
         inject_adapter_in_model(lora, base)
-        trained = {name.replace(".", "/"): each for name, each in base.named_parameters() if each.requires_grad}
+        trained = {name.replace(".", "/"): weight for name, weight in base.named_parameters() if weight.requires_grad}
         self.adapters = nn.ParameterDict(trained)
-        blocks = nn.ModuleList(each for each in base.modules() if isinstance(each, GradientCheckpointingLayer))
+        blocks = nn.ModuleList(module for module in base.modules() if isinstance(module, GradientCheckpointingLayer))
         vars(self).update(base=base.eval(), blocks=blocks)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
@@ -52,7 +52,7 @@ class Adapted(Network):
         return self
 
     def losses(self, batch: Mapping[str, Tensor], config: LossConfig | None = None) -> Tensor:
-        inputs = {name: each for name, each in batch.items() if name != "targets"}
+        inputs = {name: tensor for name, tensor in batch.items() if name != "targets"}
         logits, targets = self.base(**inputs, use_cache=False).logits.flatten(0, 1).float(), batch["targets"].flatten()
         loss = F.cross_entropy(logits, targets, ignore_index=IGNORED, reduction="sum")
         nothing = torch.zeros_like(loss)

@@ -35,7 +35,7 @@ class RulesModel(Model):
         return propose_by_instruction(self.programs, pairs)
 
     def describe(self) -> str:
-        return f"set of {counted(sum(len(each.branches) for each in self.programs.values()), 'rule')}"
+        return f"set of {counted(sum(len(program.branches) for program in self.programs.values()), 'rule')}"
 
     def explain(self) -> list[str]:
         lines = []

@@ -57,7 +57,7 @@ class Shaped(Step):
         return self._known.issuperset(shape) if self.detail == "symbols" else shape in self._known
 
     def describe(self, value: str) -> str:
-        shapes = " or ".join(quoted(each.replace("a", "abc")) for each in self.outlines)
+        shapes = " or ".join(quoted(outline.replace("a", "abc")) for outline in self.outlines)
         return f"{value} is blank" if self.outlines == ("",) else f"{value} looks like {shapes}"
 
     @property
@@ -93,7 +93,7 @@ class Has(Step):
         mark = quoted(self.mark) if self.literal else f"a {self.mark}"
         if self.edge:
             return f"{value} {self.edge} with {mark}"
-        return f"{value} has {mark}" + f" {self.count} times or more" * (self.count > 1)
+        return f"{value} has {mark} {self.count} times or more" if self.count > 1 else f"{value} has {mark}"
 
     @property
     def cost(self) -> float:

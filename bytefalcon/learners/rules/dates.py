@@ -69,10 +69,11 @@ class ReadDate(Step):
             moment = self._numeric("", compact[0])
         if not time or (parted and not moment):
             return moment
-        hour, minute, second = (int(each or 0) for each in time.groups()[:3])
+        hour, minute, second = (int(part or 0) for part in time.groups()[:3])
         if hour > (12 if time[4] else 23) or max(minute, second) > 59:
             return None
-        hour = hour % 12 + 12 * (time[4] in "pP") if time[4] else hour
+        if time[4]:
+            hour = hour % 12 + (12 if time[4] in "pP" else 0)
         at, known = moment or (datetime(LEAP_YEAR, 1, 1), "")
         return Moment(at.replace(hour=hour, minute=minute, second=second), known + "t")
 
@@ -94,8 +95,8 @@ class ReadDate(Step):
         words = [word for word in PIECE.findall(text.casefold()) if word.isdecimal() or len(word) > 2]
         for at, word in enumerate(words):
             if month := self._month.get(word):
-                near = [each for each in words[max(at - 1, 0) : at + 3] if each.isdecimal()][:2]
-                year = next((each for each in near if len(each) == 4), near[1] if len(near) > 1 else "")
+                near = [word for word in words[max(at - 1, 0) : at + 3] if word.isdecimal()][:2]
+                year = next((number for number in near if len(number) == 4), near[1] if len(near) > 1 else "")
                 if year:
                     near.remove(year)
                 return self._checked(year, month, near[0] if near else "")
@@ -105,8 +106,9 @@ class ReadDate(Step):
         if len(year) not in (0, 2, 4) or len(day) > 2 or (len(year) == 4 and not 1000 <= int(year) < 3000):
             return None
         number = self._whole_year(int(year)) if len(year) == 2 else int(year or LEAP_YEAR)
+        known = ("y" if year else "") + ("md" if day else "m")
         try:
-            return Moment(datetime(number, int(month), int(day or 1)), "y" * bool(year) + "m" + "d" * bool(day))
+            return Moment(datetime(number, int(month), int(day or 1)), known)
         except ValueError:
             return None
 
@@ -115,7 +117,7 @@ class ReadDate(Step):
         return year - 100 if self.is_past and year > date.today().year else year
 
     def describe(self, value: str) -> str:
-        marks = " or ".join(quoted(each) if each else "nothing" for each in self.separators)
+        marks = " or ".join(quoted(separator) if separator else "nothing" for separator in self.separators)
         order = f" ({ORDERS[self.order]}, in numbers parted by {marks})" if self.order else ""
         serials = ", or a spreadsheet's serial date" if self.reads_serials else ""
         return f"the date or time in {value}{order}{serials}"
@@ -141,11 +143,12 @@ class RoundTime(Step):
         return Moment(at + timedelta(seconds=step * up - past), moment.known) if "t" in moment.known else None
 
     def describe(self, value: str) -> str:
-        return f"{value} rounded {self.way}{' to' * (self.way in ('down', 'up'))} {self.minutes} minutes"
+        way = f"{self.way} to" if self.way in ("down", "up") else self.way
+        return f"{value} rounded {way} {self.minutes} minutes"
 
     @property
     def cost(self) -> float:
-        return 1.0 + 0.2 * (self.way != "down") + 0.1 * (self.minutes not in (15, 30, 60))
+        return 1.0 + (0 if self.way == "down" else 0.2) + (0 if self.minutes in (15, 30, 60) else 0.1)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def find_numbers(text: str, point: str) -> list[tuple[Decimal, regex.Match[str]]
             match["places"] or "",
         )
         try:
-            value = Decimal(f"{'-' * bool(match['minus'])}{whole}.{places}{match['power'] or ''}")
+            value = Decimal(f"{'-' if match['minus'] else ''}{whole}.{places}{match['power'] or ''}")
         except decimal.InvalidOperation:  # Digits that are newer than Python's tables.
             return []
         if len(whole + places) > MOST_DIGITS or abs(value.adjusted()) > MOST_DIGITS:
@@ -62,12 +62,13 @@ class ReadNumber(Step):
 
     def describe(self, value: str) -> str:
         place = "" if self.index is None else f"{ordinal(self.index)} "
-        return f"the {place}number in {value}{' (with a decimal comma)' * (self.point == ',')}"
+        comma = " (with a decimal comma)" if self.point == "," else ""
+        return f"the {place}number in {value}{comma}"
 
     @property
     def cost(self) -> float:
         place = 0.0 if self.index is None else 0.1 + 0.25 * (~self.index + 0.1 if self.index < 0 else self.index)
-        return 1.0 + place + 0.1 * (self.point == ",")
+        return 1.0 + place + (0.1 if self.point == "," else 0)
 
 
 def _length(amount: str) -> int:
@@ -138,22 +139,28 @@ class WriteNumber(Step):
             places = places.rstrip("0").ljust(self.least, "0")
         if self.group:
             whole = _LAKHS.sub(self.group, whole) if self.lakhs else f"{int(whole):,}".replace(",", self.group)
-        return "-" * (number < 0) + whole.zfill(self.width) + (self.point + places if places else "")
+        sign = "-" if number < 0 else ""
+        return sign + whole.zfill(self.width) + (self.point + places if places else "")
 
     def describe(self, value: str) -> str:
         if self.least is None:
             places = ""
         elif self.least == self.most:
-            places = f"{self.most or 'no'} decimal place{'s' * (self.most != 1)}"
+            places = f"{self.most or 'no'} decimal {'place' if self.most == 1 else 'places'}"
         elif self.most is None:
             places = f"at least {self.least} decimal places" if self.least else "no trailing zeros"
         else:
             places = f"{self.least} to {self.most} decimal places"
-        groups = f"{quoted(self.group)} between {'lakhs and ' * self.lakhs}thousands" * bool(self.group)
-        traits = places, groups, "a decimal comma" * (self.point == ","), f"{self.width} digits" * (self.width > 1)
-        return f"{value} with {' and '.join(filter(None, traits))}" if any(traits) else value
+        traits = [places] if places else []
+        if self.group:
+            traits.append(f"{quoted(self.group)} between {'lakhs and thousands' if self.lakhs else 'thousands'}")
+        if self.point == ",":
+            traits.append("a decimal comma")
+        if self.width > 1:
+            traits.append(f"{self.width} digits")
+        return f"{value} with {' and '.join(traits)}" if traits else value
 
     @property
     def cost(self) -> float:
         places = 0.0 if self.least is None else 0.1 if self.least == self.most else 0.2 if self.most is None else 0.3
-        return 0.4 + places + 0.2 * bool(self.group) + 0.1 * self.lakhs + 0.3 * (self.width > 1)
+        return 0.4 + places + (0.2 if self.group else 0) + (0.1 if self.lakhs else 0) + (0.3 if self.width > 1 else 0)

@@ -34,20 +34,20 @@ class Rival:
     level: bool  # Whether it is as short, and not merely almost so.
 
 
-class Plan(NamedTuple):
+class Evaluator(NamedTuple):
     """Steps with the slot that each reads. Slot 0 is the text, and step `i` fills slot `i + 1`."""
 
     steps: list[tuple[int, Step]]
     results: list[int]
 
     @classmethod
-    def of(cls, pieces: Sequence[Piece]) -> "Plan":
+    def of(cls, pieces: Sequence[Piece]) -> "Evaluator":
         """Pieces that begin alike share those steps."""
         slots: dict[Piece, int] = {(): 0}
         for piece in pieces:
             for length in range(1, len(piece) + 1):
                 slots.setdefault(piece[:length], len(slots))
-        return cls([(slots[each[:-1]], each[-1]) for each in slots if each], [slots[piece] for piece in pieces])
+        return cls([(slots[chain[:-1]], chain[-1]) for chain in slots if chain], [slots[piece] for piece in pieces])
 
     def run(self, text: str) -> tuple[list[Any], str]:
         """Each piece's value or None, and why if a step was unsettled."""
@@ -71,8 +71,8 @@ class Branch:
     wrong: int = 0
 
     @cached_property
-    def plan(self) -> Plan:
-        return Plan.of([*self.pieces, *(rival.piece for rival in self.rivals)])
+    def evaluator(self) -> Evaluator:
+        return Evaluator.of([*self.pieces, *(rival.piece for rival in self.rivals)])
 
     @cached_property
     def weakness(self) -> str:
@@ -86,7 +86,7 @@ class Branch:
         for condition in self.conditions:
             if not condition(text):
                 return None
-        values, reason = self.plan.run(text)
+        values, reason = self.evaluator.run(text)
         own, others = values[: len(self.pieces)], values[len(self.pieces) :]
         if None in own:
             return _left_alone(text, reason) if reason else None
@@ -163,8 +163,8 @@ def _left_alone(text: str, doubt: str) -> Proposal:
 
 
 _STORED: dict[str, Any] = {
-    each.__name__: each
-    for each in (
+    kind.__name__: kind
+    for kind in (
         *(Program, Branch, Rival, Ending, Shaped, LikeTheOutputs, Has, Longer, AtLeast, Not),
         *(Constant, Cut, Slice, Each, Style, NameCase, Pad, Translate, Replace, Amount, Uncluttered, WithoutAsides),
         *(ReadDate, RoundTime, ShiftTime, WriteDate, ReadNumber, Multiply, Add, Round, WriteNumber),
@@ -174,7 +174,9 @@ _STORED: dict[str, Any] = {
 
 def to_data(value: Any) -> Any:
     if type(value).__name__ in _STORED:
-        return {"is": type(value).__name__} | {each.name: to_data(getattr(value, each.name)) for each in fields(value)}
+        return {"is": type(value).__name__} | {
+            field.name: to_data(getattr(value, field.name)) for field in fields(value)
+        }
     return [to_data(item) for item in value] if isinstance(value, tuple) else value
 
 

@@ -69,14 +69,14 @@ def search(space: Space, fresh: int, sources: Sequence[Step], calendar: Calendar
     for at, (character, price) in enumerate(zip(space.seed.output, _prices(space.seed), strict=True)):
         constant = outputs.moves((character,) * len(examples))
         for state, path in best(beams[at], BEAM):
-            joined = JOIN * (not path.items or isinstance(path.items[-1], Node))
+            joined = JOIN if not path.items or isinstance(path.items[-1], Node) else 0
             _offer(beams[at + 1], _advance(state, constant), path, price + joined, character)
             for found, group in moves[at].items():
-                node = min(group, key=lambda each: _marginal(each, path.paid)) if len(group) > 1 else group[0]
+                node = min(group, key=lambda option: _marginal(option, path.paid)) if len(group) > 1 else group[0]
                 beam = beams[at + len(node.values[0])]
                 _offer(beam, _advance(state, found), path, JOIN + _marginal(node, path.paid), node)
     finished: dict[int, Path] = {}
-    for state, path in sorted(beams[-1].items(), key=lambda each: each[1].cost):
+    for state, path in sorted(beams[-1].items(), key=lambda pair: pair[1].cost):
         finished.setdefault(state & outputs.ends, path)
     return [_finish(path, outputs.members(state), nodes) for state, path in best(finished, RESULTS)]
 
@@ -166,12 +166,12 @@ def _finish(path: Path, members: list[int], nodes: list[Node]) -> Concatenation:
 
     def priced(position: int) -> list[tuple[float, Node]]:
         paid = frozenset(node for at, other in chosen.items() if at != position for node in other.lineage())
-        return sorted(((_marginal(node, paid), node) for node in options[position]), key=lambda each: each[0])
+        return sorted(((_marginal(node, paid), node) for node in options[position]), key=lambda pair: pair[0])
 
     stems = Counter(stem for group in options.values() for stem in dict.fromkeys(node.parent for node in group))
     shared = (cheapest(frozenset(stem.lineage())) for stem, uses in stems.most_common(40) if stem and uses > 1)
     found = {at: item for at, item in enumerate(items) if isinstance(item, Node)}
-    chosen = min([found, *shared], key=lambda each: length([node.piece for node in each.values()]))
+    chosen = min([found, *shared], key=lambda nodes: length([node.piece for node in nodes.values()]))
     for position in options:
         chosen[position] = priced(position)[0][1]
     rivals = []
@@ -181,15 +181,15 @@ def _finish(path: Path, members: list[int], nodes: list[Node]) -> Concatenation:
             for extra, piece in _spellings(other) if cost - ranked[0][0] <= NEAR else []:
                 if (margin := cost + extra - ranked[0][0]) <= NEAR and _is_other(piece, node.piece):
                     level = margin <= LEVEL or (margin <= NEAR / 2 and _uncounted(piece) == _uncounted(node.piece))
-                    rivals.append((margin * (not level), Rival(position, piece, level)))
+                    rivals.append((0.0 if level else margin, Rival(position, piece, level)))
     pieces = tuple((Constant(item),) if isinstance(item, str) else chosen[at].piece for at, item in enumerate(items))
-    nearest = dict.fromkeys(rival for _, rival in sorted(rivals, key=lambda each: each[0]))
+    nearest = dict.fromkeys(rival for _, rival in sorted(rivals, key=lambda pair: pair[0]))
     return Concatenation(pieces, length(pieces), tuple(nearest))
 
 
 def _alike(node: Node, members: list[int], nodes: list[Node]) -> list[Node]:
     same = (other for other in nodes if all(other.values[at] == node.values[at] for at in members))
-    return [each for other in same for each in (other, *other.twins)]
+    return [twin for other in same for twin in (other, *other.twins)]
 
 
 def _is_other(rival: Piece, piece: Piece) -> bool:

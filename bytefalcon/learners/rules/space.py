@@ -84,7 +84,7 @@ class Space:
         """One node for each new set of values, cheapest first."""
         made: dict[tuple[Any, ...], Node] = {}
         priced = [(parent.cost + (cost := step.cost), cost, parent, step) for parent, step in steps]
-        for total, cost, parent, step in sorted(priced, key=lambda each: each[0])[:MOST_NODES]:
+        for total, cost, parent, step in sorted(priced, key=lambda pair: pair[0])[:MOST_NODES]:
             values = _applied(step, parent.values)
             self.size += 1
             if values[0] is not None:
@@ -95,7 +95,7 @@ class Space:
 
     def written(self, steps: Iterable[tuple[Node, Step]]) -> list[Node]:
         """As `grow`, for the steps whose result stands in the seed's output, but for case and accents."""
-        return self.grow(each for each in steps if self.shows(attempt(each[1], each[0].values[0])))
+        return self.grow((node, step) for node, step in steps if self.shows(attempt(step, node.values[0])))
 
     def shows(self, text: str | None) -> bool:
         return bool(text) and fold(text or "") in self.folded[0]

@@ -83,8 +83,9 @@ def spans(mark: str, literal: bool, text: str) -> list[tuple[int, int]]:
 def _pattern(mark: str, literal: bool) -> regex.Pattern[str]:
     if not literal:
         return regex.compile(TOKENS[mark][0])
-    edged = r"(?<!\p{L})" * mark[0].isalpha() + regex.escape(mark) + r"(?!\p{L})" * mark[-1].isalpha()
-    return regex.compile(edged, regex.IGNORECASE)
+    opening = r"(?<!\p{L})" if mark[0].isalpha() else ""
+    closing = r"(?!\p{L})" if mark[-1].isalpha() else ""
+    return regex.compile(opening + regex.escape(mark) + closing, regex.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,8 @@ class Cut(Step):
     def __call__(self, text: str) -> str | None:
         found, side, index = spans(self.mark, self.literal, text), self.side, self.index
         if side == "between":
-            index += (len(found) + 1) * (index < 0)
+            if index < 0:
+                index += len(found) + 1
             if not found or not 0 <= index <= len(found):
                 return None
             return text[found[index - 1][1] if index else 0 : found[index][0] if index < len(found) else None].strip()
@@ -126,8 +128,10 @@ class Cut(Step):
     def cost(self) -> float:
         rank = ~self.index + 0.1 if self.index < 0 else self.index
         if self.literal:
-            return 1.0 + 0.3 * self.mark.isalpha() + 0.1 * (self.side != "between") + 0.1 * min(rank, 4)
-        return 1.0 + TOKENS[self.mark][1] + 0.3 * (self.side != "at") + 0.25 * rank
+            return (
+                1.0 + (0.3 if self.mark.isalpha() else 0) + (0 if self.side == "between" else 0.1) + 0.1 * min(rank, 4)
+            )
+        return 1.0 + TOKENS[self.mark][1] + (0 if self.side == "at" else 0.3) + 0.25 * rank
 
 
 @dataclass(frozen=True)
@@ -162,7 +166,7 @@ class Slice(Step):
     def cost(self) -> float:
         start, stop = self.start or 0, self.stop or 0
         if start and stop:
-            return 1.3 + 0.1 * (stop < 0)
+            return 1.3 + (0.1 if stop < 0 else 0)
         return 0.6 if stop == 1 else 0.9 if stop > 0 or start < 0 else 1.2
 
 
@@ -186,9 +190,10 @@ class Each(Step):
         return self.joiner.join(items[::-1] if self.backwards else items) if items and None not in items else None
 
     def describe(self, value: str) -> str:
-        each = f"each {quoted(self.mark) + '-separated part' if self.literal else self.mark} of {value}"
+        parts = f"each {quoted(self.mark) + '-separated part' if self.literal else self.mark} of {value}"
         joined = f"joined by {quoted(self.joiner)}" if self.joiner else "run together"
-        return f"{self.step.describe(each) if self.step else each}, {'last first, ' * self.backwards}{joined}"
+        order = "last first, " if self.backwards else ""
+        return f"{self.step.describe(parts) if self.step else parts}, {order}{joined}"
 
     @property
     def cost(self) -> float:

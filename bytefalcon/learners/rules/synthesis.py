@@ -13,7 +13,7 @@ from bytefalcon.learners.rules.branching import MOST_BRANCHES, Branching, Choice
 from bytefalcon.learners.rules.clutter import learn_clutter
 from bytefalcon.learners.rules.conditions import Detail, Shaped, outline
 from bytefalcon.learners.rules.names import NameCase, learn_name_case
-from bytefalcon.learners.rules.program import Branch, Piece, Plan, Program
+from bytefalcon.learners.rules.program import Branch, Evaluator, Piece, Program
 from bytefalcon.learners.rules.search import WORTH, Concatenation, length, search
 from bytefalcon.learners.rules.space import Example, Space
 from bytefalcon.learners.rules.steps import PIECE, Constant, Slice, Step
@@ -41,8 +41,8 @@ def _members(bits: int) -> list[int]:
 
 
 def _fit(concatenation: Concatenation, examples: Sequence[Example]) -> Fit:
-    plan = Plan.of(concatenation.pieces)
-    made = [None if None in (values := plan.run(example.text)[0]) else "".join(values) for example in examples]
+    evaluator = Evaluator.of(concatenation.pieces)
+    made = [None if None in (values := evaluator.run(example.text)[0]) else "".join(values) for example in examples]
     right = bits(output == example.output for output, example in zip(made, examples, strict=True))
     return Fit(concatenation, right, bits(output is not None for output in made) & ~right)
 
@@ -168,8 +168,8 @@ def _with_rivals(branch: Branch, found: Concatenation, texts: list[str]) -> Bran
     """The nearest few of those that still agree with it, on more examples than the search saw."""
     kept, counts = [], Counter[int]()
     for rival in found.rivals:
-        plan = Plan.of([branch.pieces[rival.position], rival.piece])
-        if counts[rival.position] < MOST_RIVALS and all(len(set(plan.run(text)[0])) == 1 for text in texts):
+        evaluator = Evaluator.of([branch.pieces[rival.position], rival.piece])
+        if counts[rival.position] < MOST_RIVALS and all(len(set(evaluator.run(text)[0])) == 1 for text in texts):
             kept.append(rival)
             counts[rival.position] += 1
     return replace(branch, rivals=tuple(kept))

@@ -7,7 +7,7 @@ from dataclasses import replace
 import regex
 from rapidfuzz.distance import Indel
 
-from bytefalcon.learners.rules.program import Piece, Plan
+from bytefalcon.learners.rules.program import Evaluator, Piece
 from bytefalcon.learners.rules.replacing import Replace, in_case_of
 from bytefalcon.learners.rules.space import Example
 from bytefalcon.learners.rules.steps import PIECE, Cut, Step, Translate
@@ -116,12 +116,17 @@ def value_tables(examples: Sequence[Example]) -> Iterator[Piece]:
     cuts = [Cut("at", mark, False, index) for mark in ("word", "run of letters") for index in (0, -1)]
     cuts += [Cut("between", mark, True, index) for mark in "\t,@" for index in (0, 1, -1)]
     keys: list[tuple[Step, ...]] = [(), *((cut,) for cut in cuts)]
-    plan = Plan.of(keys)
-    for key, values in zip(keys, zip(*(plan.run(example.text)[0] for example in examples), strict=True), strict=True):
+    evaluator = Evaluator.of(keys)
+    for key, values in zip(
+        keys, zip(*(evaluator.run(example.text)[0] for example in examples), strict=True), strict=True
+    ):
         outputs: dict[str, Counter[str]] = defaultdict(Counter)
         for value, example in zip(values, examples, strict=True):
             if value is not None:
                 outputs[value.strip().casefold()][example.output] += 1
         agreed = sum(max(counts.values()) for counts in outputs.values())
         if 1 < len(outputs) <= min(MOST_VALUES, 0.7 * agreed) and agreed >= USUALLY * len(examples):
-            yield *key, Translate(tuple(sorted((value, each.most_common(1)[0][0]) for value, each in outputs.items())))
+            yield (
+                *key,
+                Translate(tuple(sorted((value, counts.most_common(1)[0][0]) for value, counts in outputs.items()))),
+            )

@@ -160,7 +160,7 @@ def _wanted(space: Space, node: Node, cut: Cut, value: str) -> bool:
 
 def _slices(space: Space, text: str) -> Iterator[Slice]:
     """Short ends, the longest matches, and whole tokens of the output."""
-    characters, output = [fold(each) for each in regex.findall(r"\X", text.strip())], space.folded[0]
+    characters, output = [fold(character) for character in regex.findall(r"\X", text.strip())], space.folded[0]
     tokens, size = set(_pieces(space.seed.output)), len(characters)
     for start in range(size if size <= LONGEST_SLICED else 1):
         for stop in range(start + 1, size + 1):

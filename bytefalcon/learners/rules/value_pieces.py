@@ -45,22 +45,22 @@ class Calendar(NamedTuple):
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Calendar":
         names = [_names(language) for language in _languages(examples)]
-        by_month = zip(*(each for language in names for each in language.months), strict=True)
+        by_month = zip(*(months for language in names for months in language.months), strict=True)
         months = [sorted({name.casefold().rstrip(".") for name in spellings}) for spellings in by_month]
         months[8].append("sept")
         years = [int(year) for example in examples for year in _YEAR.findall(example.output)] or [2000]
         spellings, around = tuple(map(tuple, months)), sorted(years)[len(years) // 2]
-        separators = tuple(sorted({mark for each in examples if (mark := open_separator(each.text)) is not None}))
+        separators = tuple(sorted({mark for example in examples if (mark := open_separator(example.text)) is not None}))
         serials = [(moment.at, output) for text, output in examples if (moment := from_serial(text))]
         reads_serials = any(f"{at:%y}" in output and str(at.day) in output for at, output in serials)
         plain = ReadDate(spellings, around=around, is_past=_are_past(examples), reads_serials=reads_serials)
         readers = [replace(plain, order=order, separators=separators) for order in ORDERS if separators]
-        padded, bare = (any(pattern.search(each.output) for each in examples) for pattern in (_PADDED, _BARE))
-        unlike = [] if padded == bare else [name + " in two digits" * bare for name in ("day", "month")]
+        padded, bare = (any(pattern.search(example.output) for example in examples) for pattern in (_PADDED, _BARE))
+        unlike = [] if padded == bare else [f"{name} in two digits" if bare else name for name in ("day", "month")]
         fields = [WriteDate(field) for field in FIELDS if field not in unlike]
         for language in names:
-            fields += [WriteDate("month", each) for each in language.months]
-            fields += [WriteDate("weekday", each) for each in language.weekdays]
+            fields += [WriteDate("month", months) for months in language.months]
+            fields += [WriteDate("weekday", weekdays) for weekdays in language.weekdays]
         return cls([*readers, plain], fields)
 
 
@@ -96,7 +96,8 @@ def _languages(examples: Sequence[Example]) -> list[str]:
         words = {word for text in dated for word in PIECE.findall(text.casefold()) if word.isalpha() and len(word) > 2}
         if 3 * len(dated) > len(side) and (words := words - vocabulary("en")):
             best = max(LANGUAGES, key=lambda language: len(words & vocabulary(language)))
-            found += [best] * (len(words & vocabulary(best)) > 1)
+            if len(words & vocabulary(best)) > 1:
+                found.append(best)
     return list(dict.fromkeys(found))
 
 
@@ -107,20 +108,20 @@ def date_pieces(space: Space, sources: list[Node], calendar: Calendar) -> list[N
     rounded = space.grow((node, RoundTime(minutes, way)) for node in timed for minutes in MINUTES for way in ways)
     shifts = [(node, ShiftTime(minutes)) for node in rounded for minutes in _other_ends(node.piece[-1])]
     shifts += [(node, ShiftTime(60 * hours)) for node in timed for hours in range(-12, 13) if hours]
-    digits = [{int(each) for each in re.findall(r"\d{1,9}", example.output)} for example in space.examples]
+    digits = [{int(digits) for digits in re.findall(r"\d{1,9}", example.output)} for example in space.examples]
 
     def hour_is_written(node: Node) -> bool:
-        hours = [(each.at.hour, numbers) for each, numbers in zip(node.values, digits, strict=True) if each]
+        hours = [(moment.at.hour, numbers) for moment, numbers in zip(node.values, digits, strict=True) if moment]
         return 2 * sum(not numbers.isdisjoint({hour, hour % 12 or 12}) for hour, numbers in hours) > max(len(hours), 2)
 
     moved = list(filter(hour_is_written, rounded + space.grow(shifts)))
-    return [each for node in read + moved for each in space.written((node, field) for field in calendar.fields)]
+    return [written for node in read + moved for written in space.written((node, field) for field in calendar.fields)]
 
 
 def _other_ends(step: Step) -> list[int]:
     """Of a range that begins at the rounded time, or is centred on it."""
     assert isinstance(step, RoundTime)
-    half = [step.minutes // 2, -step.minutes // 2] * (step.minutes % 2 == 0)
+    half = [] if step.minutes % 2 else [step.minutes // 2, -step.minutes // 2]
     return {"down": [step.minutes, step.minutes - 1], "to the nearest": half, "up": []}[step.way]
 
 
@@ -130,11 +131,15 @@ def number_pieces(space: Space, source: Node) -> list[Node]:
     for point in points:
         count = len(find_numbers(source.values[0], point))
         reach = min(count, MOST_NUMBERS)
-        readers += [ReadNumber(index, point) for index in [None] * (count == 1) + list(range(-reach, reach))]
+        if count == 1:
+            readers.append(ReadNumber(None, point))
+        readers += [ReadNumber(index, point) for index in range(-reach, reach)]
     read = space.grow((source, reader) for reader in readers)
     found = []
     for point in points:
-        outputs = [[value for value, _ in find_numbers(each.output, point)[:MOST_NUMBERS]] for each in space.examples]
+        outputs = [
+            [value for value, _ in find_numbers(example.output, point)[:MOST_NUMBERS]] for example in space.examples
+        ]
         if outputs[0] and read:
             formats = _formats(space, point)
             for node in _computed(space, read, outputs):
@@ -148,15 +153,17 @@ def _places(number: Decimal) -> int:
 
 def _computed(space: Space, read: list[Node], outputs: list[list[Decimal]]) -> list[Node]:
     """The numbers that were read, and what scaling, rounding and adding make of them that the outputs bear out."""
-    slack = [[(each, Decimal(5).scaleb(-_places(each) - 1)) for each in numbers] for numbers in outputs]
-    finest = max(_places(each) for numbers in outputs for each in numbers)
+    slack = [[(number, Decimal(5).scaleb(-_places(number) - 1)) for number in numbers] for numbers in outputs]
+    finest = max(_places(number) for numbers in outputs for number in numbers)
 
     def on_seed(value: Decimal) -> bool:
-        return any(abs(value - each) <= room for each, room in slack[0])
+        return any(abs(value - number) <= room for number, room in slack[0])
 
     def support(node: Node) -> int:
         pairs = zip(node.values, slack, strict=True)
-        return sum(any(abs(value - each) <= room for each, room in near) for value, near in pairs if value is not None)
+        return sum(
+            any(abs(value - number) <= room for number, room in near) for value, near in pairs if value is not None
+        )
 
     def borne_out(nodes: list[Node]) -> list[Node]:
         counts = {node: support(node) for node in nodes if on_seed(node.values[0])}
@@ -168,8 +175,8 @@ def _computed(space: Space, read: list[Node], outputs: list[list[Decimal]]) -> l
     roundings = [
         (node, step) for node in unexplained + powers for step in _roundings(node.values[0], outputs[0], finest)
     ]
-    rounded = borne_out(space.grow(each for each in roundings if each[1](each[0].values[0]) in outputs[0]))
-    sums = [(node, each - node.values[0]) for node in unexplained + rounded for each in outputs[0]]
+    rounded = borne_out(space.grow((node, step) for node, step in roundings if step(node.values[0]) in outputs[0]))
+    sums = [(node, number - node.values[0]) for node in unexplained + rounded for number in outputs[0]]
     added = space.grow((node, Add(f"{amount.normalize():f}")) for node, amount in sums if amount)
     return read + borne_out(scaled) + rounded + borne_out(added)
 
@@ -181,16 +188,17 @@ def _factors(node: Node, outputs: list[list[Decimal]]) -> list[Multiply]:
         return []
     largest, written = max(pairs, key=lambda pair: abs(pair[0]))
     factors = []
-    for ratio in (each / largest for each in written[:2] if each):
+    for ratio in (number / largest for number in written[:2] if number):
         factors += [Decimal(1).scaleb(round(abs(ratio).log10()))]
-        factors += [Context(prec=digits).plus(ratio) for digits in range(1, 7)] * (len(written) == 1)
+        if len(written) == 1:
+            factors += [Context(prec=digits).plus(ratio) for digits in range(1, 7)]
     return [Multiply(f"{factor.normalize():f}") for factor in dict.fromkeys(factors) if factor != 1]
 
 
 def _roundings(value: Decimal, wanted: list[Decimal], finest: int) -> Iterator[Round]:
     for power in range(-min(finest, 8), min(max(value.adjusted(), 0) + 2, 10)):
-        for multiple in (Decimal(each).scaleb(power) for each in (1, 2, 3, 5, 15, 25)):
-            if any(abs(each - value) < multiple for each in wanted):
+        for multiple in (Decimal(digits).scaleb(power) for digits in (1, 2, 3, 5, 15, 25)):
+            if any(abs(number - value) < multiple for number in wanted):
                 yield from (Round(f"{multiple:f}", way) for way in ROUNDINGS)
 
 

@@ -36,8 +36,8 @@ BASIC = *map(Action, range(STAY)), *(Action(STAY, digit) for digit in DIGITS)
 @lru_cache(maxsize=2**16)
 def forms(character: str) -> tuple[str, ...]:
     """What each way of treating it writes. A change that is not one character for one is not made."""
-    bare = "".join(each for each in unicodedata.normalize("NFKD", character) if not unicodedata.combining(each))
-    changed = (each if len(each) == 1 else character for each in (character.upper(), character.lower(), bare))
+    bare = "".join(part for part in unicodedata.normalize("NFKD", character) if not unicodedata.combining(part))
+    changed = (form if len(form) == 1 else character for form in (character.upper(), character.lower(), bare))
     return character, *changed, "", ""
 
 
@@ -75,11 +75,13 @@ class Actions:
 
     def extended(self, uses: Counter[Action], fewest: int) -> "Actions":
         """With the whole actions that recur, and the characters of the others."""
-        common = [each for each, count in uses.most_common() if count >= fewest and len(each.text) <= LONGEST_TEXT]
-        joined = [each for each in common if len(each.text) > 1][:MOST_JOINED]
-        single = [each for each in common if len(each.text) == 1]
+        common = [
+            action for action, count in uses.most_common() if count >= fewest and len(action.text) <= LONGEST_TEXT
+        ]
+        joined = [action for action in common if len(action.text) > 1][:MOST_JOINED]
+        single = [action for action in common if len(action.text) == 1]
         known = Actions(dict.fromkeys([*self.listed, *single, *joined]))
-        rests = [known._start(each)[1] for each in uses]
+        rests = [known._start(action)[1] for action in uses]
         letters = (Action(STAY, letter) for rest in rests for letter in rest)
         return Actions(
             dict.fromkeys([*known.listed, *letters]), min(max([self.most_stays, *map(len, rests)]), MOST_STAYS)
@@ -110,7 +112,7 @@ class Actions:
         numbers = []
         for letter in text:
             spelled = letter if (STAY, letter) in self._numbers else (DIGITS[int(d, 16)] for d in f"{ord(letter):06x}")
-            numbers += [self._numbers[Action(STAY, each)] for each in spelled]
+            numbers += [self._numbers[Action(STAY, text)] for text in spelled]
         return numbers
 
     def _at(self, character: str, written: str) -> tuple[int, ...]:

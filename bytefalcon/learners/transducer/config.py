@@ -26,8 +26,8 @@ class TransducerConfig(ModelConfig):
         config = cls.of(kind, {**usual, "window_size": 64, "dropout": 0.1, **given, "vocab_size": vocab_size})
         if config.feature_rows or (target is None and "hidden_size" in given):
             return replace(config, feature_rows=config.feature_rows or cls.usual_rows)
-        each = (replace(config, feature_rows=FEWEST_ROWS).parameters() - config.parameters()) / FEWEST_ROWS
-        return replace(config, feature_rows=max(FEWEST_ROWS, round((size - config.parameters()) / each)))
+        per_row = (replace(config, feature_rows=FEWEST_ROWS).parameters() - config.parameters()) / FEWEST_ROWS
+        return replace(config, feature_rows=max(FEWEST_ROWS, round((size - config.parameters()) / per_row)))
 
     def parameters(self) -> int:
         """Without the head, which grows with the actions."""

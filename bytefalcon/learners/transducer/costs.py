@@ -57,7 +57,7 @@ def pairs(new: str) -> list[str]:
 
 @lru_cache(maxsize=2**16)
 def _prior(character: str, letter: str) -> float:
-    one, other = (unicodedata.normalize("NFKD", each)[:1].casefold() for each in (character, letter))
+    one, other = (unicodedata.normalize("NFKD", side)[:1].casefold() for side in (character, letter))
     return GONE if not letter else SAME if one == other else OTHER
 
 
@@ -109,9 +109,9 @@ def learn_costs(changes: Iterable[Segment]) -> Costs:
         grids.append((sizes, cells, stack([followers.of(pairs(new)) for new in news])))
     owners, made = np.concatenate([cells.reshape(2, -1) for _, cells, _ in grids], axis=1)
     wide = _Table(owners, made, discount=1)
-    narrow = _Table(np.array(characters.of(each[0] for each in sources))[wide.owners], wide.letters, discount=0)
+    narrow = _Table(np.array(characters.of(source[0] for source in sources))[wide.owners], wide.letters, discount=0)
     rows = np.split(wide.rows, np.cumsum([cells[0].size for _, cells, _ in grids[:-1]], dtype=int))
-    groups = [_Lattices(s, each.reshape(c[0].shape), p) for (s, c, p), each in zip(grids, rows, strict=True)]
+    groups = [_Lattices(s, row.reshape(c[0].shape), p) for (s, c, p), row in zip(grids, rows, strict=True)]
 
     read_names, written_names = list(characters), list(letters)
     prior = np.array(

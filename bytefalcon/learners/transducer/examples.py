@@ -89,8 +89,8 @@ def labelled_batch(examples: Sequence[Example], actions: Actions, length: int) -
 
     Those three have a row for each action, and are padded to a number that seldom depends on more than B and T.
     """
-    seen = read([each.window for each in examples], length)
-    targets = stack([each.actions for each in examples], IGNORED)
+    seen = read([example.window for example in examples], length)
+    targets = stack([example.actions for example in examples], IGNORED)
     real, numbers = targets != IGNORED, np.maximum(targets, 0)
     moves = actions.how[numbers] != STAY
     places = np.minimum(moves.cumsum(1) - moves, length - 1) + length * np.arange(len(examples))[:, None]
@@ -105,7 +105,7 @@ def labelled_batch(examples: Sequence[Example], actions: Actions, length: int) -
 
     arrays = {"features": seen.features, "mirror": seen.mirror, "places": padded(places[real])}
     arrays |= {"history": padded(history(done[real], written[real])), "targets": padded(targets[real], IGNORED)}
-    return Batch(arrays, (count, 0), sum(len(each.window.text) for each in examples))
+    return Batch(arrays, (count, 0), sum(len(example.window.text) for example in examples))
 
 
 def _draws(hashes: np.ndarray, salts: np.ndarray) -> np.ndarray:

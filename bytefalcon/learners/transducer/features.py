@@ -67,13 +67,13 @@ def cuts(text: str, size: int) -> Iterator[tuple[int, int]]:
 
 
 def read(windows: Sequence[Window], length: int) -> Read:
-    sizes, at = np.array([[len(each.text)] for each in windows]), np.arange(length)
+    sizes, at = np.array([[len(window.text)] for window in windows]), np.arange(length)
     real = at < sizes
     known = characters("".join(window.text.ljust(length) for window in windows))
     itself, bare, category, small, in_word = (np.where(real, values.reshape(real.shape), 0) for values in known[:5])
-    task = np.array([[stable_hash(f"task {each.first}", each.instruction)] for each in windows], np.uint64).repeat(
-        length, 1
-    )
+    task = np.array(
+        [[stable_hash(f"task {window.first}", window.instruction)] for window in windows], np.uint64
+    ).repeat(length, 1)
 
     beside = np.pad(small, ((0, 0), (1, 1)))
     left, right = mix(beside[:, :-2], small), mix(small + 1, beside[:, 2:])

@@ -70,7 +70,7 @@ class Transducer(Network):
         width, embedding, inner = config.hidden_size, config.embedding_size, config.intermediate_size
         self.feature_embedding = nn.EmbeddingBag(config.feature_rows, embedding, mode="sum")
         inputs = [embedding, *[2 * width] * (config.num_hidden_layers - 1)]
-        self.blocks = nn.ModuleList(TwoWayLSTM(each, width, config.dropout) for each in inputs)
+        self.blocks = nn.ModuleList(TwoWayLSTM(size, width, config.dropout) for size in inputs)
         self.dropout = Dropout(config.dropout)
         self.state_proj = Linear(2 * width + embedding, 2 * inner)
         self.history_embedding = nn.EmbeddingBag(config.history_rows, 2 * inner, mode="sum")
@@ -102,7 +102,7 @@ class Transducer(Network):
         return name.startswith(("blocks.", "state_proj."))
 
     def flops_per_token(self, context: int) -> int:
-        return 6 * sum(each.numel() for name, each in self.named_parameters() if not is_embedding(name))
+        return 6 * sum(weight.numel() for name, weight in self.named_parameters() if not is_embedding(name))
 
     def _states(self, features: Tensor, mirror: Tensor) -> Tensor:
         """[B, T, FEATURES] and [B, T] -> [B, T, 2 F]."""

@@ -25,9 +25,9 @@ class _OnnxLSTM(nn.Module):
         super().__init__()
         # Torch's gates are input, forget, cell and output. ONNX has input, output, forget and cell.
         inputs, hidden, *biases = (
-            each.detach().unflatten(0, (4, -1))[[0, 3, 1, 2]].flatten(0, 1) for each in lstm.parameters()
+            weight.detach().unflatten(0, (4, -1))[[0, 3, 1, 2]].flatten(0, 1) for weight in lstm.parameters()
         )
-        self.weights = nn.ParameterList(each[None] for each in (inputs, hidden, torch.cat(biases)))
+        self.weights = nn.ParameterList(weight[None] for weight in (inputs, hidden, torch.cat(biases)))
         self.width = hidden.shape[1]
 
     def forward(self, x: Tensor) -> tuple[Tensor]:

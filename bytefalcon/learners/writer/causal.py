@@ -84,6 +84,8 @@ def at(places: Tensor | None, values: Tensor) -> Tensor:
 def _routing(routes: Sequence[Route], scored: Tensor, asked: CausalLossConfig) -> tuple[Tensor, list[Tensor]]:
     """The routers' mean penalty, counted once for each target, and [E] tokens for each. `scored` is [B, T]."""
     real = scored.flip(1).cumsum(1).flip(1) > 0
-    each = [asked.balance_loss * balance_loss(r, real) + asked.router_z_loss * router_z_loss(r, real) for r in routes]
+    by_layer = [
+        asked.balance_loss * balance_loss(r, real) + asked.router_z_loss * router_z_loss(r, real) for r in routes
+    ]
     use = [(route.chosen & real[..., None]).sum((0, 1)).float() for route in routes]
-    return (torch.stack(each).mean(0) * scored.sum(1)).sum(), use
+    return (torch.stack(by_layer).mean(0) * scored.sum(1)).sum(), use

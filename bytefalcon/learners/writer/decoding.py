@@ -38,7 +38,8 @@ def continue_prompts(
         Continuation(limit, Drafter(sources[row]) if sources and drafting else None, prompts[row] if give_up else None)
         for row, limit in enumerate(limits)
     ]
-    cache = Cache(len(prompts), max(map(len, prompts)) + max(limits) + 2 * LONGEST_DRAFT * bool(drafting) + 1, device)
+    room_for_drafts = 2 * LONGEST_DRAFT if drafting else 0
+    cache = Cache(len(prompts), max(map(len, prompts)) + max(limits) + room_for_drafts + 1, device)
     used = torch.zeros(len(prompts), network.config.vocab_size, dtype=torch.bool, device=device)
     rows, unread = results, [list(prompt) for prompt in prompts]
     while not all(row.done for row in rows):

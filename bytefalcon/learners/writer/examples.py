@@ -100,7 +100,8 @@ class TextExamples:
     def _row(self, index: int) -> np.ndarray:
         start, length = self._starts[index], self._sizes[index]
         ids = self._document(self._whose[index])[max(start - 1, 0) : start + length - 1].tolist()
-        return np.array([*[BOS] * int(start == 0), *ids, EOS][:length])
+        opening = [] if start else [BOS]
+        return np.array([*opening, *ids, EOS][:length])
 
 
 class StreamExamples:

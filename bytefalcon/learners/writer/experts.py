@@ -50,7 +50,7 @@ def balance_loss(route: Route, real: Tensor) -> Tensor:
 
     It is taken within each row, so that a step is the same however it is split among batches and processes.
     """
-    load, probs = ((each * real[..., None]).sum(1) for each in (route.chosen, route.logits.softmax(-1)))
+    load, probs = ((shares * real[..., None]).sum(1) for shares in (route.chosen, route.logits.softmax(-1)))
     return load.shape[1] * (load / load.sum(1, keepdim=True) * probs / probs.sum(1, keepdim=True)).sum(1)
 
 

@@ -90,14 +90,19 @@ class LanguageModel(NetworkModel, ContinuesText):
     def prompt(self, instruction: str, text: str) -> list[int]:
         return prompt_ids(self.tokenizer, instruction, text, self.quoted, self.prompts.implied)
 
+    @property
+    def closing(self) -> str:
+        """What follows an output, before its end token."""
+        return '"' if self.quoted else ""
+
     def propose(self, pairs: list[Pair]) -> list[Proposal]:
         """A text that cannot be rewritten whole comes back unchanged, with no confidence."""
         decoding = self.decoding
-        context, closing, most = self.config.max_position_embeddings, '"' * self.quoted, decoding.max_new_tokens
+        context, closing, most = self.config.max_position_embeddings, self.closing, decoding.max_new_tokens
         prompts = [self.prompt(instruction, text) for instruction, text in pairs]
         sources = [[*self.tokenizer.encode(text + closing), EOS] for _, text in pairs]
         lengths = zip(map(len, prompts), (len(source) - 1 for source in sources), strict=True)
-        wanted = [most or self.prompts.limit(*each, self.usage.longest_output) for each in lengths]
+        wanted = [most or self.prompts.limit(*pair, self.usage.longest_output) for pair in lengths]
         limits = [min(limit, context - len(prompt)) for limit, prompt in zip(wanted, prompts, strict=True)]
         fitting = [row for row, limit in enumerate(limits) if limit > 0]
         proposals = [Proposal([Part(text, text, 0.0)]) for _, text in pairs]
@@ -123,7 +128,8 @@ class LanguageModel(NetworkModel, ContinuesText):
 
     def continue_text(self, prompt: str) -> Report:
         decoding = self.decoding
-        ids = [BOS] * self.usage.knows_text + self.tokenizer.encode(prompt) or [EOS]
+        opening = [BOS] if self.usage.knows_text else []
+        ids = opening + self.tokenizer.encode(prompt) or [EOS]
         context, emit = self.config.max_position_embeddings, decoding.emit or str
         if len(ids) >= context:
             raise UserError(f"The prompt has {len(ids):,} tokens, and this model's context is {context:,}; shorten it.")
@@ -149,7 +155,7 @@ class LanguageModel(NetworkModel, ContinuesText):
         for record in records:
             for instruction, text, output in sentences(record) if self.usage.by_sentence else [record]:
                 prompt = self.prompt(instruction, text)
-                ids = [*prompt, *self.tokenizer.encode(output + '"' * self.quoted), EOS]
+                ids = [*prompt, *self.tokenizer.encode(output + self.closing), EOS]
                 if len(ids) <= self.config.max_position_embeddings:
                     rows.append((np.array(ids), len(prompt)))
                     size += len(output.encode())

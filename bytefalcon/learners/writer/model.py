@@ -117,7 +117,9 @@ class WriterModel(LanguageModel):
         encoded = [np.array(self.tokenizer.encode(document), np.uint16) for document in documents]
         sizes, context = np.array(list(map(len, encoded))), self.config.max_position_embeddings
         examples = TextExamples(encoded.__getitem__, sizes, np.arange(len(sizes)), context)
-        return self.likelihood_of(examples, sum(len(each.encode()) for each in documents)), self._token_latency()
+        return self.likelihood_of(
+            examples, sum(len(document.encode()) for document in documents)
+        ), self._token_latency()
 
     def export(self) -> Export:
         # Rendered anew, because a classic tokenizer's files treat its atoms as control tokens.

@@ -55,7 +55,7 @@ class Writer(CausalNetwork):
         h = self.final_norm(h)
         logits = [head(h) for head in self.heads[: 1 + ahead]]
         logits[0] = with_copies(logits[0].float(), *self.pointer(h, source, matches, context, places))
-        return [each[..., : self.config.vocab_size] for each in logits]
+        return [own[..., : self.config.vocab_size] for own in logits]
 
     def is_hidden_matrix(self, name: str) -> bool:
         return super().is_hidden_matrix(name) and not name.endswith("router.weight")
@@ -111,7 +111,7 @@ class Pointer(nn.Module):
             keys = memory[:, : cache.horizon]
         rows = torch.arange(keys.shape[0], device=h.device)[:, None]
         row, here, anchor = (
-            at(places, each)[..., None] for each in torch.broadcast_tensors(rows, positions, matches.anchor)
+            at(places, values)[..., None] for values in torch.broadcast_tensors(rows, positions, matches.anchor)
         )
         wanted = anchor + torch.arange(POINTER_REACH.start, POINTER_REACH.stop, device=h.device)
         spots = torch.minimum(wanted.clamp(min=0), here)  # [B, T, W]
@@ -124,7 +124,7 @@ class Pointer(nn.Module):
 def with_copies(logits: Tensor, scores: Tensor, tokens: Tensor) -> Tensor:
     """[B, T, V] logits, where a token also gets the mass of each place that holds it. The others are [B, T, W]."""
     top = torch.maximum(logits.amax(-1, keepdim=True), scores.amax(-1, keepdim=True)).detach()
-    own, copied = ((each - top).clamp(min=FLOOR).exp() for each in (logits, scores))
+    own, copied = ((side - top).clamp(min=FLOOR).exp() for side in (logits, scores))
     return own.scatter_add(2, tokens, copied).log() + top
 
 

@@ -64,7 +64,7 @@ class NgramLookup(nn.Module):
         sure = (length >= SURE) & ~written.gather(1, place)
         anchor = _latest(so_far((place + 1) * sure, 1)).gather(1, positions)
         near_length, near_place = match_near(hashes, past, written, anchor, positions)
-        guess, near_guess = (history.gather(1, torch.minimum(each + 1, positions)) for each in (place, near_place))
+        guess, near_guess = (history.gather(1, torch.minimum(found + 1, positions)) for found in (place, near_place))
         told = (
             self.guess_embedding(2 * torch.where(length > 0, guess, PAD))
             + self.guess_embedding(2 * near_guess + 1)
@@ -86,7 +86,7 @@ def endings(history: Tensor, positions: Tensor) -> Tensor:
     folded = torch.where(opens, CONTROL_COUNT + ord(" "), history + 32 * capital)
     back = positions[..., None] - torch.arange(MATCH_LENGTHS[-1], device=history.device)
     ids, part = (
-        each.gather(1, back.clamp(min=0).flatten(1)).view(back.shape) for each in (folded, opens.long().cumsum(1))
+        values.gather(1, back.clamp(min=0).flatten(1)).view(back.shape) for values in (folded, opens.long().cumsum(1))
     )
     terms = ids * ((back >= 0) & (part == part[..., :1])) * _MULTIPLIERS.beside(ids)
     instructing = ((history == INSTRUCTION).long() - (history == TEXT).long()).cumsum(1).gather(1, positions)
@@ -129,7 +129,7 @@ def match_near(
     spots = torch.minimum(wanted, positions[..., None]).flatten(1)
     equal = (past[..., n].gather(1, spots).view(wanted.shape) == hashes[..., n, None] for n in range(SURE))
     in_text = (wanted < positions[..., None]) & ~written.gather(1, spots).view(wanted.shape)
-    length, offset = (sum(each.int() for each in equal) * in_text).max(-1)
+    length, offset = (sum(matches.int() for matches in equal) * in_text).max(-1)
     return length.long(), start + offset
 
 

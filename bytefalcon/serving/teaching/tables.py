@@ -11,7 +11,7 @@ from bytefalcon.formats.jsonl import Row
 from bytefalcon.formats.problems import NotFillable, Problem
 from bytefalcon.formats.reader import open_source
 from bytefalcon.formats.reading import Columns, Reading
-from bytefalcon.formats.source import Part
+from bytefalcon.formats.source import Section
 from bytefalcon.runtime.records import cell_text
 
 MOST_ROWS = 200_000  # Of a table. The rest are not shown, and are filled all the same.
@@ -60,7 +60,7 @@ def read_tables(path: Path, known: list[Columns], most_rows: int = MOST_ROWS) ->
     return found
 
 
-def _shown(part: Part, most_rows: int) -> ShownTable | None:
+def _shown(part: Section, most_rows: int) -> ShownTable | None:
     if not (read := list(islice(part.rows, most_rows))):
         return None
     faults = {at: row for at, (_, row) in enumerate(read) if isinstance(row, Problem)}

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bytefalcon.corpus.ledger import GONE, Seen, location
+from bytefalcon.corpus.ledger import GONE, KnownFile, location
 from bytefalcon.corpus.sync import SyncOptions, current_ledger, last_seed, sync
 from bytefalcon.files import Report, lock, stamp
 from bytefalcon.formats.reading import Columns
@@ -17,7 +17,7 @@ from bytefalcon.workspace import Task
 class Contents(NamedTuple):
     sha256: str = ""  # Of the corpus.
     examples: int = 0
-    files: dict[str, Seen] = {}  # noqa: RUF012  # The files of the inbox that it has read, by name.
+    files: dict[str, KnownFile] = {}  # noqa: RUF012  # The files of the inbox that it has read, by name.
     seed: int = SyncOptions.seed
 
 
