@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from bytefalcon.console import warn
 from bytefalcon.cycling.candidates import Candidate
-from bytefalcon.cycling.choice import DOUBT, Entry, lead
+from bytefalcon.cycling.choice import Entry, lead
 from bytefalcon.errors import DeviceFault, UserError
 
 if TYPE_CHECKING:
@@ -24,10 +24,14 @@ REFIT_SHARE = 1 / 3  # Of a small corpus's time and steps. The winner then learn
 def overtakes(other: Entry, favourite: Entry, gain: float) -> bool:
     """Kinds start at different speeds, so the favourite loses only to a score that it is not even heading for.
 
-    It is taken to make the `gain` of its trial's second half again each time that its steps double.
+    It is taken to make the `gain` of its trial's second half again each time that its steps double. That gain was
+    measured on few records, and a chance plateau must not end the favourite, so it gets a standard error more.
     """
     points, records = lead(other, favourite)
-    return points is not None and points > max(gain, 0) * math.log2(1 / TRIAL_SHARE) + DOUBT * 100 / records
+    if points is None:
+        return False
+    standard_error = 50 / math.sqrt(records)  # The most that a percentage can have.
+    return points > (max(gain, 0) + standard_error) * math.log2(1 / TRIAL_SHARE)
 
 
 def seconds_for_runner_up(budget: float, spent: float, leader: float, is_small: bool) -> float:

@@ -58,14 +58,15 @@ def race(*runners, minutes=100 / 60):
 
 
 @pytest.mark.parametrize(
-    ("right", "gain", "overtaken"), [(20, 0, True), (20, 5, True), (20, 12, False), (0, 30, False), (34, -5, True)]
+    ("right", "gain", "overtaken"), [(20, 0, True), (15, 5, True), (20, 12, False), (0, 30, False), (20, -5, True)]
 )
 def test_a_quick_starter_does_not_overtake_a_favourite_that_is_heading_higher(right, gain, overtaken):
     assert overtakes(entry("other", 35), entry("favourite", right), gain) == overtaken
 
 
-def test_a_level_trial_turns_nothing():
-    assert not overtakes(entry("other", 35), entry("favourite", 35), 0)
+@pytest.mark.parametrize("right", [35, 34, 28])
+def test_a_plateau_on_few_records_does_not_end_a_favourite_that_is_a_little_behind(right):
+    assert not overtakes(entry("other", 35), entry("favourite", right), gain=0)
 
 
 def test_the_scores_of_a_trial_overrule_a_learners_opinion_of_itself():
