@@ -26,6 +26,9 @@ from statistics import mean
 from harness import Check, command, print_table, verdict
 
 import bytefalcon
+from bytefalcon.evaluation.held_out import fit
+from bytefalcon.learners import BASELINE
+from bytefalcon.runtime.records import Record
 
 Pairs = list[tuple[str, str]]
 
@@ -49,8 +52,15 @@ def filled_column(path: Path, typed: int, show: bool) -> list[object]:
             print(f"{path.stem}: {text!r} gave {result!r} for {output!r}")
     wrong_unmarked, right_marked = outcomes.count((False, False)), outcomes.count((True, True))
     counts = sum(is_right for is_right, _ in outcomes), wrong_unmarked, right_marked
-    shares = [f"{100 * count / len(outcomes):.1f}" for count in counts]
+    shares = [f"{100 * count / len(outcomes):.1f}" for count in (*counts, *baselines(rows[:typed], rows[typed:]))]
     return [path.stem, cycle.report["choice"]["kind"], *shares, f"{cycle.seconds:.1f}"]
+
+
+def baselines(typed: list[list[str]], rest: list[list[str]]) -> tuple[int, int]:
+    """How many of the rest a lookup table gets right, and how many are right as they are."""
+    train, test = ([Record("", text, output) for text, output in rows] for rows in (typed, rest))
+    looked_up = zip(fit(BASELINE, train).unguarded(test), test, strict=True)
+    return sum(made == record.output for made, record in looked_up), sum(text == output for text, output in rest)
 
 
 def tasks(folder: Path, seed: int) -> Iterator[tuple[str, Pairs, Pairs]]:
@@ -98,7 +108,7 @@ if __name__ == "__main__":
     parser.add_argument("--show", action="store_true", help="print wrong rows")
     args = parser.parse_args()
     if args.sheets:
-        header = "column", "model", "right", "wrong and unmarked", "right and marked", "seconds"
+        header = "column", "model", "right", "wrong and unmarked", "right and marked", "lookup", "copying", "seconds"
         print_table(header, (filled_column(path, args.typed, args.show) for path in sorted(args.sheets.glob("*.csv"))))
     if args.prose:
         sys.exit(verdict(quality(args.prose.resolve(), args.seed, args.show)))

@@ -56,7 +56,7 @@ def learn(
         try:
             report = cycling.cycle(workspace, CycleOptions(sync, train))
         except UserError as error:
-            raise UserError(str(error).replace(f"{root}{os.sep}", "")) from None
+            raise UserError(str(error).replace(str(inbox), "the pairs").replace(f"{root}{os.sep}", "")) from None
         if report["train"]["interrupted"]:
             raise KeyboardInterrupt
         rewriter = Rewriter.load(root)

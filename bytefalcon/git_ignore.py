@@ -4,6 +4,7 @@ from pathlib import Path
 
 from bytefalcon import paths
 from bytefalcon.console import warn
+from bytefalcon.privacy import as_private_as
 
 HEADING = "# ByteFalcon's files, which hold your examples. To commit one, delete its line and keep this one."
 PATTERNS = (
@@ -29,7 +30,8 @@ def tell_git(root: Path) -> None:
     try:
         before = path.read_bytes() if path.exists() else b""
         if HEADING.encode() not in before:
-            with path.open("a", encoding="utf-8") as file:
-                print(*[""] if before else [], HEADING, *PATTERNS, sep="\n", file=file)
+            with as_private_as([root / paths.CORPUS]), path.open("a", encoding="utf-8") as file:
+                file.write("\n" if before else "")
+                file.writelines(f"{line}\n" for line in (HEADING, *PATTERNS))
     except OSError as error:
         warn(f"Cannot write {path} ({error.strerror}), so git may commit your examples; ignore {paths.CORPUS} by hand.")

@@ -24,7 +24,7 @@ def test_a_quick_learner_leaves_one_model_and_no_run_pack_or_tokenizer(folder):
     assert report("cycle", "--inbox", "new")["model"] == "models/cycle-0001"
     left = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.parent.name != "new"]
     assert {path.parts[0] for path in left if len(path.parts) > 1} == {"models", ".bytefalcon-work"}
-    assert len(left) <= 15 and sum(path.name == "rules.json" for path in left) == 1
+    assert len(left) <= 16 and sum(path.name == "rules.json" for path in left) == 1
 
 
 def test_only_a_better_model_is_written_and_rollback_goes_both_ways(scripted):

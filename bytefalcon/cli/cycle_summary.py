@@ -4,6 +4,7 @@ import math
 import shlex
 from pathlib import Path
 
+from bytefalcon import paths
 from bytefalcon.cli.scores import (
     brief_score,
     candidate_lines,
@@ -17,13 +18,13 @@ from bytefalcon.cli.scores import (
     typo_lines,
     withdrawn_lines,
 )
-from bytefalcon.cli.sync import describe_files
+from bytefalcon.cli.sync import describe_files, with_like_files_joined
 from bytefalcon.cli.train import training_line, unfinished_line
 from bytefalcon.files import Report
 from bytefalcon.learners import BASELINE
-from bytefalcon.runs import is_same_model, read_header
+from bytefalcon.runs import is_same_model
 
-RULE_LINES, TYPOS, SAMPLES = 6, 3, 3
+RULE_LINES, TYPOS, SAMPLES, FILES = 7, 3, 3, 3
 POOR = 30  # Exact match.
 
 
@@ -44,7 +45,8 @@ def summary(report: Report, is_verbose: bool = False) -> str:
     if not report["train"]["finished"]:
         meanwhile = [f"{report['model']} is in use."] if report["model"] else []
         return "\n".join([*meanwhile, unfinished_line(report["train"])])
-    lines = [*describe_files(report["sync"]), "", *describe(report), *withdrawn_lines(report)]
+    synced = report["sync"] if is_verbose else with_like_files_joined(report["sync"], FILES)
+    lines = [*describe_files(synced), "", *describe(report), *withdrawn_lines(report)]
     return "\n".join([*lines, f"Next: {next_step(report)}"])
 
 
@@ -60,14 +62,14 @@ def _essentials(task: Report) -> list[str]:
     else:
         learned = [training_line(task["train"]), *_sample_lines(evaluation, 1)]
     scored = [f"It is {brief_score(evaluation)}."] if evaluation["rows"] else []
-    return [*learned, *scored, *caution_lines(evaluation), *_verdict_lines(task)]
+    return [*learned, *scored, *_caution_lines(task), *_verdict_lines(task)]
 
 
 def _details(task: Report) -> list[str]:
     evaluation = task["evaluation"]
     paragraphs = [
         [training_line(task["train"]), *candidate_lines(task)],
-        [*score_lines(evaluation), *caution_lines(evaluation)],
+        [*score_lines(evaluation), *_caution_lines(task)],
         distillation_lines(task["distillation"]) if task["distillation"] else [],
         [*rule_lines(task), *typo_lines(task)],
         _sample_lines(evaluation, SAMPLES),
@@ -76,8 +78,14 @@ def _details(task: Report) -> list[str]:
     return [*(line for lines in paragraphs if lines for line in [*lines, ""]), *_verdict_lines(task)]
 
 
+def _caution_lines(task: Report) -> list[str]:
+    """A table with safeguards can score below a bare one, which is no news to its user."""
+    is_table = task["choice"]["kind"] == BASELINE
+    return caution_lines(task["evaluation"] | {"loses_to_lookup": False} if is_table else task["evaluation"])
+
+
 def _sample_lines(evaluation: Report, most: int) -> list[str]:
-    samples = evaluation.get("samples", [])[:most]
+    samples = [sample for sample in evaluation.get("samples", []) if sample["prediction"] != sample["text"]][:most]
     return [line for sample in samples for line in change_lines(sample["text"], sample["prediction"])]
 
 
@@ -105,12 +113,14 @@ def _next_step_for_several(tasks: list[Report]) -> str:
 def next_step(report: Report) -> str:
     """The advice goes by the model in use, which is not always this cycle's. It never repeats a poor cycle."""
     evaluation, plan, inbox = report["evaluation"], report["train"].get("plan"), report["sync"]["inbox"] or "new"
-    again, use = f"bytefalcon cycle --inbox {shlex.quote(inbox)}", _use(report["sync"]["files"])
+    is_another_task = report["model"] and Path(report["model"]).is_relative_to(paths.TASKS)
+    task = f" --task {shlex.quote(report['tasks'][0]['name'])}" if is_another_task else ""
+    again, use = f"bytefalcon cycle --inbox {shlex.quote(inbox)}{task}", _use(report["sync"]["files"]) + task
     kept = None if report["promoted"] else evaluation.get("previous")
     if kept and kept["exact_match"] >= max(POOR, evaluation["lookup"]["exact_match"]):
         return use
     table_was_tried = any(candidate["kind"] == BASELINE for candidate in report["candidates"])
-    table_is_in_use = report["model"] and read_header(Path(report["model"])).kind == BASELINE
+    table_is_in_use = kept and kept["kind"] == BASELINE
     if evaluation.get("loses_to_lookup") and not (table_was_tried or table_is_in_use):
         return f"{again} --kind lookup"
     has_only_a_list = not report["sync"]["unique_rows"]

@@ -63,10 +63,13 @@ def _run(args: argparse.Namespace) -> Report:
 
 
 def _passes(scores: Report, least: float | None) -> bool:
-    if least is None or scores["exact_match"] >= least:
+    """Rows that the model was trained on cannot lift it over the bar."""
+    if least is None:
         return True
-    warn(f"Exact match is {scores['exact_match']:g}%, and --fail-under asks for {least:g}%.")
-    return False
+    exact_match = min(scores["exact_match"], (scores["unseen"] or scores)["exact_match"])
+    if exact_match < least:
+        warn(f"Exact match is {exact_match:g}%, and --fail-under asks for {least:g}%.")
+    return exact_match >= least
 
 
 def _score_pairs(
@@ -74,10 +77,12 @@ def _score_pairs(
 ) -> Report:
     """A model that went on to learn the held-out records is scored on what it predicted for them before."""
     from bytefalcon.evaluation.held_out import Predictions
+    from bytefalcon.evaluation.metrics import Scores, count
     from bytefalcon.evaluation.report import evaluate, latency, trust
 
     own, likelihood = Predictions(rewriter, use_kept=not args.data), rewriter.model.likelihood(records)
-    trained = _note_flattery(len(records) - len(own.fair(records)), records)
+    unseen = own.fair(records)
+    trained = _note_flattery(len(records) - len(unseen), records)
     if own.kept and args.split == "validation":
         loss = "" if likelihood.loss is None else " Its loss is from after, which flatters it."
         warn(f"This model went on to learn the held-out records, so these scores are from before that.{loss}")
@@ -89,6 +94,7 @@ def _score_pairs(
         **likelihood._asdict(),
         "latency_ms": latency(rewriter, records),
         "trained_on": trained,
+        "unseen": {"rows": len(unseen), **Scores.of(count(unseen, own.texts(unseen)))._asdict()} if unseen else None,
         "min_confidence": rewriter.threshold(),
     }
 
@@ -162,7 +168,11 @@ def _summary(report: Report) -> str:
         lines.append(f"It writes a token in {report['token_latency_ms']:.1f} ms.")
         return "\n".join([*lines, 'Next: bytefalcon generate --prompt "the start of a text"'])
     edits = report["edits"]
-    lines += [*score_lines(report), *caution_lines(report), ""]
+    lines += [*score_lines(report), *caution_lines(report)]
+    if report["trained_on"] and (unseen := report["unseen"]):
+        rows = counted(unseen["rows"], "row")
+        lines.append(f"On the {rows} that it was not trained on, it is {unseen['exact_match']:.1f}% exact.")
+    lines.append("")
     lines += [f"One text takes {report['latency_ms']:.0f} ms; {_likelihood(report)}."]
     precision, recall, f_score = (
         "none" if edits[key] is None else f"{edits[key]:.1f}" for key in ("precision", "recall", "f0.5")

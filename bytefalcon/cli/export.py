@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from bytefalcon import paths
 from bytefalcon.cli import flags
 from bytefalcon.cli.command import Command
-from bytefalcon.cli.generate import note_withdrawn
 from bytefalcon.console import counted, note, warn
 from bytefalcon.errors import UserError
 from bytefalcon.files import Report
@@ -44,7 +43,7 @@ def _run(args: argparse.Namespace) -> Report:
     from bytefalcon.rewriting.rewriter import Rewriter
 
     rewriter = Rewriter.of_folder(folder, "cpu")
-    note_withdrawn(rewriter)
+    rewriter.require_shareable()
     taught = rewriter.examples()
     if args.with_examples and not taught:
         raise UserError(f"The corpus that {folder} was made from cannot be found; leave out --with-examples.")

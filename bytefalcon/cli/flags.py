@@ -187,7 +187,7 @@ def training_flags(parser: argparse.ArgumentParser) -> None:
     add("--stop-at", type=positive_int, metavar="STEP", help="save and stop here; the same command resumes")
     add("--patience", type=count, metavar="N", help="wind down after N validations without a new low")
 
-    add = parser.add_argument_group("recipes", "docs/recipes.md has what each was worth.").add_argument
+    add = parser.add_argument_group("recipes", "docs/reference/training.md has what each was worth.").add_argument
     add("--stages", type=checked(parse_stages), help=f"change batch, context, window or mtp on the way: '{EXAMPLE}'")
     add("--falling-decay", action=SWITCH, help="let the weight decay fall to zero over the run")
     add("--z-loss", type=not_negative, metavar="X", help="weight of a loss that keeps the logits small")

@@ -50,12 +50,13 @@ def rewriter_flags(parser: argparse.ArgumentParser, memory: bool = True) -> None
 
 def open_rewriter(args: argparse.Namespace, folder: Path | None = None) -> "Rewriter":
     from bytefalcon.learners.language import WritesTokens
-    from bytefalcon.rewriting.rewriter import Rewriter
+    from bytefalcon.rewriting.rewriter import STILL_HOLDS, Rewriter
 
     rewriter = Rewriter.of_folder(folder or find_model(args.model, args.chosen), args.device or "auto")
     rewriter.safeguards = not args.no_safeguards
     with suppress(UserError):
-        note_withdrawn(rewriter)
+        if rewriter.holds_withdrawn():
+            warn(f"{rewriter.folder} {STILL_HOLDS}; a cycle unlearns them.")
     if instruction := vars(args).get("instruction"):
         _require_known(instruction, rewriter)
     rewriter.memory = None if vars(args).get("no_memory") else rewriter.memory
@@ -79,13 +80,6 @@ def _require_known(instruction: str, rewriter: "Rewriter") -> None:
         return
     nearest = some(map(repr, get_close_matches(instruction, known, n=3, cutoff=0)))
     raise UserError(f"No example has the instruction {shown(instruction)}; give --instruction one of {nearest}.")
-
-
-def note_withdrawn(rewriter: "Rewriter") -> None:
-    from bytefalcon.rewriting.memory import Memory
-
-    if isinstance(rewriter.memory, Memory) and rewriter.model.seen.holds(rewriter.memory.withdrawn()):
-        warn(f"{rewriter.folder} still holds examples that were taken out of the corpus; a cycle unlearns them.")
 
 
 def _flags(parser: argparse.ArgumentParser) -> None:

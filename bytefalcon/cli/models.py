@@ -94,9 +94,9 @@ def _inspect_summary(report: Report) -> str:
         lines.append("It is not the one that this model uses.")
     step = f", at step {report['step']:,}" if report["step"] else ""
     lines.append(f"{report['model']}: {report['description']}{step}.")
-    lines.append(
-        f"Instruction: {report['instruction']!r}; it changes text above confidence {report['min_confidence']}."
-    )
+    if report["instruction"]:
+        lines.append(f"Its usual instruction is {report['instruction']!r}.")
+    lines.append(f"It changes text above confidence {report['min_confidence']}.")
     return "\n".join([*lines, *rule_lines(report), *typo_lines(report), 'Next: bytefalcon generate --prompt "..."'])
 
 

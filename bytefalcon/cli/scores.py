@@ -90,11 +90,12 @@ def _of_the_rest(wrong: int, rest: int) -> str:
 
 
 def rule_lines(report: Report, most: int | None = None) -> list[str]:
-    """What a model does, if its kind can say."""
+    """What a model does, if its kind can say. A long rule is cut between its branches, whose steps are indented."""
     lines = [printable(line) for line in report["rule"]]
     if most is None or len(lines) <= most:
         return lines
-    return [*lines[: most - 1], f"  … and {counted(len(lines) - most + 1, 'more line')}, which `inspect` shows."]
+    cut = max((at for at in range(1, most) if not lines[at].startswith(" ")), default=most - 1)
+    return [*lines[:cut], f"… and {counted(len(lines) - cut, 'more line')}, which `--verbose` and `inspect` show."]
 
 
 def typo_lines(report: Report, most: int = TYPOS) -> list[str]:

@@ -96,6 +96,19 @@ def describe_files(report: Report, task: str | None = None, only_news: bool = Fa
     return lines
 
 
+def with_like_files_joined(report: Report, most: int) -> Report:
+    """Files that were read in one way, and of which there is nothing else to say, as one entry if they are many."""
+    counts = "rows", "added", "duplicates", "unlabelled", "without_instruction"
+    remarks = ("deleted", "replaced", "cleared", "guesses", "rejected", "conflicting", "too_long", *LEFT_OUT)
+    plain = [file for file in report["files"] if file["status"] == "read" and not any(file[key] for key in remarks)]
+    alike = [file for file in plain if file["read_as"] == plain[0]["read_as"]]
+    if len(alike) <= most:
+        return report
+    totals = {key: sum(file[key] for file in alike) for key in counts}
+    others = [file for file in report["files"] if file not in alike]
+    return report | {"files": [alike[0] | totals | {"path": counted(len(alike), "file")}, *others]}
+
+
 def _describe(file: Report, plain: bool) -> list[str]:
     conflicts = some(file["conflicting_lines"])
     counts = {

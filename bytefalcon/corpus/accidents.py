@@ -1,5 +1,6 @@
 """Whether an edit of a sheet looks like an accident, such as one column sorted by itself. Decided from plain data."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,6 +12,7 @@ MANY_LABELS = 10  # Where outputs are unlike their texts, a few that change plac
 MOSTLY = 0.8
 WORSE = 0.2  # A loss of fit that chance does not explain.
 COMPARED = 200
+BARE_NUMBER, MOST_ZEROS = re.compile(r"-?\d+([.,]\d+)?"), 6
 
 
 class Edit(NamedTuple):
@@ -36,6 +38,21 @@ def is_mix_up(edits: Sequence[Edit], answers: int) -> bool:
     if before >= CLEAR_FIT:
         return after < before - WORSE if moved else after < CHANCE_FIT and 2 * len(edits) > answers
     return moved and after < CHANCE_FIT and len(edits) >= MANY_LABELS and 3 * len(edits) > answers
+
+
+def with_zeros(output: str) -> list[str]:
+    """The spellings that a spreadsheet turns into this one when it opens a CSV file: `12.50` for `12.5`."""
+    if not (number := BARE_NUMBER.fullmatch(output)):
+        return []
+    points = [""] if number[1] else [".", ","]
+    paddings = ["0" * count for count in range(1, MOST_ZEROS + 1)]
+    return [zeros + output for zeros in paddings] + [output + point + zeros for point in points for zeros in paddings]
+
+
+def lost_zeros(edits: Sequence[Edit]) -> list[Edit]:
+    """Those that only drop zeros from a number, if they are many."""
+    lost = [edit for edit in edits if edit.old in with_zeros(edit.new)]
+    return lost if len(lost) >= MANY else []
 
 
 def is_wipe(cleared: int, answers_left: int) -> bool:

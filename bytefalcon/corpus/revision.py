@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import chain
 
 from bytefalcon.console import counted
-from bytefalcon.corpus.accidents import Edit, Row, cleared_rows, is_mix_up, is_wipe
+from bytefalcon.corpus.accidents import Edit, Row, cleared_rows, is_mix_up, is_wipe, lost_zeros, with_zeros
 from bytefalcon.corpus.authorship import Answer, Authorship, answer_key, output_key, text_key
 from bytefalcon.corpus.ledger import Ledger
 from bytefalcon.corpus.taught import Stored, stored_under
@@ -76,6 +76,9 @@ class Revision:
             text, old, new = map(shown, edits[0])
             example = f"{text} had {old} and now has {new}"
             return f"{len(edits):,} outputs no longer fit their texts ({example}). Was one column sorted or moved?"
+        if lost := lost_zeros(edits):
+            example = f"{shown(lost[0].old)} is now {shown(lost[0].new)}"
+            return f"{len(lost):,} outputs have lost zeros ({example}). Did a spreadsheet take them for numbers?"
         if is_wipe(cleared, answers):
             return f"{counted(cleared, 'output')} that it had are empty now. Was an older copy saved over it?"
         return None
@@ -83,7 +86,7 @@ class Revision:
     def _sort_by_author(self, authors: Authorship) -> None:
         """What this file has given as an example before stays one, even if we have since written the same."""
         query = f"SELECT rowid, number, id, line FROM staged WHERE NOT {_IN_LAST.format('staged.id')}"
-        guessed, copied, spellings, overwritten = [], [], {}, {}
+        guessed, copied, spellings, overwritten = [], [], dict[int, str](), {}
         for row, number, identity, line in self._db.execute(query, self._last):
             record = jsonl.parse_line(line)
             key = answer_key(record.text, record.output)
@@ -94,10 +97,11 @@ class Revision:
                 copied.append((row,))
             elif key in authors.corrected and not self._was_read_since(identity, authors.corrected[key]):
                 self._corrections[identity] = record
-                spellings[key[1]], overwritten[identity] = record.output, authors.overwritten.get(key)
+                spellings |= {output_key(output): output for output in (record.output, *with_zeros(record.output))}
+                overwritten[identity] = authors.overwritten.get(key)
         self.guesses = self._db.executemany("DELETE FROM staged WHERE rowid = ?", guessed).rowcount
         self._db.executemany("UPDATE staged SET copied = 1 WHERE rowid = ?", copied)
-        # Of a guess we keep only a hash, so it can be spelt out only if it has moved to another row.
+        # Of a guess we keep only a hash, so it can be spelt out only if it has moved to another row or lost zeros.
         for identity, old in overwritten.items():
             if old in spellings:
                 _, text, output = self._corrections[identity]

@@ -1,11 +1,12 @@
 """The best quick learner goes into use before any network trains, and stays there if the cycle is cut short."""
 
-from bytefalcon.console import counted, note
+from bytefalcon.console import note
 from bytefalcon.cycling.candidates import Candidate
 from bytefalcon.cycling.contest import Contest
 from bytefalcon.cycling.outcome import describe_cycle
 from bytefalcon.cycling.promotion import Incumbents, judge
 from bytefalcon.files import Report
+from bytefalcon.rewriting.score import Score
 from bytefalcon.store import FIRST
 
 
@@ -27,10 +28,8 @@ def put_first_model_in_use(
                 catalog, describe_cycle(first, judgement, contest, synced, suspects), first.write_model, FIRST
             )
     incumbents.look_past(cycle.model, rivals)
-    scores = cycle.evaluation
     note(
-        f"A first model is in use: a {first.predictions.model.describe()}, right on {scores['exact_match']:.0f}% of "
-        f"{counted(scores['rows'], 'held-out example')}, where copying has {scores['copy']['exact_match']:.0f}%. "
+        f"A first model is in use: a {first.predictions.model.describe()}, {Score.of(cycle.evaluation)}. "
         "A network may do better; Ctrl-C stops that and keeps this one."
     )
     return first

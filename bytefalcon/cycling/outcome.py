@@ -20,7 +20,7 @@ from bytefalcon.files import Report, now
 from bytefalcon.learners import PRETRAINED_KINDS
 from bytefalcon.learners.base import learner
 from bytefalcon.rewriting.rewriter import Rewriter
-from bytefalcon.runs import Origin, Run
+from bytefalcon.runs import Origin, Run, read_header
 from bytefalcon.store import Cycle
 from bytefalcon.workspace import Task
 
@@ -104,9 +104,10 @@ class Outcome:
         cycle, winner, material = self.cycle, self.winner, self.contest.material
         train = material.options.train
         report = unlearned_report(train.task, synced, cycle.reason)
-        invites_base = not train.request.base and _base_would_help(cycle.evaluation, material.data)
-        advice = [*self.distillation.advice(), *self.contest.advice(), *winner.advice()]
         model = Path(report["model"]) if report["model"] else None
+        has_a_base = train.request.base or (model and read_header(model).kind in PRETRAINED_KINDS)
+        invites_base = not has_a_base and _base_would_help(cycle.evaluation, material.data)
+        advice = [*self.distillation.advice(), *self.contest.advice(), *winner.advice()]
         return report | {
             "pack": material.pack_report,
             "candidates": cycle.candidates,

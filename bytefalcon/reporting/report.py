@@ -10,6 +10,7 @@ from bytefalcon.files import Report, atomic_file, now, write_json
 from bytefalcon.reporting import charts
 from bytefalcon.reporting.charts import Chart, Line, Point, Tick, chart, smoothed
 from bytefalcon.reporting.status import line_of, status
+from bytefalcon.rewriting.score import whole_percent
 from bytefalcon.runs import Run
 from bytefalcon.text.alignment import segments
 from bytefalcon.training.journal import COLUMNS, read_log
@@ -87,11 +88,12 @@ def _render(ending: str, facts: Report) -> str:
 def _verdict(scores: Report | None) -> str:
     if not (scores and scores["rows"]):
         return "No cycle has scored this model on held-out records."
-    found = f"The model in use got {scores['exact_match']:.0f}% of {scores['rows']:,} held-out examples exactly right"
+    right, copying = whole_percent(scores["exact_match"]), whole_percent(scores["copy"]["exact_match"])
+    found = f"The model in use got {right} of {scores['rows']:,} held-out examples exactly right"
     if not scores["beats_copy"]:
         return f"{found}, and does not beat leaving the text alone."
     doubt = "" if scores.get("surely_beats_copy") else " On so few, its lead could be chance."
-    return f"{found}, where leaving the text alone gets {scores['copy']['exact_match']:.0f}%.{doubt}"
+    return f"{found}, where leaving the text alone gets {copying}.{doubt}"
 
 
 def _plain(text: str) -> str:

@@ -9,7 +9,7 @@ from bytefalcon.workspace import Task, Workspace
 
 SCORES = (
     *("rows", "exact_match", "chrf", "cer", "copy", "lookup", "beats_copy", "loses_to_lookup"),
-    *("previous", "earlier_records", "new_records"),
+    *("intervals", "previous", "earlier_records", "new_records"),
 )
 FACTS = "cycle", "at", "kind", "promoted", "reason", "records", "data_sha256", "files", "suspect_batches", "candidates"
 

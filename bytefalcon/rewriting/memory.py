@@ -9,7 +9,7 @@ from pathlib import Path
 from weakref import finalize
 
 from bytefalcon.console import warn
-from bytefalcon.corpus.ledger import Ledger, location
+from bytefalcon.corpus.ledger import Ledger, location, open_ledger
 from bytefalcon.corpus.sync import current_ledger
 from bytefalcon.corpus.taught import answers
 from bytefalcon.errors import UserError
@@ -77,13 +77,20 @@ class Memory:
     def _current(self) -> Ledger | None:
         if (stamps := [stamp(path) for path in self._files if path.exists()]) != self._stamps:
             self._open.close()
-            self._stamps, self._ledger = stamps, None
-            try:
-                if self._origin.data.exists():
-                    self._ledger = self._open.enter_context(current_ledger(self._origin.work_dir, self._origin.data))
-            except UserError as error:
-                warn(f"Taught outputs are not used for now. {error}")
+            self._ledger = self._opened() if self._origin.data.exists() else None
+            self._stamps = stamps
         return self._ledger
+
+    def _opened(self) -> Ledger:
+        """A slip in editing the corpus must not undo the user's corrections."""
+        try:
+            return self._open.enter_context(current_ledger(self._origin.work_dir, self._origin.data))
+        except UserError as error:
+            if not self._files[1].exists():
+                raise
+            last_synced = self._open.enter_context(open_ledger(self._files[1], scratch=True))
+            warn(f"Taught outputs are those of the last sync for now. {error}")
+            return last_synced
 
 
 # What `multiprocessing` sends stays on this machine, and a large corpus is better not copied into each process.

@@ -19,6 +19,8 @@ from bytefalcon.runtime.records import Record
 from bytefalcon.runtime.rewriter import BaseRewriter, Pairs
 from bytefalcon.workspace import find_model, locate
 
+STILL_HOLDS = "still holds examples that were taken out of the corpus"
+
 
 @dataclass(repr=False)
 class Rewriter(BaseRewriter):
@@ -60,8 +62,18 @@ class Rewriter(BaseRewriter):
         """Those whose texts get their outputs from memory."""
         return self.memory.examples() if isinstance(self.memory, Memory | Examples) else []
 
+    def holds_withdrawn(self) -> bool:
+        """Whether the model learned from examples that have since been taken out of its corpus."""
+        return isinstance(self.memory, Memory) and self.model.seen.holds(self.memory.withdrawn())
+
+    def require_shareable(self) -> None:
+        """A copy is out of our reach, so what was taken back could never be erased from it."""
+        if self.holds_withdrawn():
+            raise UserError(f"{self.folder} {STILL_HOLDS}; run a cycle, which unlearns them, and take its model.")
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write one folder that `load` and `--model` open anywhere. It holds the examples, and is as private."""
+        self.require_shareable()
         with as_private_as([self.folder]):
             Saved(self.examples(), self.score).write(self.model, Path(path))
 

@@ -102,7 +102,7 @@ def test_a_network_that_is_clearly_better_wins_and_goes_on_as_if_never_paused():
     assert [each["finished"] for each in result["candidates"]] == [True, True, False]
     assert [path.name for path in Path("runs").glob("*/")] == ["bytefast-100k-editor"]
     assert weights(result["model"]) == weights(plain_cycle("--kind", "editor", "--output", "alone")["model"])
-    lines = CYCLE.summary(result).splitlines()
+    lines = CYCLE.details(result).splitlines()
     assert [line.split()[0] for line in lines if "exact, chrF" in line] == tried(result)
     assert report("eval", "--model", result["model"])["lookup"] == result["evaluation"]["lookup"]
 

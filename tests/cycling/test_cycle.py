@@ -73,7 +73,7 @@ def test_rewrite_in_batches_equals_one_at_a_time(trained, kind):
 
 def test_the_summaries_are_for_people(trained):
     summary = CYCLE.summary(trained("editor"))
-    assert all(words in summary for words in ("600 added", "copying the text", " -> ", "is now in use"))
+    assert all(words in summary for words in ("600 added", "; copying: ", " -> ", "is now in use"))
     assert summary.splitlines()[-1].startswith("Next: bytefalcon generate")
     assert "precision 100.0" in EVAL.summary(report("eval"))
     assert "cycle 1: 100.0% exact (copying 0.0%)" in STATUS.summary(report("status"))

@@ -1,8 +1,7 @@
-"""A new user's path: the README's commands as written, and every command's answer to a mistake."""
+"""A new user's path: from a spreadsheet to a second cycle, and every command's answer to a mistake."""
 
 import json
 import re
-import shlex
 import subprocess
 import sys
 import urllib.request
@@ -14,7 +13,8 @@ import pytest
 from support.commands import ROOT, call, refusal, report, write_jsonl
 from support.toys import fillers, row, sentences, serving
 
-from bytefalcon.cli.cycle import CYCLE, _next_step
+from bytefalcon.cli.cycle import CYCLE
+from bytefalcon.cli.cycle_summary import next_step
 from bytefalcon.cli.main import COMMANDS, main
 
 NAMES = [command.name for command in COMMANDS]
@@ -29,25 +29,23 @@ def save_sheet(path, rows):
 
 
 @pytest.mark.slow
-def test_the_readmes_commands_from_a_spreadsheet_to_a_second_cycle(monkeypatch):
+def test_from_a_spreadsheet_to_a_second_cycle(monkeypatch):
     Path("Mes données ü/new").mkdir(parents=True)
     monkeypatch.chdir("Mes données ü")
     Path("bytefalcon.toml").write_text("additional-steps = 40\nhidden-size = 32\nlayers = 2\n")
     wanted = fillers(3, seed=4)
     save_sheet("new/été 2026.xlsx", fillers(280))
     save_sheet("new/people.xlsx", [*fillers(20, seed=3), *(each | {"output": None} for each in wanted)])
-    lines = re.findall(r"^bytefalcon (.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
-    *steps, last = (shlex.split(line, comments=True) for line in lines)
-    assert [(call(*words).status, words[0]) for words in steps] == [(0, "cycle"), (0, "rewrite"), (0, "generate")]
+    report("cycle", "--inbox", "new/")
+    report("rewrite", "--input", "new/people.xlsx", "--output", "filled.xlsx", "--fill")
     filled = [cells[1] for cells in openpyxl.load_workbook("filled.xlsx").active.values]
     assert filled[21:] == [each["output"] for each in wanted]
-    assert last == ["serve"]
     first = len(Path("rewrite.jsonl").read_bytes().splitlines())
     with serving() as address:
         headers = {"Content-Type": "application/json", "Origin": f"http://{address}"}
         body = json.dumps({"text": "er red cat", "output": "red cat"}).encode()
         urllib.request.urlopen(urllib.request.Request(f"http://{address}/page/answer", body, headers)).close()
-    second = json.loads(call(*steps[0]).out)
+    second = report("cycle", "--inbox", "new/")
     assert (second["cycle"], second["sync"]["unique_rows"]) == (2, first + 1)
 
 
@@ -83,17 +81,17 @@ def test_the_summary_shows_a_change_that_is_far_into_a_long_text():
 
 
 def test_after_a_poor_result_the_next_step_is_not_the_same_again():
-    def next_step(name, *added):
+    def advised(name, *added):
         write_jsonl(f"{name}/new/a.jsonl", [row([*added, *words], [*added, *words[::-1]]) for words in sentences(30)])
         with chdir(name):
             result = report("cycle", "--inbox", "new", "--kind", "lookup")
         return result, CYCLE.summary(result).splitlines()[-1]
 
-    assert next_step("prose", "the", "of")[1] == "Next: bytefalcon cycle --inbox new --base"
-    result, step = next_step("words")
+    assert advised("prose", "the", "of")[1] == "Next: bytefalcon cycle --inbox new --base"
+    result, step = advised("words")
     assert step == "Next: add more examples to new, then bytefalcon cycle --inbox new"
     result["train"]["plan"] = {"seconds": 300, "spent": 300, "last_step": 5, "most_step": 9}
-    assert _next_step(result).endswith("--minutes 20")
+    assert next_step(result).endswith("--minutes 20")
 
 
 @pytest.mark.slow

@@ -108,7 +108,7 @@ def test_what_is_made_from_a_private_file_is_as_private(cycle):
     report("rewrite", "--input", "new/hr.csv", "--output", "private.csv", "--fill")
     report("rewrite", "--input", public, "--output", "public.csv", "--fill")
     Path("afterwards").touch()
-    assert open_to_others() == ["afterwards", "new/names.csv", "public.csv"]
+    assert open_to_others() == [".gitignore", "afterwards", "new/names.csv", "public.csv"]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")

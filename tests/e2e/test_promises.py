@@ -35,6 +35,7 @@ TASKS = sorted((ROOT / "tests/fixtures/tasks").glob("*.zip"))
 COLUMNS = sorted((ROOT / "tests/fixtures/columns").glob("*.zip"))
 WORDS = sorted((ROOT / "tests/fixtures/words").glob("*.zip"))
 DOCUMENTS = sorted((ROOT / "tests/fixtures/documents").glob("*.zip"))
+SAVED = sorted((ROOT / "tests/fixtures/saved").glob("*.zip"))
 PINNED = ROOT / "tests/fixtures/interface.txt"
 COMMANDS = (
     "sync-data --inbox new",
@@ -203,6 +204,14 @@ def test_stored_habits_mark_the_same_changes_and_a_stored_original_shows_what_wa
     assert (outputs["can u get the cup"], outputs["the u boat sank"]) == ("can you get the cup", "the u boat sank")
 
 
+@pytest.mark.parametrize("workspace", SAVED, ids=lambda path: path.stem)
+def test_a_saved_rewriter_has_its_taught_answers_and_its_score(workspace):
+    unpack(workspace)
+    expected, rewriter = json.loads(Path("expected.json").read_text()), bytefalcon.Rewriter.load("tidy")
+    assert rewriter.rewrite(expected["rewrites"]) == list(expected["rewrites"].values())
+    assert rewriter.score._asdict() == expected["score"]
+
+
 def columns_by_table(path):
     with closing(sqlite3.connect(path)) as db:
         ledger_schema.upgrade(db, path)
@@ -232,7 +241,7 @@ def interface():
     for route in build_app(Mock(workspace=Workspace(Path())), Path("new"), None, 1).router.routes():
         yield f"route {route.method} {route.resource.canonical}"
     yield from (f"api {name}" for name in bytefalcon.__all__ if getattr(bytefalcon, name))
-    for name in "cycle", "Rewriter.load", "Rewriter.rewrite", "Rewriter.rewrite_pairs":
+    for name in "cycle", "learn", *(f"Rewriter.{method}" for method in ("load", "rewrite", "rewrite_pairs", "save")):
         for place, parameter in enumerate(inspect.signature(attrgetter(name)(bytefalcon)).parameters.values()):
             where = "by name" if parameter.kind is parameter.KEYWORD_ONLY else place
             yield f"api {name} {parameter.replace(annotation=parameter.empty)} {where}"
@@ -258,7 +267,7 @@ def words_in_backticks(text):
 
 
 if __name__ == "__main__":
-    manual = [ROOT / "README.md", *(path for path in ROOT.glob("docs/*.md") if path.stem not in NOT_FOR_REPORTS)]
+    manual = [ROOT / "README.md", *(path for path in ROOT.glob("docs/**/*.md") if path.stem not in NOT_FOR_REPORTS)]
     shown = words_in_backticks("\n".join(path.read_text(encoding="utf-8") for path in manual))
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         lines = {*(line for line in interface() if is_shown(line, shown)), *PINNED.read_text().splitlines()}

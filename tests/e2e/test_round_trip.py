@@ -239,6 +239,20 @@ def test_a_sorted_column_of_guesses_is_held_back(names_sheet):
     assert (sync()["files"][0]["status"], len(corpus())) == ("held", 12)
 
 
+@pytest.mark.parametrize("written", ["{:.2f}", "{:06.0f}"])
+def test_a_filled_csv_whose_numbers_lost_their_zeros_is_held_back(written):
+    amounts = [(1003 + 2537 * row) / 100 for row in range(80)]
+    rows = [[f"paid {written.format(amount)} in all", written.format(amount)] for amount in amounts]
+    sheet = save_csv("new/paid.csv", [*rows[:8], *([text, ""] for text, _ in rows[8:])])
+    learn()
+    fill(sheet, sheet)
+    before = corpus()
+    type_in(sheet, {text: f"{float(output):g}" for text, output in rows})
+    assert "have lost zeros" in call("sync-data", "--inbox", "new").err and corpus() == before
+    type_in(sheet, dict(rows) | {rows[11][0]: f"{float(rows[11][1]):g}"})
+    assert sync()["added"] == 1
+
+
 SOUND = {
     "another style": [Edit(text, output, "{1}, {0}".format(*output.upper().split())) for text, output in NAMES],
     "initials": [Edit(text, output, ".".join(word[0] for word in output.split())) for text, output in NAMES],

@@ -112,7 +112,7 @@ def test_a_poor_result_on_english_prose_names_the_command_and_imports_no_transfo
     write_jsonl("new/a.jsonl", unrelated(30, "the", "of"))
     code = "import bytefalcon, sys; r = bytefalcon.cycle('new', kind='lookup'); print(r['advice'], *sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert "`bytefalcon cycle --inbox new --base`" in printed and "transformers" not in printed.split()
+    assert "`--base` downloads" in printed and "transformers" not in printed.split()
 
 
 @pytest.mark.parametrize("family", ["llama", "t5", "gpt2"])

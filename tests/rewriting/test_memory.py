@@ -102,6 +102,29 @@ def test_a_row_deleted_by_hand_is_forgotten_at_once_and_unlearned_by_the_next_cy
     assert not holding(table()["model"])
 
 
+def test_a_model_that_holds_what_was_taken_back_is_neither_exported_nor_saved(model):
+    teach("one", ("zq", SECRET))
+    table()
+    undo("one")
+    assert "run a cycle" in refusal("export", "--format", "onnx", "--output", "sent")
+    with pytest.raises(bytefalcon.UserError, match="still holds"):
+        bytefalcon.Rewriter.load().save("sent")
+    assert not Path("sent").exists()
+    table()
+    bytefalcon.Rewriter.load().save("sent")
+    assert not holding("sent")
+
+
+def test_a_correction_outlasts_a_slip_in_editing_the_corpus(model):
+    teach("one", ("red um cat", "blue dog"))
+    with Path("rewrite.jsonl").open("a") as corpus:
+        corpus.write("{broken\n")
+    asked = call("generate", "--prompt", "red um cat")
+    assert asked.out == "blue dog\n" and "those of the last sync" in asked.err
+    shutil.rmtree(".bytefalcon-work")
+    assert "rewrite.jsonl" in refusal("generate", "--prompt", "red um cat")
+
+
 def test_scores_and_no_memory_are_of_the_model_alone(model):
     teach("one", ("red um cat", "blue dog"))
     assert (answer("red um cat"), answer("red um cat", "--no-memory")) == ("blue dog", "red cat")

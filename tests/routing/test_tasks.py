@@ -80,7 +80,7 @@ def test_each_pair_of_columns_is_a_task_and_one_fill_does_them_all(both):
         ("date", {"text": "Date", "output": "Date clean"}, True),
     ]
     assert both["model"] == both["tasks"][0]["model"] != both["tasks"][1]["model"]
-    assert "date (Date to Date clean): rules, 100% right on 10" in CYCLE.summary(both)
+    assert "100% right on 10" in CYCLE.summary(both).partition("date (Date to Date clean):")[2]
     assert "Task date: rules of cycle 1, 100% right" in STATUS.summary(report("status"))
 
     assert fill("new/sheet.csv")["filled"] == 2 * (ROWS - TYPED)

@@ -126,7 +126,7 @@ def test_a_cycle_says_what_it_learned_fixed_and_would_have_labelled():
     result = report("cycle", "--inbox", "new", "--kind", "lookup")
     assert (result["new_examples"], result["correct_texts"]["damaged"]) == ({"rows": 50, "right": 50}, 0)
     assert (result["evaluation"]["fixed"], result["evaluation"]["broken"]) == (50, 0)
-    assert result["to_label"][0]["text"].endswith(" er") and result["to_label"][0]["text"] in CYCLE.summary(result)
+    assert result["to_label"][0]["text"].endswith(" er") and result["to_label"][0]["text"] in CYCLE.details(result)
 
 
 def test_a_model_that_changes_nothing_says_why():
