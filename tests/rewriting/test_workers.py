@@ -96,7 +96,7 @@ def test_the_manuals_recipe_runs_on_a_local_cluster(names_sheet):
     parts = [[TAUGHT["text"], *(text for text, _ in names(50, seed))] for seed in range(3)]
     for number, texts in enumerate(parts):
         pandas.DataFrame({"text": texts}).to_parquet(f"messages/{number}.parquet")
-    manual = (ROOT / "docs/using.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/python.md").read_text(encoding="utf-8")
     Path("recipe.py").write_text(
         next(code for code in re.findall(r"(?s)```python\n(.*?)```", manual) if "dask" in code)
     )
